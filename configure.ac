@@ -1,0 +1,31 @@
+AC_INIT([stagecut], [0.1])
+AC_CONFIG_SRCDIR([src/main.c])
+AC_CONFIG_AUX_DIR([.aux])
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+: "${ARFLAGS=cr}"
+AC_SUBST([ARFLAGS])
+AM_PROG_AR
+AC_PROG_RANLIB
+AC_SYS_LARGEFILE
+AC_SEARCH_LIBS([ceil], [m])
+
+m4_ifndef([PKG_PROG_PKG_CONFIG], [m4_fatal([pkg-config is missing: install the package pkg-config])])
+PKG_PROG_PKG_CONFIG
+AS_IF([test -z "$PKG_CONFIG"], [AC_MSG_ERROR([pkg-config is missing: install the package pkg-config])])
+
+dnl STAGECUT_NEED(VARIABLE, pkg-config module, Debian package, Fedora package)
+AC_DEFUN([STAGECUT_NEED], [PKG_CHECK_MODULES([$1], [$2], [],
+  [AC_MSG_ERROR([$2 is missing: install the package $3 (Debian, Ubuntu) or $4 (Fedora)])])])
+STAGECUT_NEED([NCURSES], [ncursesw], [libncurses-dev], [ncurses-devel])
+STAGECUT_NEED([READLINE], [readline], [libreadline-dev], [readline-devel])
+STAGECUT_NEED([CGRAPH], [libcgraph], [libgraphviz-dev], [graphviz-devel])
+STAGECUT_NEED([YAJL], [yajl], [libyajl-dev], [yajl-devel])
+STAGECUT_NEED([ZLIB], [zlib], [zlib1g-dev], [zlib-devel])
+STAGECUT_NEED([INIH], [inih], [libinih-dev], [inih-devel])
+STAGECUT_NEED([CMOCKA], [cmocka], [libcmocka-dev], [libcmocka-devel])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

@@ -1,0 +1,103 @@
+#include "base/dot_scan.h"
+
+#include "base/alloc.h"
+#include "base/names.h"
+#include "base/text.h"
+
+#include <ctype.h>
+#include <string.h>
+
+static bool in_word(char c)
+{
+    return isalnum((unsigned char)c) || c == '_' || c == '.' || (unsigned char)c >= 0x80;
+}
+
+static const char *skip_blanks(const char *at)
+{
+    for (;;) {
+        at = text_skip_space(at);
+        if (text_starts(at, "//") || *at == '#') {
+            at += strcspn(at, "\n");
+        } else if (text_starts(at, "/*")) {
+            const char *end = strstr(at + 2, "*/");
+            at = end ? end + 2 : at + strlen(at);
+        } else {
+            return at;
+        }
+    }
+}
+
+static const char *token_end(const char *at)
+{
+    if (*at == '"') {
+        for (at++; *at && *at != '"'; at++)
+            at += *at == '\\' && at[1];
+        return at + (*at != '\0');
+    }
+    if (!in_word(*at))
+        return at + (text_starts(at, "->") ? 2 : *at != '\0');
+    while (in_word(*at))
+        at++;
+    return at;
+}
+
+const char *dot_find(const char *text)
+{
+    for (const char *at = text; (at = strcasestr(at, "digraph")); at++) {
+        const char *next = text_skip_space(at + strlen("digraph"));
+        if ((at > text && in_word(at[-1])) || in_word(at[strlen("digraph")]))
+            continue;
+        if (*next == '"' || in_word(*next))
+            next = text_skip_space(token_end(next));
+        if (*next == '{')
+            return at;
+    }
+    return NULL;
+}
+
+const char *dot_scan_end(const char *start)
+{
+    int depth = 0;
+    for (const char *at = start; *at; at = skip_blanks(token_end(at))) {
+        depth += *at == '{';
+        if (*at == '}' && --depth == 0)
+            return at + 1;
+    }
+    return NULL;
+}
+
+static int node_named(const Names *ids, const char *token)
+{
+    size_t length = token_end(token) - token, quotes = *token == '"' && length >= 2;
+    char *id = text_slice(token + quotes, length - 2 * quotes);
+    int node = names_find(ids, id);
+    free(id);
+    return node;
+}
+
+void dot_scan_lines(const char *start, const char *end, int first_line, DotGraph *graph)
+{
+    Names ids = {0};
+    for (int i = 0; i < graph->node_count; i++)
+        names_add(&ids, graph->nodes[i].id, i);
+    bool *declared = NEW(bool, graph->node_count), in_list = false, after_arrow = false;
+    int line = first_line;
+    for (const char *at = start, *next; at < end; at = next) {
+        next = skip_blanks(token_end(at));
+        in_list = *at == '[' || (in_list && *at != ']');
+        int index = in_list ? -1 : node_named(&ids, at);
+        if (index >= 0) {
+            DotNode *node = &graph->nodes[index];
+            bool statement = *next == '[' && !after_arrow;
+            if (statement && declared[index])
+                node->again_line = line;
+            else if (statement || !node->line)
+                node->line = line;
+            declared[index] |= statement;
+        }
+        after_arrow = text_starts(at, "->");
+        line += text_line_of(at, next) - 1;
+    }
+    free(declared);
+    names_free(&ids);
+}

@@ -1,0 +1,72 @@
+#include "base/ini_file.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+#include <ctype.h>
+#include <ini.h>
+#include <string.h>
+
+typedef struct {
+    const char *rest;
+    int line;
+    bool failed;
+    IniHandler *handler;
+    void *context;
+    Error *error;
+} Parser;
+
+/* inih tells of a section only through its entries, so an empty or repeated one would be lost. */
+static void announce_section(Parser *parser, const char *line)
+{
+    const char *end = strchr(line, ']');
+    if (*line != '[' || !end)
+        return;
+    char *section = text_trimmed(line + 1, end - line - 1);
+    parser->failed = !parser->handler(parser->context, section, NULL, NULL, parser->error);
+    free(section);
+}
+
+/* Hands inih one line without its indentation, which inih would take for a continuation. */
+static char *next_line(char *line, int size, void *stream)
+{
+    Parser *parser = stream;
+    if (parser->failed || !*parser->rest)
+        return NULL;
+    parser->line++;
+    const char *start = parser->rest + strspn(parser->rest, " \t");
+    size_t length = strcspn(start, "\n");
+    parser->rest = start + length + (start[length] != '\0');
+    length = MIN(length, strcspn(start, "#\n"));
+    if (*start == ';')
+        length = 0;
+    if (length + 1 >= (size_t)size) {
+        parser->failed = !fail(parser->error, "the line is longer than %d bytes", size - 2);
+        return NULL;
+    }
+    memcpy(line, start, length);
+    line[length] = '\0';
+    announce_section(parser, line);
+    return parser->failed ? NULL : line;
+}
+
+static int on_entry(void *user, const char *section, const char *key, const char *value)
+{
+    Parser *parser = user;
+    char *plain = text_copy(key);
+    for (char *c = plain; *c; c++)
+        *c = *c == '-' ? '_' : (char)tolower((unsigned char)*c);
+    parser->failed = !parser->handler(parser->context, section, plain, value, parser->error);
+    free(plain);
+    return !parser->failed;
+}
+
+bool ini_file_parse(const char *name, const char *text, IniHandler *handler, void *context,
+                    Error *error)
+{
+    Parser parser = {.rest = text, .handler = handler, .context = context, .error = error};
+    int bad_line = ini_parse_stream(next_line, &parser, on_entry, &parser);
+    if (bad_line && (!parser.failed || bad_line < parser.line))
+        return fail(error, "%s:%d: expected [section] or key = value", name, bad_line);
+    return !parser.failed || fail_at(error, "%s:%d", name, parser.line);
+}
