@@ -1,0 +1,107 @@
+#include "hardware/cluster.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+#include <math.h>
+
+static void override(NodeKind *kind, const Settings *settings)
+{
+    if (settings->given[SET_GPUS_PER_NODE])
+        kind->gpus_per_node = settings->gpus_per_node;
+    if (settings->given[SET_MEMORY])
+        kind->gpu.memory_bytes = settings->memory_bytes;
+    if (settings->given[SET_INTRA_BANDWIDTH])
+        kind->gpu.intra_bandwidth = settings->intra_bandwidth;
+    if (settings->given[SET_INTER_BANDWIDTH])
+        kind->gpu.inter_bandwidth = settings->inter_bandwidth;
+}
+
+/* --gpu with --hardware puts other GPUs into the same nodes, with the same links. */
+static void replace_gpu(Gpu *in_node, Gpu gpu)
+{
+    gpu.intra_bandwidth = in_node->intra_bandwidth;
+    gpu.intra_latency_ms = in_node->intra_latency_ms;
+    gpu.inter_bandwidth = in_node->inter_bandwidth;
+    gpu.inter_latency_ms = in_node->inter_latency_ms;
+    gpu.network_cards = in_node->network_cards;
+    *in_node = gpu;
+}
+
+bool cluster_build(Cluster *cluster, const Settings *settings, const char *default_gpu,
+                   Error *error)
+{
+    Gpu gpu;
+    if (!gpu_find(settings->given[SET_GPU] ? settings->gpu : default_gpu, &gpu, error))
+        return false;
+    *cluster = (Cluster){.kinds = {{gpu, settings->gpus_per_node}}, .kind_count = 1};
+    if (settings->hardware && settings->hardware_text &&
+        !cluster_parse(cluster, settings->hardware, settings->hardware_text, error))
+        return false;
+    long gpus = 0;
+    int nodes = 0;
+    for (int k = 0; k < cluster->kind_count; k++) {
+        NodeKind *kind = &cluster->kinds[k];
+        if (settings->hardware && settings->given[SET_GPU])
+            replace_gpu(&kind->gpu, gpu);
+        override(kind, settings);
+        kind->first_gpu = (int)gpus;
+        kind->first_node = nodes;
+        gpus += (long)kind->nodes * kind->gpus_per_node;
+        nodes += kind->nodes;
+        if (gpus > MAX_GPUS)
+            return fail(error, "%s: more than %d GPUs", settings->hardware, MAX_GPUS);
+        cluster->gpu_limit = kind->nodes ? (int)gpus : 0;
+    }
+    cluster->flat_bandwidth = settings->bandwidth;
+    return true;
+}
+
+int cluster_kind_of(const Cluster *cluster, int gpu)
+{
+    int k = cluster->kind_count - 1;
+    while (k > 0 && cluster->kinds[k].first_gpu > gpu)
+        k--;
+    return k;
+}
+
+int cluster_node_of(const Cluster *cluster, int gpu)
+{
+    const NodeKind *kind = &cluster->kinds[cluster_kind_of(cluster, gpu)];
+    return kind->first_node + (gpu - kind->first_gpu) / kind->gpus_per_node;
+}
+
+double cluster_capacity_bytes(const Cluster *cluster, int first_gpu, int count)
+{
+    double least = INFINITY;
+    int last = cluster_kind_of(cluster, first_gpu + count - 1);
+    for (int k = cluster_kind_of(cluster, first_gpu); k <= last; k++)
+        least = fmin(least, cluster->kinds[k].gpu.memory_bytes);
+    return least;
+}
+
+bool cluster_is_uniform(const Cluster *cluster, int gpus)
+{
+    return cluster_kind_of(cluster, gpus - 1) == 0 &&
+           (cluster->flat_bandwidth > 0 || cluster_node_of(cluster, gpus - 1) == 0);
+}
+
+char *cluster_describe(const Cluster *cluster, int gpus)
+{
+    Buffer text = {0};
+    int last = cluster_kind_of(cluster, gpus - 1);
+    for (int k = 0; k <= last; k++) {
+        int end = k < last ? cluster->kinds[k + 1].first_gpu : gpus;
+        buffer_printf(&text, "%s%d x %s", k ? " + " : "", end - cluster->kinds[k].first_gpu,
+                      cluster->kinds[k].gpu.name.text);
+    }
+    const Gpu *gpu = &cluster->kinds[0].gpu;
+    int nodes = cluster_node_of(cluster, gpus - 1) + 1;
+    if (cluster->flat_bandwidth > 0)
+        buffer_printf(&text, ", %s", format_rate(cluster->flat_bandwidth).text);
+    else if (nodes == 1)
+        buffer_printf(&text, ", %s", format_rate(gpu->intra_bandwidth).text);
+    else
+        buffer_printf(&text, ", %d nodes at %s", nodes, format_rate(gpu->inter_bandwidth).text);
+    return buffer_take(&text);
+}

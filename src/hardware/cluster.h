@@ -1,0 +1,41 @@
+/* The modeled hardware: runs of like nodes, whose GPUs are numbered from 0 in order. */
+#ifndef STAGECUT_CLUSTER_H
+#define STAGECUT_CLUSTER_H
+
+#include "hardware/gpu.h"
+#include "settings/settings.h"
+
+enum { MAX_NODE_KINDS = 16 };
+
+typedef struct {
+    Gpu gpu;
+    int gpus_per_node;
+    int nodes; /* 0 in the last run: as many as are needed */
+    int first_gpu, first_node;
+} NodeKind;
+
+/* Plain values: copy it by assignment. */
+typedef struct {
+    NodeKind kinds[MAX_NODE_KINDS];
+    int kind_count;
+    int gpu_limit;         /* 0 if nodes can be added */
+    double flat_bandwidth; /* above 0: exactly this between any two GPUs */
+} Cluster;
+
+/* The cluster that the settings describe. `default_gpu` serves where they name none. */
+bool cluster_build(Cluster *cluster, const Settings *settings, const char *default_gpu,
+                   Error *error);
+/* Reads a stagecut-hardware(5) file. */
+bool cluster_parse(Cluster *cluster, const char *name, const char *text, Error *error);
+
+/* An index into `kinds`. */
+int cluster_kind_of(const Cluster *cluster, int gpu);
+int cluster_node_of(const Cluster *cluster, int gpu);
+/* The least capacity among these GPUs. */
+double cluster_capacity_bytes(const Cluster *cluster, int first_gpu, int count);
+/* Whether GPUs 0 to gpus - 1 are alike and alike connected, so that position does not matter. */
+bool cluster_is_uniform(const Cluster *cluster, int gpus);
+/* "4 x V100-16, 10 GB/s", for that many GPUs. The caller frees it. */
+char *cluster_describe(const Cluster *cluster, int gpus);
+
+#endif

@@ -1,0 +1,33 @@
+/* A kind of GPU with the links of its node, and the catalog of them in data/gpus.ini. */
+#ifndef STAGECUT_GPU_H
+#define STAGECUT_GPU_H
+
+#include "base/buffer.h"
+#include "base/units.h"
+
+/* Plain values: copy it by assignment. Rates are nominal, in bytes per second; each efficiency is
+ * the share of its rate that real work reaches. */
+typedef struct {
+    Label name;
+    double memory_bytes, memory_bandwidth, memory_efficiency;
+    double half_tflops, fp32_tflops, compute_efficiency;
+    double launch_ms;
+    double intra_bandwidth, intra_efficiency, intra_latency_ms; /* per GPU */
+    double inter_bandwidth, inter_efficiency, inter_latency_ms; /* per node */
+    double network_cards; /* one transfer can use only one of them */
+} Gpu;
+
+/* By its catalog name, in any letter case. Fails as bad usage. */
+bool gpu_find(const char *name, Gpu *gpu, Error *error);
+/* By the name that a driver reports, such as "Tesla V100-SXM2-32GB". */
+bool gpu_identify(const char *device, Gpu *gpu);
+void gpu_names(Strings *names);
+
+/* Sets the figure that an INI key names. `other_keys` (with commas) are offered with the GPU's own
+ * when the key is unknown. */
+bool gpu_set(Gpu *gpu, const char *key, const char *value, const char *other_keys, Error *error);
+
+/* The time of one kernel: its launch, and the slower of its arithmetic and its memory traffic. */
+double gpu_kernel_ms(const Gpu *gpu, double flops, double moved_bytes, bool half_precision);
+
+#endif

@@ -1,0 +1,77 @@
+#include "hardware/network.h"
+
+#include "base/alloc.h"
+
+#include <math.h>
+
+/* Effective figures of the slowest links between two GPUs. */
+typedef struct {
+    double intra_rate, inter_rate, card_rate; /* bytes per ms */
+    double intra_latency_ms, inter_latency_ms;
+    int gpus_per_node;
+} Fabric;
+
+static Fabric fabric_between(const Cluster *cluster, int first_gpu, int last_gpu)
+{
+    Fabric fabric = {INFINITY, INFINITY, INFINITY, 0, 0, 1};
+    int last = cluster_kind_of(cluster, last_gpu);
+    for (int k = cluster_kind_of(cluster, first_gpu); k <= last; k++) {
+        const Gpu *gpu = &cluster->kinds[k].gpu;
+        double intra_rate = gpu->intra_bandwidth * gpu->intra_efficiency / 1000;
+        double inter_rate = gpu->inter_bandwidth * gpu->inter_efficiency / 1000;
+        fabric.intra_rate = MIN(fabric.intra_rate, intra_rate);
+        fabric.inter_rate = MIN(fabric.inter_rate, inter_rate);
+        fabric.card_rate = MIN(fabric.card_rate, inter_rate / gpu->network_cards);
+        fabric.intra_latency_ms = MAX(fabric.intra_latency_ms, gpu->intra_latency_ms);
+        fabric.inter_latency_ms = MAX(fabric.inter_latency_ms, gpu->inter_latency_ms);
+        fabric.gpus_per_node = MAX(fabric.gpus_per_node, cluster->kinds[k].gpus_per_node);
+    }
+    return fabric;
+}
+
+double link_ms(Link link, double bytes)
+{
+    return bytes > 0 ? link.latency_ms + bytes * link.ms_per_byte : 0;
+}
+
+Link network_link(const Cluster *cluster, GpuSpan from, GpuSpan to)
+{
+    if (cluster->flat_bandwidth > 0)
+        return (Link){0, 1000 / cluster->flat_bandwidth};
+    int first = MIN(from.first, to.first);
+    int last = MAX(from.first + from.count, to.first + to.count) - 1;
+    Fabric fabric = fabric_between(cluster, first, last);
+    if (cluster_node_of(cluster, first) == cluster_node_of(cluster, last))
+        return (Link){fabric.intra_latency_ms, 1 / fabric.intra_rate};
+    int senders = MIN(MIN(from.count, to.count), fabric.gpus_per_node);
+    return (Link){fabric.inter_latency_ms, 1 / MIN(fabric.card_rate, fabric.inter_rate / senders)};
+}
+
+static Link ring(int members, double latency_ms, double bytes_per_ms)
+{
+    int steps = 2 * (members - 1);
+    return (Link){steps * latency_ms, (double)steps / members / bytes_per_ms};
+}
+
+Link network_all_reduce(const Cluster *cluster, GpuSpan span, int stride)
+{
+    int members = span.count / stride, last = span.first + span.count - 1;
+    if (members <= 1)
+        return (Link){0, 0};
+    if (cluster->flat_bandwidth > 0)
+        return ring(members, 0, cluster->flat_bandwidth / 1000);
+    Fabric fabric = fabric_between(cluster, span.first, last);
+    int nodes = cluster_node_of(cluster, last) - cluster_node_of(cluster, span.first) + 1;
+    if (nodes == 1)
+        return ring(members, fabric.intra_latency_ms, fabric.intra_rate);
+
+    nodes = MIN(nodes, members);
+    int per_node = (members + nodes - 1) / nodes;
+    int groups_per_node = MIN(stride, fabric.gpus_per_node);
+    double rate = MIN(fabric.inter_rate / groups_per_node, fabric.card_rate * per_node);
+    Link across = ring(nodes, fabric.inter_latency_ms, rate);
+    Link inside = ring(per_node, fabric.intra_latency_ms, fabric.intra_rate);
+    Link one_ring = ring(members, 0, per_node > 1 ? MIN(rate, fabric.intra_rate) : rate);
+    return (Link){inside.latency_ms + across.latency_ms,
+                  MIN(one_ring.ms_per_byte, inside.ms_per_byte + across.ms_per_byte)};
+}

@@ -1,0 +1,28 @@
+/* The time that transfers and collectives take on a cluster. Each call is O(1). */
+#ifndef STAGECUT_NETWORK_H
+#define STAGECUT_NETWORK_H
+
+#include "hardware/cluster.h"
+
+/* Consecutive GPUs. */
+typedef struct {
+    int first, count;
+} GpuSpan;
+
+/* Sending n bytes takes latency_ms + n * ms_per_byte. */
+typedef struct {
+    double latency_ms, ms_per_byte;
+} Link;
+
+/* Sending nothing takes no time. */
+double link_ms(Link link, double bytes);
+
+/* One GPU's link to its peer, while as many GPUs send as the smaller span holds. */
+Link network_link(const Cluster *cluster, GpuSpan from, GpuSpan to);
+
+/* An all-reduce among every stride-th GPU of the span, while the span's other groups do the same.
+ * Across nodes it is the faster of one ring and a hierarchy of rings. A reduce-scatter or an
+ * all-gather of the same tensor is half of it. */
+Link network_all_reduce(const Cluster *cluster, GpuSpan span, int stride);
+
+#endif

@@ -1,0 +1,189 @@
+#include "model/model.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "model/transformer.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+#include <strings.h>
+
+Model *model_new(void)
+{
+    Model *model = NEW(Model, 1);
+    model->parameters = NAN;
+    return model_retain(model);
+}
+
+Model *model_retain(Model *model)
+{
+    model->references++;
+    return model;
+}
+
+static void free_layer(Layer *layer)
+{
+    free(layer->id);
+    free(layer->name);
+    free(layer->path);
+    free(layer->op);
+    free(layer->shapes);
+}
+
+void model_release(Model *model)
+{
+    if (!model || --model->references > 0)
+        return;
+    for (int i = 0; i < model->layer_count; i++)
+        free_layer(&model->layers[i]);
+    for (int i = 0; i < model->tie_count; i++) {
+        free(model->ties[i].name);
+        free(model->ties[i].layers);
+    }
+    for (int i = 0; i < model->input_count; i++) {
+        free(model->inputs[i].id);
+        free(model->inputs[i].name);
+        free(model->inputs[i].layers);
+    }
+    for (int i = 0; i < model->detail_count; i++)
+        free(model->details[i].key);
+    void *owned[] = {model->name,
+                     model->format,
+                     model->device,
+                     model->config,
+                     model->transformer,
+                     model->layers,
+                     model->edges,
+                     model->ties,
+                     model->inputs,
+                     model->details,
+                     model->producers.first,
+                     model->producers.layers,
+                     model->consumers.first,
+                     model->consumers.layers};
+    for (int i = 0; i < COUNT_OF(owned); i++)
+        free(owned[i]);
+    strings_free(&model->warnings);
+    names_free(&model->ids);
+    free(model);
+}
+
+static void copy_graph(Model *copy, const Model *model)
+{
+    for (int i = 0; i < model->layer_count; i++) {
+        Layer layer = model->layers[i];
+        char **texts[] = {&layer.id, &layer.name, &layer.path, &layer.op, &layer.shapes};
+        for (int t = 0; t < COUNT_OF(texts); t++)
+            *texts[t] = text_copy(*texts[t]);
+        APPEND(copy->layers, copy->layer_count, layer);
+    }
+    copy->edges = COPY(model->edges, model->edge_count);
+    copy->edge_count = model->edge_count;
+    for (int i = 0; i < model->tie_count; i++) {
+        Tie tie = model->ties[i];
+        tie.name = text_copy(tie.name);
+        tie.layers = COPY(tie.layers, tie.layer_count);
+        APPEND(copy->ties, copy->tie_count, tie);
+    }
+    for (int i = 0; i < model->input_count; i++) {
+        Input input = model->inputs[i];
+        input.id = text_copy(input.id);
+        input.name = text_copy(input.name);
+        input.layers = COPY(input.layers, input.layer_count);
+        APPEND(copy->inputs, copy->input_count, input);
+    }
+}
+
+Model *model_copy(const Model *model)
+{
+    Model *copy = model_new();
+    copy->name = text_copy(model->name);
+    copy->format = text_copy(model->format);
+    copy->device = text_copy(model->device);
+    copy->config = text_copy(model->config);
+    copy->transformer = model->transformer ? COPY(model->transformer, 1) : NULL;
+    copy->batch_size = model->batch_size;
+    copy->parameters = model->parameters;
+    copy->element_bytes = model->element_bytes;
+    for (int i = 0; i < model->detail_count; i++)
+        model_add_detail(copy, model->details[i].key, model->details[i].value);
+    strings_add_all(&copy->warnings, &model->warnings);
+    copy_graph(copy, model);
+    model_finish(copy, "", NULL);
+    return copy;
+}
+
+Layer *model_add_layer(Model *model, const char *id, const char *name)
+{
+    Pass unknown = {.ms = NAN, .flops = NAN, .moved_bytes = NAN};
+    APPEND(model->layers, model->layer_count,
+           (Layer){.id = text_copy(id),
+                   .name = text_copy(name),
+                   .forward = unknown,
+                   .backward = unknown,
+                   .output_bytes = NAN,
+                   .parameter_bytes = NAN,
+                   .saved_bytes = NAN,
+                   .stage = -1});
+    return &model->layers[model->layer_count - 1];
+}
+
+void model_add_edge(Model *model, int from, int to)
+{
+    APPEND(model->edges, model->edge_count, (Edge){from, to});
+}
+
+Tie *model_add_tie(Model *model, const char *name, double bytes)
+{
+    APPEND(model->ties, model->tie_count, (Tie){.name = text_copy(name), .bytes = bytes});
+    return &model->ties[model->tie_count - 1];
+}
+
+Input *model_add_input(Model *model, const char *id, const char *name)
+{
+    APPEND(model->inputs, model->input_count,
+           (Input){.id = text_copy(id), .name = text_copy(name)});
+    return &model->inputs[model->input_count - 1];
+}
+
+void model_add_detail(Model *model, const char *key, double value)
+{
+    APPEND(model->details, model->detail_count, (Detail){text_copy(key), value});
+}
+
+bool model_find_layer(const Model *model, const char *text, int *layer, Error *error)
+{
+    *layer = names_find(&model->ids, text);
+    if (*layer >= 0)
+        return true;
+    for (int i = 0; i < model->layer_count; i++) {
+        if (!text_equal(model->layers[i].name, text) && !text_equal(model->layers[i].path, text))
+            continue;
+        if (*layer >= 0)
+            return fail_usage(error, "several layers are called '%.80s': use an id, such as %s",
+                              text, model->layers[*layer].id);
+        *layer = i;
+    }
+    return *layer >= 0 || fail_usage(error, "no layer is called '%.80s'", text);
+}
+
+bool op_makes_no_tensor(const char *description)
+{
+    static const char *const views[] = {
+        "View",     "Size",       "__getitem__", "Reshape", "Flatten", "Unflatten", "Transpose",
+        "Permute",  "Squeeze",    "Unsqueeze",   "Expand",  "Slice",   "Select",    "Narrow",
+        "Identity", "UnsafeView", "Split",       "Chunk",   "Detach",  "Alias"};
+    const char *inplace = strstr(description, "inplace");
+    if (inplace && !text_starts(inplace, "inplace=False"))
+        return true;
+    size_t length = 0;
+    while (isalnum((unsigned char)description[length]) || description[length] == '_')
+        length++;
+    if (description[length] && description[length] != '(')
+        return false;
+    for (int i = 0; i < COUNT_OF(views); i++)
+        if (length == strlen(views[i]) && strncasecmp(description, views[i], length) == 0)
+            return true;
+    return false;
+}

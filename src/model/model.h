@@ -1,0 +1,119 @@
+/* A model: a DAG of layers with what its file says about each, for one micro-batch. It knows
+ * nothing of hardware. A reader adds layers and edges and calls model_finish(); from then on the
+ * model is constant and shared by reference count. NAN means unknown. */
+#ifndef STAGECUT_MODEL_H
+#define STAGECUT_MODEL_H
+
+#include "base/buffer.h"
+#include "base/names.h"
+
+/* One direction of a layer. Without `ms`, the time is estimated from the work. */
+typedef struct {
+    double ms;
+    bool estimated; /* `ms` was derived, not measured */
+    double flops;   /* 2 per multiply-add in matrix products and convolutions */
+    double moved_bytes;
+} Pass;
+
+typedef enum { ROLE_OTHER, ROLE_EMBEDDING, ROLE_BLOCK, ROLE_HEAD } LayerRole;
+
+typedef struct {
+    char *id;     /* unique: the file's own */
+    char *name;   /* its description */
+    char *path;   /* the dotted path of its module, or NULL */
+    char *op;     /* the autograd or ATen operator that it is, or NULL */
+    char *shapes; /* of its operands, as "[[5, 3, 224, 224], [64, 3, 7, 7]]", or NULL */
+    Pass forward, backward;
+    double output_bytes;
+    double parameter_bytes; /* with every shared weight that it uses */
+    double saved_bytes;
+    LayerRole role;
+    int stage; /* in the file's own plan, or -1 */
+    int line;  /* in the file, or 0 */
+} Layer;
+
+/* A weight that several layers use. */
+typedef struct {
+    char *name;
+    double bytes;
+    int *layers; /* ascending, once finished */
+    int layer_count;
+} Tie;
+
+/* Data loading: not a layer, and kept only so that exports can give it back. */
+typedef struct {
+    char *id, *name;
+    double load_ms, bytes;
+    int *layers; /* that it feeds */
+    int layer_count;
+} Input;
+
+typedef struct {
+    int from, to;
+} Edge;
+
+/* Something that the reader found out, shown in reports and as "details" in the JSON. */
+typedef struct {
+    char *key; /* with its unit: "matched_ms" */
+    double value;
+} Detail;
+
+/* The neighbours of layer i are layers[first[i]] up to layers[first[i + 1]], ascending. */
+typedef struct {
+    int *first, *layers;
+} Adjacency;
+
+typedef struct {
+    char *name;
+    char *format;      /* the reader's name */
+    char *device;      /* where the times were measured, or NULL */
+    int batch_size;    /* that the figures are for, or 0 */
+    double parameters; /* elements, if the file tells; else they follow from the bytes */
+    /* Above 0 if sizes were worked out from shapes at this many bytes per element, and so follow
+     * --precision. 0 if they were recorded. */
+    int element_bytes;
+    char *config; /* a transformer's config.json, from which its costs are worked out; or NULL */
+    struct Transformer *transformer; /* `config` as parsed: one block of memory */
+
+    Layer *layers; /* in topological order, once finished */
+    int layer_count;
+    Edge *edges; /* sorted and distinct, once finished */
+    int edge_count;
+    Tie *ties;
+    int tie_count;
+    Input *inputs;
+    int input_count;
+    Detail *details;
+    int detail_count;
+    Strings warnings;
+
+    Adjacency producers, consumers;
+    Names ids;
+    int references;
+} Model;
+
+Model *model_new(void);
+Model *model_retain(Model *model);
+void model_release(Model *model);
+/* A finished copy, whose layers' figures the caller may change before sharing it. */
+Model *model_copy(const Model *model);
+
+/* Adds a layer with every figure unknown. The pointer lasts until the next is added; its index is
+ * layer_count - 1. Add layers in execution order where that is known. */
+Layer *model_add_layer(Model *model, const char *id, const char *name);
+void model_add_edge(Model *model, int from, int to);
+/* Both pointers last until the next is added. APPEND to their `layers`. */
+Tie *model_add_tie(Model *model, const char *name, double bytes);
+Input *model_add_input(Model *model, const char *id, const char *name);
+void model_add_detail(Model *model, const char *key, double value);
+
+/* Checks the graph and sorts it topologically, moving layers as little as it can; indices from
+ * before no longer hold. O(n log n). An error begins with `file`. */
+bool model_finish(Model *model, const char *file, Error *error);
+
+/* The layer with this id or, failing that, the only one with this path or name. */
+bool model_find_layer(const Model *model, const char *text, int *layer, Error *error);
+/* Whether an op of this description makes no new tensor, and so keeps nothing for backward. */
+bool op_makes_no_tensor(const char *description);
+
+#endif

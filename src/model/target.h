@@ -1,0 +1,24 @@
+/* What each training or serving framework can express. `target` is one of TARGET_*. */
+#ifndef STAGECUT_TARGET_H
+#define STAGECUT_TARGET_H
+
+#include "model/plan.h"
+#include "settings/settings.h"
+
+/* Whether the framework takes only cuts of the model's own order, and one replica count. */
+bool target_needs_model_order(int target);
+/* If so: whether it can cut just before this layer. O(1). */
+bool target_allows_cut(int target, const Model *model, int layer);
+
+/* Whether it can run this plan with these settings, whose defaults have been worked out, and this
+ * many micro-batches. Fails as bad usage, with the reason. TARGET_NONE takes every plan. */
+bool target_check(int target, const Model *model, const Settings *settings, const Plan *plan,
+                  int microbatches, Error *error);
+
+/* Cuts `plan`, which is in the model's order, as the framework does when it is told nothing. */
+bool target_default_split(int target, const Model *model, int stage_count, Plan *plan,
+                          Error *error);
+/* Cuts it as a Megatron layout string or a vLLM list says. */
+bool target_read_layout(const char *layout, const Model *model, Plan *plan, Error *error);
+
+#endif

@@ -1,0 +1,226 @@
+#include "settings/settings.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#include <math.h>
+#include <string.h>
+#include <strings.h>
+
+#define FIELD(type, settings, id) (*(type *)((char *)(settings) + setting_table[id].offset))
+
+static bool holds_text(SettingId id)
+{
+    return setting_table[id].type >= VALUE_TEXT;
+}
+
+static bool holds_int(SettingId id)
+{
+    return setting_table[id].type <= VALUE_SWITCH;
+}
+
+Settings settings_default(void)
+{
+    Settings settings = {0};
+    for (int id = 0; id < SETTING_COUNT; id++)
+        setting_unset(&settings, id);
+    return settings;
+}
+
+Settings settings_copy(const Settings *settings)
+{
+    Settings copy = *settings;
+    for (int id = 0; id < SETTING_COUNT; id++)
+        if (holds_text(id))
+            FIELD(char *, &copy, id) = text_copy(FIELD(char *, settings, id));
+    return copy;
+}
+
+void settings_free(Settings *settings)
+{
+    for (int id = 0; id < SETTING_COUNT; id++)
+        if (holds_text(id))
+            text_replace(&FIELD(char *, settings, id), NULL);
+}
+
+bool settings_equal(const Settings *a, const Settings *b)
+{
+    for (int id = 0; id < SETTING_COUNT; id++) {
+        bool same = holds_text(id) ? text_equal(FIELD(char *, a, id), FIELD(char *, b, id))
+                                   : setting_number(a, id) == setting_number(b, id);
+        if (!same || a->given[id] != b->given[id])
+            return false;
+    }
+    return true;
+}
+
+void settings_overlay(Settings *settings, const Settings *more)
+{
+    for (int id = 0; id < SETTING_COUNT; id++) {
+        if (!more->given[id])
+            continue;
+        char *text = setting_text(more, id);
+        setting_set(settings, id, text, NULL);
+        free(text);
+    }
+}
+
+bool setting_find(const char *name, SettingId *id, Error *error)
+{
+    for (*id = 0; *id < SETTING_COUNT; ++*id)
+        if (setting_table[*id].group && text_equal(setting_table[*id].name, name))
+            return true;
+    Strings names = {0};
+    for (int other = 0; other < SETTING_COUNT; other++)
+        if (setting_table[other].group)
+            strings_add(&names, "%s", setting_table[other].name);
+    text_unknown(error, STATUS_BAD_USAGE, "setting", name, &names);
+    strings_free(&names);
+    return false;
+}
+
+static bool parse_choice(SettingId id, const char *text, int *choice, Error *error)
+{
+    for (*choice = 0; setting_choice(id, *choice); ++*choice)
+        if (strcasecmp(setting_choice(id, *choice), text) == 0)
+            return true;
+    Strings choices = {0};
+    setting_choices(id, &choices);
+    text_unknown(error, STATUS_BAD_USAGE, "value", text, &choices);
+    strings_free(&choices);
+    return false;
+}
+
+static bool parse_real(const Setting *setting, const char *text, double *value, Error *error)
+{
+    if (setting->type == VALUE_RATE)
+        return parse_rate(text, value, error);
+    if (setting->type == VALUE_SIZE)
+        return parse_size(text, value, error) &&
+               (*value >= setting->least || fail(error, "'%.40s' is too small", text));
+    if (isinf(setting->most) && strcasecmp(text, "inf") == 0)
+        *value = INFINITY;
+    else if (!parse_number(text, value, error))
+        return false;
+    return (*value >= setting->least && *value <= setting->most) ||
+           fail(error, "'%.40s' is not from %g to %g", text, setting->least, setting->most);
+}
+
+static bool check_counts(const Setting *setting, const char *text, Error *error)
+{
+    for (const char *at = text;; at++) {
+        size_t length = strcspn(at, ",");
+        char *piece = text_trimmed(at, length);
+        int count;
+        bool ok = parse_count(piece, 1, (int)setting->most, &count, error);
+        free(piece);
+        at += length;
+        if (!ok || !*at)
+            return ok;
+    }
+}
+
+static bool store(Settings *settings, SettingId id, const char *text, Error *error)
+{
+    const Setting *setting = &setting_table[id];
+    int whole;
+    double real;
+    if (holds_text(id)) {
+        if (!*text)
+            return fail(error, "the value is empty");
+        if (setting->type == VALUE_COUNTS && !check_counts(setting, text, error))
+            return false;
+        text_replace(&FIELD(char *, settings, id), text);
+    } else if (holds_int(id)) {
+        if (setting->choices
+                ? !parse_choice(id, text, &whole, error)
+                : !parse_count(text, (int)setting->least, (int)setting->most, &whole, error))
+            return false;
+        FIELD(int, settings, id) = whole;
+    } else {
+        if (!parse_real(setting, text, &real, error))
+            return false;
+        FIELD(double, settings, id) = real;
+    }
+    return true;
+}
+
+bool setting_set(Settings *settings, SettingId id, const char *text, Error *error)
+{
+    Error cause;
+    if (!store(settings, id, text, &cause))
+        return fail_usage(error, "%s: %s", setting_table[id].name, cause.message);
+    settings->given[id] = true;
+    return true;
+}
+
+void setting_give(Settings *settings, SettingId id, int value)
+{
+    FIELD(int, settings, id) = value;
+    settings->given[id] = true;
+}
+
+void setting_unset(Settings *settings, SettingId id)
+{
+    if (setting_table[id].fixed_default)
+        store(settings, id, setting_table[id].fixed_default, NULL);
+    else if (holds_text(id))
+        text_replace(&FIELD(char *, settings, id), NULL);
+    else if (holds_int(id))
+        FIELD(int, settings, id) = 0;
+    else
+        FIELD(double, settings, id) = 0;
+    settings->given[id] = false;
+}
+
+/* In the largest unit that loses nothing. */
+static char *exact_quantity(double value, const char *unit)
+{
+    static const char *const prefixes[] = {"", "k", "M", "G"};
+    if (isinf(value))
+        return text_copy("inf");
+    int i = COUNT_OF(prefixes) - 1;
+    while (i > 0 && (value < pow(1000, i) || value / pow(1000, i) * pow(1000, i) != value))
+        i--;
+    return text_format("%s%s%s", format_exact(value / pow(1000, i)).text, prefixes[i], unit);
+}
+
+char *setting_text(const Settings *settings, SettingId id)
+{
+    const Setting *setting = &setting_table[id];
+    if (holds_text(id))
+        return text_copy(FIELD(char *, settings, id) ? FIELD(char *, settings, id) : "");
+    double value = setting_number(settings, id);
+    if (setting->choices)
+        return text_copy(setting->choices[(int)value]);
+    if (setting->type == VALUE_SIZE || setting->type == VALUE_RATE)
+        return exact_quantity(value, setting->type == VALUE_SIZE ? "B" : "B/s");
+    return text_copy(format_exact(value).text);
+}
+
+double setting_number(const Settings *settings, SettingId id)
+{
+    return holds_int(id) ? FIELD(int, settings, id) : FIELD(double, settings, id);
+}
+
+const char *setting_choice(SettingId id, int choice)
+{
+    return setting_table[id].choices[choice];
+}
+
+void setting_choices(SettingId id, Strings *choices)
+{
+    for (const char *const *choice = setting_table[id].choices; choice && *choice; choice++)
+        strings_add(choices, "%s", *choice);
+}
+
+Counts counts_of(const char *text)
+{
+    Counts counts = {0};
+    Strings pieces = strings_split(text ? text : "", ",");
+    for (int i = 0; i < pieces.count; i++)
+        APPEND(counts.items, counts.count, (int)strtod(pieces.items[i], NULL));
+    strings_free(&pieces);
+    return counts;
+}
