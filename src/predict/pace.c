@@ -1,0 +1,128 @@
+#include "predict/pace.h"
+
+#include "base/alloc.h"
+
+#include <math.h>
+
+static double links_ms(const Prediction *prediction, int stage)
+{
+    return prediction->stages[stage].send_ms + (stage ? prediction->stages[stage - 1].send_ms : 0);
+}
+
+static double boundary_share_ms(const Prediction *prediction, int stage)
+{
+    const StagePrediction *before = &prediction->stages[stage];
+    return boundary_period_ms(before->send_ms, prediction->ranks[before[0].rank].seat.replicas,
+                              prediction->ranks[before[1].rank].seat.replicas);
+}
+
+static void pace_asynchronous(const Setup *setup, Prediction *prediction)
+{
+    int ranks = prediction->rank_count;
+    for (int s = 0; s < prediction->stage_count; s++) {
+        RankPrediction *rank = &prediction->ranks[s];
+        double working_ms = stage_period_ms(setup, &rank->seat, &rank->load, 0, ranks);
+        rank->busy_ms =
+            stage_period_ms(setup, &rank->seat, &rank->load, links_ms(prediction, s), ranks);
+        rank->sync_ms = stage_sync_ms(setup, &rank->seat, &rank->load, 1);
+        rank->compute_share_ms = prediction->stages[s].compute_ms / rank->seat.replicas;
+        rank->sync_share_ms = working_ms - rank->compute_share_ms;
+        rank->link_share_ms = rank->busy_ms - working_ms;
+        prediction->period_ms = MAX(prediction->period_ms, rank->busy_ms);
+        if (s + 1 < prediction->stage_count)
+            prediction->period_ms = fmax(prediction->period_ms, boundary_share_ms(prediction, s));
+    }
+    prediction->step_ms = NAN;
+}
+
+static void run(const Predictor *predictor, const Prediction *prediction, double *end_ms,
+                Spans *spans)
+{
+    StageTimes *times = NEW(StageTimes, prediction->stage_count);
+    for (int s = 0; s < prediction->stage_count; s++) {
+        const StagePrediction *stage = &prediction->stages[s];
+        double slowdown = prediction->ranks[stage->rank].seat.slowdown;
+        times[s] =
+            (StageTimes){stage->load.forward_ms * slowdown, stage->load.backward_ms * slowdown,
+                         stage->load.weight_ms * slowdown, stage->send_ms};
+    }
+    simulate(&predictor->timetable, times, predictor->setup->settings.overlap, end_ms, spans);
+    free(times);
+}
+
+Spans prediction_spans(const Predictor *predictor, const Prediction *prediction)
+{
+    Spans spans = {0};
+    double *end_ms = NEW(double, prediction->rank_count);
+    if (prediction->simulated)
+        run(predictor, prediction, end_ms, &spans);
+    free(end_ms);
+    return spans;
+}
+
+static void pace_synchronous(const Predictor *predictor, Prediction *prediction)
+{
+    const Setup *setup = predictor->setup;
+    int replicas = prediction->ranks[0].seat.replicas;
+    double all_microbatches = (double)prediction->microbatches * replicas;
+    double passes = setup->schedule->forward_only ? 1 : 2;
+    for (int s = 0; s < prediction->stage_count; s++) {
+        RankPrediction *rank = &prediction->ranks[prediction->stages[s].rank];
+        rank->compute_share_ms += prediction->stages[s].compute_ms / replicas;
+        if (!setup->settings.overlap)
+            rank->link_share_ms += passes * links_ms(prediction, s) / replicas;
+    }
+    double *end_ms = NEW(double, prediction->rank_count);
+    run(predictor, prediction, end_ms, NULL);
+    for (int r = 0; r < prediction->rank_count; r++) {
+        RankPrediction *rank = &prediction->ranks[r];
+        rank->sync_ms = rank->tie_ms + stage_sync_ms(setup, &rank->seat, &rank->load,
+                                                     memory_gradient_ratio(setup));
+        rank->update_ms = stage_update_ms(setup, &rank->seat, &rank->load);
+        rank->sync_share_ms = (rank->sync_ms + rank->update_ms) / all_microbatches;
+        rank->busy_ms = rank->compute_share_ms + rank->link_share_ms + rank->sync_share_ms;
+        prediction->step_ms = MAX(prediction->step_ms, end_ms[r] + rank->sync_ms + rank->update_ms);
+    }
+    free(end_ms);
+    prediction->period_ms = prediction->step_ms / all_microbatches;
+    prediction->simulated = predictor->timetable.actions.count > 0;
+}
+
+static void name_limit(Prediction *prediction)
+{
+    int busiest = 0;
+    for (int r = 1; r < prediction->rank_count; r++)
+        if (prediction->ranks[r].busy_ms > prediction->ranks[busiest].busy_ms)
+            busiest = r;
+    const RankPrediction *rank = &prediction->ranks[busiest];
+    prediction->limit_at = busiest;
+    prediction->limit = rank->sync_share_ms > rank->compute_share_ms ? LIMIT_SYNC : LIMIT_COMPUTE;
+    bool blocked = rank->link_share_ms > MAX(rank->compute_share_ms, rank->sync_share_ms);
+    double worst_ms = blocked ? 0 : rank->busy_ms;
+    for (int s = 0; s + 1 < prediction->stage_count; s++)
+        if (boundary_share_ms(prediction, s) > worst_ms) {
+            worst_ms = boundary_share_ms(prediction, s);
+            prediction->limit = LIMIT_LINK;
+            prediction->limit_at = s;
+        }
+    if (prediction->limit != LIMIT_LINK && rank->busy_ms < prediction->period_ms / 2)
+        prediction->limit = LIMIT_BUBBLE;
+}
+
+void pace_find(const Predictor *predictor, Prediction *prediction)
+{
+    const Setup *setup = predictor->setup;
+    if (setup->schedule->order)
+        pace_synchronous(predictor, prediction);
+    else
+        pace_asynchronous(setup, prediction);
+    double computing_ms = 0;
+    for (int s = 0; s < prediction->stage_count; s++)
+        computing_ms += prediction->stages[s].compute_ms;
+    double available_ms = prediction->period_ms * prediction->gpus / setup->settings.tp;
+    prediction->bubble = available_ms > 0 ? MAX(0, 1 - computing_ms / available_ms) : NAN;
+    prediction->samples_per_s = prediction->period_ms > 0
+                                    ? 1000 * setup->settings.microbatch_size / prediction->period_ms
+                                    : NAN;
+    name_limit(prediction);
+}

@@ -1,0 +1,10 @@
+/* How fast a loaded pipeline runs, and what limits it. Used by predict() alone. */
+#ifndef STAGECUT_PACE_H
+#define STAGECUT_PACE_H
+
+#include "predict/predict.h"
+
+/* Fills in every time of a prediction whose stages and ranks have their loads and seats. */
+void pace_find(const Predictor *predictor, Prediction *prediction);
+
+#endif

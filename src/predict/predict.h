@@ -1,0 +1,74 @@
+/* The prediction for one plan: what each stage costs, what each GPU holds, how fast it all runs. */
+#ifndef STAGECUT_PREDICT_H
+#define STAGECUT_PREDICT_H
+
+#include "predict/memory.h"
+#include "predict/simulate.h"
+#include "predict/stage_cost.h"
+#include "predict/tally.h"
+
+typedef struct {
+    Load load;
+    int rank, in_flight;
+    double compute_ms;          /* C(i) */
+    double send_bytes, send_ms; /* A(i), and its time from one replica */
+    Footprint footprint;
+} StagePrediction;
+
+typedef struct {
+    Seat seat;
+    Load load;                 /* of its stages, each shared weight counted once */
+    double tied_bytes, tie_ms; /* weights that other ranks have too, and the time to sync them */
+    double sync_ms, update_ms; /* once a step; under pipedream, once a micro-batch */
+    /* Per micro-batch of the whole pipeline, so that the period is the measure of each. */
+    double compute_share_ms, sync_share_ms, link_share_ms, busy_ms;
+    Memory memory;
+} RankPrediction;
+
+typedef enum { LIMIT_COMPUTE, LIMIT_SYNC, LIMIT_LINK, LIMIT_BUBBLE } LimitKind;
+
+typedef struct {
+    StagePrediction *stages;
+    RankPrediction *ranks;
+    int stage_count, rank_count, gpus;
+    int microbatches; /* per replica in a step */
+    double period_ms;
+    double step_ms; /* NAN under an asynchronous schedule */
+    double samples_per_s, bubble;
+    double kv_tokens; /* NAN unless serving */
+    bool simulated;   /* event by event */
+    bool fits;
+    int fullest_rank; /* with the least room, or the most missing */
+    LimitKind limit;
+    int limit_at; /* a rank; for a link, the stage before it */
+} Prediction;
+
+/* Keeps what plans of one setup have in common, so that a prediction for a plan in the same order
+ * costs only its simulation. Starts as {setup}. */
+typedef struct {
+    const Setup *setup;
+    Tally tally;
+    Timetable timetable;
+} Predictor;
+
+void predictor_free(Predictor *predictor);
+
+/* Fails, as bad usage, only for a plan that cannot run with these settings. One that does not fit
+ * in memory is still predicted. *prediction is {0} or an earlier one, which is replaced. */
+bool predict(Predictor *predictor, const Plan *plan, Prediction *prediction, Error *error);
+void prediction_free(Prediction *prediction);
+
+/* The step's compute and transfers on every rank, for the plan last predicted. None unless it was
+ * simulated. The caller frees `items`. */
+Spans prediction_spans(const Predictor *predictor, const Prediction *prediction);
+/* What the optimizer minimizes for throughput: the step if there is one, else the period. */
+double prediction_cost_ms(const Prediction *prediction);
+/* "stage 0 compute", "cut 2 transfer", "pipeline bubble". */
+Label prediction_limit(const Prediction *prediction);
+/* "stage 3" or, where a rank holds several, "rank 3". */
+Label prediction_rank_name(const Prediction *prediction, int rank);
+
+/* The GPUs that a plan needs with these settings. */
+long plan_gpus(const Settings *settings, const Plan *plan);
+
+#endif
