@@ -1,0 +1,196 @@
+#include "command/session.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "model/target.h"
+
+#include <math.h>
+#include <string.h>
+
+/* History is cut short once its plans hold this many layers in all. */
+static const long HISTORY_LAYERS = 20000000;
+
+static void drop_setup(Setup *setup, Predictor *predictor)
+{
+    predictor_free(predictor);
+    if (setup)
+        setup_free(setup);
+    free(setup);
+}
+
+static double throughput_of(const Setup *setup, const Plan *plan)
+{
+    Predictor predictor = {setup};
+    Prediction prediction = {0};
+    double samples_per_s =
+        predict(&predictor, plan, &prediction, NULL) ? prediction.samples_per_s : NAN;
+    prediction_free(&prediction);
+    predictor_free(&predictor);
+    return samples_per_s;
+}
+
+static void gather_warnings(Session *session)
+{
+    strings_free(&session->warnings);
+    strings_add_all(&session->warnings, &session->now.model->warnings);
+    strings_add_all(&session->warnings, &session->setup->warnings);
+    if (session->setup->schedule->order && !session->prediction.simulated)
+        strings_add(&session->warnings, "the step has too many actions to simulate, so its time "
+                                        "and its peak memory are estimated by a formula");
+}
+
+static bool shape_and_predict(State *state, Setup *setup, Predictor *predictor,
+                              Prediction *prediction, Error *error)
+{
+    if (!state_shape_plan(state, setup, error) ||
+        !predict(predictor, &state->plan, prediction, error) ||
+        !target_check(setup->settings.target, state->model, &setup->settings, &state->plan,
+                      prediction->microbatches, error))
+        return false;
+    setup->settings.gpus = state->settings.gpus;
+    for (int id = 0; id < SETTING_COUNT; id++)
+        if (setting_table[id].effect == EFFECT_ONCE)
+            setting_unset(&setup->settings, id);
+    return true;
+}
+
+/* Swaps `state` with the current one if it can be predicted. */
+static bool enter(Session *session, State *state, Error *error)
+{
+    if (!state_take_cuts(state, error))
+        return false;
+    bool same_setup = state->model == session->now.model &&
+                      settings_equal(&state->settings, &session->now.settings);
+    Setup *setup = same_setup ? session->setup : NEW(Setup, 1);
+    Predictor fresh = {setup}, *predictor = same_setup ? &session->predictor : &fresh;
+    Prediction prediction = {0};
+    if ((!same_setup && !setup_build(setup, state->model, &state->settings, error)) ||
+        !shape_and_predict(state, setup, predictor, &prediction, error)) {
+        prediction_free(&prediction);
+        if (same_setup) /* the predictor must again be the one for the current plan */
+            predict(predictor, &session->now.plan, &session->prediction, NULL);
+        else
+            drop_setup(setup, &fresh);
+        return false;
+    }
+    if (!state->start.stage_count)
+        state->start = plan_copy(&state->plan);
+    if (plan_equal(&state->start, &state->plan))
+        session->start_samples_per_s = prediction.samples_per_s;
+    else if (!same_setup || !plan_equal(&state->start, &session->now.start))
+        session->start_samples_per_s = throughput_of(setup, &state->start);
+    if (!same_setup) {
+        drop_setup(session->setup, &session->predictor);
+        session->setup = setup;
+        session->predictor = fresh;
+    }
+    prediction_free(&session->prediction);
+    session->prediction = prediction;
+    State before = session->now;
+    session->now = *state;
+    *state = before;
+    session->revision++;
+    gather_warnings(session);
+    return true;
+}
+
+static void clear(States *states)
+{
+    while (states->count)
+        state_free(&states->items[--states->count]);
+}
+
+static void remember(States *history, State *state)
+{
+    if (history->count > 10 && (long)history->count * state->plan.layer_count > HISTORY_LAYERS) {
+        state_free(&history->items[0]);
+        memmove(history->items, history->items + 1, --history->count * sizeof(State));
+    }
+    APPEND(history->items, history->count, *state);
+    *state = (State){0};
+}
+
+bool session_commit(Session *session, State *state, CommitKind kind, Error *error)
+{
+    bool ok = enter(session, state, error);
+    bool changed =
+        ok && state->model &&
+        (state->model != session->now.model || !plan_equal(&state->plan, &session->now.plan) ||
+         !settings_equal(&state->settings, &session->now.settings));
+    if (changed)
+        clear(&session->redo);
+    if (changed && kind == COMMIT_STEP)
+        remember(&session->undo, state);
+    state_free(state);
+    return ok;
+}
+
+bool session_commit_or_recut(Session *session, State *state, bool *recut, Error *error)
+{
+    *recut = false;
+    if (!state->plan.stage_count || state->settings.split || state->settings.layout)
+        return session_commit(session, state, COMMIT_STEP, error);
+    State even = state_copy(state);
+    state_drop_cuts(&even);
+    if (session_commit(session, state, COMMIT_STEP, error)) {
+        state_free(&even);
+        return true;
+    }
+    return *recut = session_commit(session, &even, COMMIT_STEP, NULL);
+}
+
+bool session_open(Session *session, const char *path, const Settings *settings, Error *error)
+{
+    State state;
+    bool recut;
+    if (!state_read(&state, path, settings, session->progress, error) ||
+        !session_commit_or_recut(session, &state, &recut, error))
+        return false;
+    if (recut)
+        strings_add(&session->warnings, "the file's plan cannot run with these settings, so the "
+                                        "starting plan is an even split");
+    return true;
+}
+
+static bool travel(Session *session, States *from, States *to, const char *verb, Error *error)
+{
+    if (!from->count)
+        return fail_usage(error, "nothing to %s", verb);
+    if (!enter(session, &from->items[from->count - 1], error))
+        return false;
+    remember(to, &from->items[--from->count]);
+    return true;
+}
+
+bool session_undo(Session *session, Error *error)
+{
+    return travel(session, &session->undo, &session->redo, "undo", error);
+}
+
+bool session_redo(Session *session, Error *error)
+{
+    return travel(session, &session->redo, &session->undo, "redo", error);
+}
+
+void session_free(Session *session)
+{
+    clear(&session->undo);
+    clear(&session->redo);
+    free(session->undo.items);
+    free(session->redo.items);
+    prediction_free(&session->prediction);
+    drop_setup(session->setup, &session->predictor);
+    strings_free(&session->warnings);
+    state_free(&session->now);
+}
+
+Study session_study(const Session *session)
+{
+    return (Study){.setup = session->setup,
+                   .predictor = &session->predictor,
+                   .plan = &session->now.plan,
+                   .prediction = &session->prediction,
+                   .outcome = &session->now.outcome,
+                   .warnings = &session->warnings,
+                   .gain = session->prediction.samples_per_s / session->start_samples_per_s};
+}

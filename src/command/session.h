@@ -1,0 +1,46 @@
+/* The open model with its plan, kept predicted. Every change goes through session_commit(), which
+ * either takes a whole new state or changes nothing. */
+#ifndef STAGECUT_SESSION_H
+#define STAGECUT_SESSION_H
+
+#include "command/state.h"
+#include "export/export.h"
+
+typedef struct {
+    State *items;
+    int count;
+} States;
+
+/* Starts as {0}. Only `progress` is for others to set. */
+typedef struct {
+    State now;
+    Setup *setup;
+    Predictor predictor;
+    Prediction prediction;
+    double start_samples_per_s; /* NAN if the starting plan cannot run with these settings */
+    Strings warnings;
+    States undo, redo;
+    long revision; /* grows with every change */
+    const Progress *progress;
+} Session;
+
+typedef enum {
+    COMMIT_STEP,  /* one step of undo */
+    COMMIT_AMEND, /* part of the last step, as in a drag */
+} CommitKind;
+
+/* Takes over `state`, whether or not it succeeds. */
+bool session_commit(Session *session, State *state, CommitKind kind, Error *error);
+/* The same, but cuts that cannot run with the state's settings give way to even ones, and *recut
+ * says so. */
+bool session_commit_or_recut(Session *session, State *state, bool *recut, Error *error);
+/* `settings` override those saved in the file. */
+bool session_open(Session *session, const char *path, const Settings *settings, Error *error);
+bool session_undo(Session *session, Error *error);
+bool session_redo(Session *session, Error *error);
+void session_free(Session *session);
+
+/* Lasts until the next change. */
+Study session_study(const Session *session);
+
+#endif

@@ -1,0 +1,33 @@
+/* All that undo brings back, and how settings give a plan its shape. */
+#ifndef STAGECUT_STATE_H
+#define STAGECUT_STATE_H
+
+#include "optimize/optimize.h"
+#include "read/read.h"
+
+/* Owns everything in it; the model by reference. */
+typedef struct {
+    Model *model;
+    char *path; /* that the model was read from */
+    Settings settings;
+    Plan plan;  /* no stages: one is still to be made */
+    Plan start; /* what gains are measured against; no stages: this plan */
+    Outcome outcome;
+} State;
+
+/* Reads a file. `settings` override those that were saved in it. */
+bool state_read(State *state, const char *path, const Settings *settings, const Progress *progress,
+                Error *error);
+State state_copy(const State *state);
+void state_free(State *state);
+
+/* Carries out --split and --layout, which need only the model. */
+bool state_take_cuts(State *state, Error *error);
+/* Brings the plan into line with the other settings, making an even one if there is none. */
+bool state_shape_plan(State *state, const Setup *setup, Error *error);
+/* Makes the plan's cuts anew, evenly, at the next state_shape_plan(). */
+void state_drop_cuts(State *state);
+/* After a change by hand: unsets the settings that fixed a shape which the plan no longer has. */
+void state_release_shape(State *state, int chunks);
+
+#endif

@@ -1,0 +1,34 @@
+/* Output formats. Each turns a study into text, and changes nothing. */
+#ifndef STAGECUT_EXPORT_H
+#define STAGECUT_EXPORT_H
+
+#include "optimize/optimize.h"
+
+/* A plan and all that is known of it. Everything is borrowed. */
+typedef struct {
+    const Setup *setup;
+    const Predictor *predictor; /* which last predicted this plan */
+    const Plan *plan;
+    const Prediction *prediction;
+    const Outcome *outcome;
+    const Strings *warnings;
+    double gain; /* its throughput over the starting plan's, or NAN */
+} Study;
+
+typedef bool ExportFunction(const Study *study, Buffer *out, Error *error);
+
+typedef struct {
+    const char *name; /* NULL ends the table */
+    const char *description;
+    ExportFunction *write;
+} Exporter;
+
+extern const Exporter export_table[];
+
+/* Appends the study in that format. A plan that the format cannot express is bad usage. */
+bool export_study(const char *format, const Study *study, Buffer *out, Error *error);
+void export_names(Strings *names);
+
+ExportFunction export_report, export_json, export_plan;
+
+#endif

@@ -1,0 +1,72 @@
+#include "export/words.h"
+
+#include <math.h>
+
+Label words_throughput(const Setup *setup, double samples_per_s)
+{
+    if (setup->model->transformer)
+        return label_of("%s tokens/s",
+                        format_grouped(samples_per_s * setup->settings.seq_len).text);
+    Label figure =
+        samples_per_s < 1000 ? format_figure(samples_per_s) : format_grouped(samples_per_s);
+    return label_of("%s %s/s", figure.text, setup->batch_known ? "samples" : "batches");
+}
+
+Label words_pace(const Prediction *prediction)
+{
+    return label_of("%s %s", isnan(prediction->step_ms) ? "period" : "step",
+                    format_duration(prediction_cost_ms(prediction)).text);
+}
+
+Label words_fit(const Setup *setup, const Prediction *prediction)
+{
+    const Memory *memory = &prediction->ranks[prediction->fullest_rank].memory;
+    if (prediction->fits)
+        return label_of(setup->parameters_known && setup->saved_known ? "fits" : "memory unknown");
+    return label_of("%s is %s over",
+                    prediction_rank_name(prediction, prediction->fullest_rank).text,
+                    format_size(memory->total - memory->capacity).text);
+}
+
+Label words_gpus(GpuSpan gpus)
+{
+    if (gpus.count == 1)
+        return label_of("GPU %d", gpus.first);
+    return label_of("GPU %d-%d", gpus.first, gpus.first + gpus.count - 1);
+}
+
+Label words_outcome(const Outcome *outcome, const Prediction *prediction)
+{
+    if (!outcome->ran)
+        return label_of("%s", "");
+    if (!prediction->fits)
+        return label_of(outcome->proven ? "no plan fits" : "no plan that fits was found");
+    if (outcome->proven)
+        return label_of("proven best");
+    if (!(outcome->lower_bound_ms > 0))
+        return label_of("best found");
+    double gap = prediction_cost_ms(prediction) / outcome->lower_bound_ms - 1;
+    return label_of("within %s%% of the best", format_figure(ceil(1e4 * gap) / 100).text);
+}
+
+char *words_training(const Setup *setup, const Prediction *prediction)
+{
+    const Settings *settings = &setup->settings;
+    Buffer text = {0};
+    buffer_puts(&text, setting_choice(SET_SCHEDULE, settings->schedule));
+    if (settings->schedule != SCHEDULE_PIPEDREAM)
+        buffer_printf(&text, " m=%d", prediction->microbatches);
+    if (setup->batch_known)
+        buffer_printf(&text, " b=%d", settings->microbatch_size);
+    if (settings->chunks > 1)
+        buffer_printf(&text, " v=%d", settings->chunks);
+    if (settings->tp > 1)
+        buffer_printf(&text, " tp=%d", settings->tp);
+    if (settings->ep > 1)
+        buffer_printf(&text, " ep=%d", settings->ep);
+    if (settings->zero)
+        buffer_puts(&text, " zero");
+    if (settings->recompute != RECOMPUTE_NONE)
+        buffer_printf(&text, " recompute=%s", setting_choice(SET_RECOMPUTE, settings->recompute));
+    return buffer_take(&text);
+}

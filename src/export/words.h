@@ -1,0 +1,20 @@
+/* The phrases that the report and the explorer both use, so that they say the same. */
+#ifndef STAGECUT_WORDS_H
+#define STAGECUT_WORDS_H
+
+#include "export/export.h"
+
+/* "26.1 batches/s", "410 samples/s", or for a transformer "52.3 k tokens/s". */
+Label words_throughput(const Setup *setup, double samples_per_s);
+/* "step 1.20 s" or "period 38.3 ms". */
+Label words_pace(const Prediction *prediction);
+/* "fits", "stage 2 is 3.1 GB over", or "memory unknown". */
+Label words_fit(const Setup *setup, const Prediction *prediction);
+/* "GPU 3" or "GPU 0-2". */
+Label words_gpus(GpuSpan gpus);
+/* "proven best", "within 1.2% of the best", or "" if the optimizer has not run. */
+Label words_outcome(const Outcome *outcome, const Prediction *prediction);
+/* The schedule with the settings that matter to it. The caller frees it. */
+char *words_training(const Setup *setup, const Prediction *prediction);
+
+#endif

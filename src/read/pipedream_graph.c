@@ -1,0 +1,202 @@
+#include "read/pipedream_graph.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#include <string.h>
+
+static const char *skip(const char *at, const char *characters)
+{
+    return at + strspn(at, characters);
+}
+
+static bool take_key(const char **at, const char *key)
+{
+    if (!text_starts(*at, key))
+        return false;
+    const char *equals = skip(*at + strlen(key), " \t");
+    if (*equals == '=')
+        *at = skip(equals + 1, " \t");
+    return *equals == '=';
+}
+
+static bool take_number(const char **at, double *value, Error *error)
+{
+    size_t length = strcspn(*at, " \t\n,;]");
+    char *text = text_slice(*at, length);
+    bool ok = length ? parse_number(text, value, error)
+                     : fail(error, "the value is missing; is the file truncated?");
+    free(text);
+    *at += length;
+    return ok;
+}
+
+/* A number, or [a; b], which is a sum. */
+static bool take_value(const char **at, double *value, Error *error)
+{
+    if (**at != '[')
+        return take_number(at, value, error);
+    *value = 0;
+    for (*at = skip(*at + 1, " \t"); **at != ']'; *at = skip(*at, " \t;,")) {
+        double part;
+        if (!take_number(at, &part, error))
+            return false;
+        *value += part;
+    }
+    ++*at;
+    return true;
+}
+
+bool pipedream_parse_figures(const char **at, PipedreamNode *node, Error *error)
+{
+    static const char *const keys[] = {PIPEDREAM_FIRST_KEY, "backward_compute_time",
+                                       "activation_size", "parameter_size"};
+    double *values[] = {&node->forward_ms, &node->backward_ms, &node->activation_bytes,
+                        &node->parameter_bytes};
+    for (int i = 0; i < COUNT_OF(keys); i++) {
+        *at = skip(*at, ", \t\n");
+        if (!take_key(at, keys[i]))
+            return fail(error, "%.60s has no %s; is the file truncated?", node->id, keys[i]);
+        if (!take_value(at, values[i], error))
+            return fail_at(error, "%s of %.60s", keys[i], node->id);
+    }
+    const char *more = skip(*at, " \t,-");
+    node->stage = -1;
+    if (!take_key(&more, "stage_id"))
+        return true;
+    size_t length = strcspn(more, " \t\n]");
+    char *text = text_slice(more, length);
+    bool ok = parse_count(text, 0, MAX_LAYERS, &node->stage, error) ||
+              fail_at(error, "stage_id of %.60s", node->id);
+    free(text);
+    *at = more + length;
+    return ok;
+}
+
+/* Node numbers are execution order. Ids of another form keep the file's order. */
+static int compare_execution(const void *a, const void *b)
+{
+    const PipedreamNode *left = *(PipedreamNode *const *)a, *right = *(PipedreamNode *const *)b;
+    return strverscmp(left->id, right->id);
+}
+
+static bool is_numbered(const char *id, const char *like)
+{
+    size_t stem = strcspn(like, "0123456789");
+    return strncmp(id, like, stem) == 0 && id[stem] && !*skip(id + stem, "0123456789");
+}
+
+static const PipedreamNode **execution_order(const PipedreamGraph *graph)
+{
+    const PipedreamNode **order = NEW(const PipedreamNode *, graph->node_count);
+    bool numbered = true;
+    for (int i = 0; i < graph->node_count; i++) {
+        order[i] = &graph->nodes[i];
+        numbered &= is_numbered(graph->nodes[i].id, graph->nodes[0].id);
+    }
+    if (numbered)
+        qsort(order, graph->node_count, sizeof *order, compare_execution);
+    return order;
+}
+
+static void add_layer(Model *model, const PipedreamNode *node)
+{
+    Layer *layer = model_add_layer(model, node->id, node->description);
+    layer->forward.ms = node->forward_ms;
+    layer->backward.ms = node->backward_ms;
+    layer->output_bytes = node->activation_bytes;
+    layer->parameter_bytes = node->parameter_bytes;
+    layer->saved_bytes = op_makes_no_tensor(node->description) ? 0 : node->activation_bytes;
+    layer->stage = node->stage;
+    layer->line = node->line;
+}
+
+static void add_graph(const PipedreamGraph *graph, Model *model)
+{
+    bool *fed = NEW(bool, graph->node_count), *loads = NEW(bool, graph->node_count);
+    int *index = NEW(int, graph->node_count); /* among the layers, or among the inputs */
+    for (int e = 0; e < graph->edge_count; e++)
+        fed[graph->edges[e].to] = true;
+    const PipedreamNode **order = execution_order(graph);
+    for (int i = 0; i < graph->node_count; i++) {
+        const PipedreamNode *node = order[i];
+        int n = (int)(node - graph->nodes);
+        loads[n] = !fed[n] && text_starts(node->description, "Input");
+        index[n] = loads[n] ? model->input_count : model->layer_count;
+        if (!loads[n]) {
+            add_layer(model, node);
+            continue;
+        }
+        Input *input = model_add_input(model, node->id, node->description);
+        input->load_ms = node->forward_ms;
+        input->bytes = node->activation_bytes;
+    }
+    for (int e = 0; e < graph->edge_count; e++) {
+        int from = index[graph->edges[e].from], to = index[graph->edges[e].to];
+        if (loads[graph->edges[e].from])
+            APPEND(model->inputs[from].layers, model->inputs[from].layer_count, to);
+        else
+            model_add_edge(model, from, to);
+    }
+    free(fed);
+    free(loads);
+    free(index);
+    free(order);
+}
+
+static bool check_stages(const Reading *reading, Error *error)
+{
+    const Model *model = reading->model;
+    for (int i = 0; i < model->layer_count; i++)
+        if (model->layers[i].stage < 0)
+            return fail(error, "%s:%d: %.60s has no stage_id, though other nodes have",
+                        reading->name, model->layers[i].line, model->layers[i].id);
+    for (int e = 0; e < model->edge_count; e++) {
+        const Layer *from = &model->layers[model->edges[e].from];
+        const Layer *to = &model->layers[model->edges[e].to];
+        if (from->stage > to->stage)
+            return fail(error, "%s:%d: %.60s has stage_id %d, but is fed by %.60s of stage %d",
+                        reading->name, to->line, to->id, to->stage, from->id, from->stage);
+    }
+    return true;
+}
+
+static bool take_plan(Reading *reading, Error *error)
+{
+    const Model *model = reading->model;
+    int highest = -1;
+    for (int i = 0; i < model->layer_count; i++)
+        highest = MAX(highest, model->layers[i].stage);
+    if (highest < 0 || !check_stages(reading, error))
+        return highest < 0;
+    /* A stage that held only inputs is gone, so the numbers may have gaps. */
+    int *used_before = NEW(int, highest + 2), *stages = NEW(int, model->layer_count);
+    for (int i = 0; i < model->layer_count; i++)
+        used_before[model->layers[i].stage + 1] = 1;
+    for (int s = 0; s <= highest; s++)
+        used_before[s + 1] += used_before[s];
+    for (int i = 0; i < model->layer_count; i++)
+        stages[i] = used_before[model->layers[i].stage];
+    reading->document->plan = plan_new(model->layer_count);
+    plan_set_stages(&reading->document->plan, stages, used_before[highest + 1]);
+    free(used_before);
+    free(stages);
+    return true;
+}
+
+bool pipedream_build(const PipedreamGraph *graph, Reading *reading, Error *error)
+{
+    add_graph(graph, reading->model);
+    return model_finish(reading->model, reading->name, error) && take_plan(reading, error);
+}
+
+void pipedream_graph_free(PipedreamGraph *graph)
+{
+    for (int i = 0; i < graph->node_count; i++) {
+        free(graph->nodes[i].id);
+        free(graph->nodes[i].description);
+    }
+    free(graph->nodes);
+    free(graph->edges);
+}

@@ -1,0 +1,34 @@
+/* Opens a file of any supported format, which is told by its content. */
+#ifndef STAGECUT_READ_H
+#define STAGECUT_READ_H
+
+#include "base/progress.h"
+#include "model/plan.h"
+#include "settings/settings.h"
+
+#define EXAMPLE_PREFIX "example:"
+
+/* What a file held. The caller owns it. */
+typedef struct {
+    Model *model;
+    Settings settings; /* saved with it */
+    Plan plan;         /* no stages if it has none */
+} Document;
+
+/* `path` may be "-", or "example:NAME". `settings` supply what the file leaves unsaid; if they name
+ * a profile, its times are put on the model. On failure there is nothing to free. */
+bool read_document(const char *path, const Settings *settings, const Progress *progress,
+                   Document *document, Error *error);
+/* The same for text that is already in memory, and tidy. */
+bool read_document_text(const char *name, const char *text, const Settings *settings,
+                        Document *document, Error *error);
+void document_free(Document *document);
+
+/* A copy of `graph` with the times of the profiler table or trace that `settings` name. */
+Model *read_profile_onto(const Model *graph, const Settings *settings, const Progress *progress,
+                         Error *error);
+
+/* Fills in hardware_text from the built-in cluster or the file that `hardware` names. */
+bool read_hardware(Settings *settings, Error *error);
+
+#endif

@@ -1,0 +1,36 @@
+/* What a reader of one format is, and what it is given. */
+#ifndef STAGECUT_READER_H
+#define STAGECUT_READER_H
+
+#include "read/read.h"
+
+typedef struct {
+    const char *name; /* of the file, for messages */
+    const char *text; /* all of it: UTF-8, with \n for line ends */
+    const Settings *settings;
+    Document *document;
+    Model *model; /* the document's: empty at first */
+    int skipped_lines;
+    const char *first_skipped;
+} Reading;
+
+typedef struct {
+    const char *name;
+    const char *description;
+    bool (*recognises)(const char *text);
+    /* Adds to the model and calls model_finish(). An error begins with the file and the place. */
+    bool (*read)(Reading *reading, Error *error);
+} Reader;
+
+extern const Reader saved_reader, pipedream_reader, pipedream_dot_reader, torchviz_reader,
+    config_reader, layer_table_reader;
+
+/* Notes that this part of the text is no part of the content, so that the user is told. */
+void reading_skip(Reading *reading, const char *from, const char *to);
+/* The same for all but this part. */
+void reading_keep_only(Reading *reading, const char *from, const char *to);
+/* The opening brace of the first JSON object that starts a line and is followed by this key, given
+ * with its quotes; or NULL. */
+const char *reading_find_json(const char *text, const char *quoted_key);
+
+#endif

@@ -1,0 +1,284 @@
+/* Reads our own format: a profile, and perhaps settings and a plan. See stagecut-formats(5). */
+#include "base/alloc.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "model/fields.h"
+#include "read/reader.h"
+
+#include <math.h>
+
+#define MARKER "\"stagecut\""
+
+static bool recognises(const char *text)
+{
+    return reading_find_json(text, MARKER ":") || reading_find_json(text, MARKER " :");
+}
+
+/* An absent figure leaves *value as it is. */
+static bool take_figure(const Json *object, const char *key, double *value, Error *error)
+{
+    const Json *given = json_get(object, key);
+    if (!given)
+        return true;
+    if (given->type != JSON_NUMBER)
+        return fail(error, "%s is not a number", key);
+    if (given->number >= 0 && given->number < 1e29) {
+        *value = given->number;
+        return true;
+    }
+    return parse_number(format_exact(given->number).text, value, error) ||
+           fail_at(error, "%s", key);
+}
+
+static bool take_count(const Json *object, const char *key, int least, int most, int *count,
+                       Error *error)
+{
+    double value = NAN;
+    if (!take_figure(object, key, &value, error))
+        return false;
+    return isnan(value) || parse_count(format_exact(value).text, least, most, count, error) ||
+           fail_at(error, "%s", key);
+}
+
+static bool take_field(const Json *item, const LayerField *field, Layer *layer, Error *error)
+{
+    void *slot = (char *)layer + field->offset;
+    if (field->type == FIELD_NUMBER)
+        return take_figure(item, field->key, slot, error);
+    if (field->type == FIELD_FLAG)
+        *(bool *)slot = json_flag(item, field->key, false);
+    else if (json_string(item, field->key, NULL))
+        text_replace(slot, json_string(item, field->key, NULL));
+    return true;
+}
+
+static bool take_layer(const Json *item, Model *model, Error *error)
+{
+    const char *id = json_string(item, "id", NULL);
+    if (!id)
+        return fail(error, "it has no id");
+    Layer *layer = model_add_layer(model, id, id);
+    if (names_add(&model->ids, layer->id, model->layer_count - 1) != model->layer_count - 1)
+        return fail(error, "'%.80s' is repeated: ids must be unique", id);
+    for (const LayerField *field = layer_fields; field->key; field++)
+        if (!take_field(item, field, layer, error))
+            return false;
+    for (int role = ROLE_EMBEDDING; role <= ROLE_HEAD; role++)
+        if (text_equal(layer_role_names[role], json_string(item, "role", "")))
+            layer->role = role;
+    return true;
+}
+
+/* Appends the layers that a list of ids names. */
+static bool take_ids(const Json *object, const char *key, const Model *model, int **layers,
+                     int *count, Error *error)
+{
+    const Json *ids = json_get(object, key);
+    if (ids && ids->type != JSON_ARRAY)
+        return fail(error, "%s is not a list", key);
+    for (int i = 0; i < json_count(ids); i++) {
+        const Json *id = json_item(ids, i);
+        int layer = id->type == JSON_STRING ? names_find(&model->ids, id->string) : -1;
+        if (layer < 0)
+            return fail(error, "%s names the unknown layer '%.80s'", key,
+                        id->type == JSON_STRING ? id->string : "(not a string)");
+        APPEND(*layers, *count, layer);
+    }
+    return true;
+}
+
+static bool take_edges(const Json *item, Model *model, Error *error)
+{
+    int *producers = NULL, count = 0;
+    bool ok = take_ids(item, "inputs", model, &producers, &count, error);
+    for (int i = 0; i < count; i++)
+        model_add_edge(model, producers[i], names_find(&model->ids, json_string(item, "id", "")));
+    free(producers);
+    return ok;
+}
+
+static bool take_tie(const Json *item, Model *model, Error *error)
+{
+    Tie *tie = model_add_tie(model, json_string(item, "name", ""), 0);
+    if (!take_figure(item, "bytes", &tie->bytes, error) ||
+        !take_ids(item, "layers", model, &tie->layers, &tie->layer_count, error))
+        return false;
+    for (int i = 0; i < tie->layer_count; i++)
+        if (!(model->layers[tie->layers[i]].parameter_bytes >= tie->bytes))
+            return fail(error, "the parameter_bytes of '%.80s' do not include it",
+                        model->layers[tie->layers[i]].id);
+    return true;
+}
+
+static bool take_input(const Json *item, Model *model, Error *error)
+{
+    Input *input =
+        model_add_input(model, json_string(item, "id", ""), json_string(item, "name", ""));
+    return take_figure(item, "load_ms", &input->load_ms, error) &&
+           take_figure(item, "bytes", &input->bytes, error) &&
+           take_ids(item, "layers", model, &input->layers, &input->layer_count, error);
+}
+
+static bool take_each(const Json *root, const char *key,
+                      bool (*take)(const Json *, Model *, Error *), Model *model, Error *error)
+{
+    const Json *list = json_get(root, key);
+    for (int i = 0; i < json_count(list); i++)
+        if (!take(json_item(list, i), model, error))
+            return fail_at(error, "%s[%d]", key, i);
+    return true;
+}
+
+static bool take_header(const Json *header, Model *model, Error *error)
+{
+    text_replace(&model->name, json_string(header, "name", model->name));
+    text_replace(&model->format, json_string(header, "format", model->format));
+    text_replace(&model->device, json_string(header, "device", NULL));
+    const Json *warnings = json_get(header, "warnings"), *details = json_get(header, "details");
+    strings_free(&model->warnings);
+    for (int i = 0; i < json_count(warnings); i++)
+        if (json_item(warnings, i)->type == JSON_STRING)
+            strings_add(&model->warnings, "%s", json_item(warnings, i)->string);
+    for (int i = 0; !model->config && i < json_count(details); i++) {
+        const Json *detail = json_item(details, i);
+        if (detail->key)
+            model_add_detail(model, detail->key,
+                             detail->type == JSON_NUMBER ? detail->number : NAN);
+    }
+    return (take_count(header, "batch_size", 0, 1 << 24, &model->batch_size, error) &&
+            take_count(header, "element_bytes", 0, 16, &model->element_bytes, error) &&
+            take_figure(header, "parameters", &model->parameters, error)) ||
+           fail_at(error, "model");
+}
+
+static bool take_model(const Json *root, Reading *reading, Error *error)
+{
+    Model *model = reading->model;
+    const Json *header = json_get(root, "model");
+    Reading config = *reading;
+    config.text = json_string(header, "config", NULL);
+    if (config.text && !config_reader.recognises(config.text))
+        return fail(error, "%s: model: config is not a transformer's config.json", reading->name);
+    if (config.text && !config_reader.read(&config, error))
+        return false;
+    if (!take_header(header, model, error))
+        return fail_at(error, "%s", reading->name);
+    if (config.text)
+        return true;
+    if (!take_each(root, "layers", take_layer, model, error) ||
+        !take_each(root, "layers", take_edges, model, error) ||
+        !take_each(root, "ties", take_tie, model, error) ||
+        !take_each(root, "inputs", take_input, model, error))
+        return fail_at(error, "%s", reading->name);
+    return model_finish(model, reading->name, error);
+}
+
+static bool take_settings(const Json *saved, Settings *settings, Error *error)
+{
+    for (int i = 0; i < json_count(saved); i++) {
+        const Json *item = json_item(saved, i);
+        SettingId id = SET_HARDWARE_TEXT;
+        if (!item->key || item->type != JSON_STRING)
+            return fail(error, "each setting must be a name with a string");
+        if (!text_equal(item->key, setting_table[id].name) && !setting_find(item->key, &id, error))
+            return false;
+        if (!setting_set(settings, id, item->string, error))
+            return false;
+    }
+    return !settings->hardware || settings->hardware_text || read_hardware(settings, error);
+}
+
+static bool take_stages(const Json *stages, const Model *model, Plan *plan, Error *error)
+{
+    int count = json_count(stages), *order = NULL, listed = 0;
+    int *sizes = NEW(int, count), *replicas = NEW(int, count);
+    bool ok = true, *seen = NEW(bool, model->layer_count);
+    for (int s = 0; ok && s < count; s++) {
+        int before = listed;
+        replicas[s] = 1;
+        ok = (take_ids(json_item(stages, s), "layers", model, &order, &listed, error) &&
+              take_count(json_item(stages, s), "replicas", 1, MAX_GPUS, &replicas[s], error) &&
+              (listed > before || fail(error, "it has no layers"))) ||
+             fail_at(error, "stages[%d]", s);
+        sizes[s] = listed - before;
+    }
+    for (int i = 0; ok && i < listed; i++) {
+        ok = !seen[order[i]] || fail(error, "'%.80s' is listed twice", model->layers[order[i]].id);
+        seen[order[i]] = true;
+        if (ok)
+            plan->order[i] = order[i];
+    }
+    for (int i = 0; ok && i < model->layer_count; i++)
+        ok = seen[i] || fail(error, "'%.80s' is in no stage", model->layers[i].id);
+    if (ok)
+        plan_set_sizes(plan, sizes, count);
+    for (int s = 0; ok && s < count; s++)
+        plan->replicas[s] = replicas[s];
+    free(order);
+    free(sizes);
+    free(replicas);
+    free(seen);
+    return ok && plan_check_order(plan, model, error);
+}
+
+static bool take_marks(const Json *saved, const Model *model, Plan *plan, Error *error)
+{
+    int *pinned = NULL, *forbidden = NULL, pinned_count = 0, forbidden_count = 0;
+    int *positions = plan_positions(plan);
+    bool ok = take_ids(saved, "pinned", model, &pinned, &pinned_count, error) &&
+              take_ids(saved, "forbidden", model, &forbidden, &forbidden_count, error);
+    for (int i = 0; i < pinned_count; i++)
+        if (positions[pinned[i]] + 1 < plan->layer_count)
+            plan->pinned[positions[pinned[i]] + 1] = true;
+    for (int i = 0; i < forbidden_count; i++)
+        plan->forbidden[forbidden[i]] = true;
+    free(pinned);
+    free(forbidden);
+    free(positions);
+    return ok;
+}
+
+static bool take_plan(const Json *saved, Document *document, Error *error)
+{
+    if (!saved)
+        return true;
+    document->plan = plan_new(document->model->layer_count);
+    return take_stages(json_get(saved, "stages"), document->model, &document->plan, error) &&
+           take_marks(saved, document->model, &document->plan, error) &&
+           (document->settings.given[SET_GPUS] ||
+            take_count(saved, "gpus", 1, MAX_GPUS, &document->settings.gpus, error));
+}
+
+static bool take_document(const Json *root, Reading *reading, Error *error)
+{
+    double version = json_number(root, "stagecut", NAN);
+    if (version > SAVED_FORMAT)
+        return fail(error, "%s: format %g needs a newer stagecut; this one reads format %d",
+                    reading->name, version, SAVED_FORMAT);
+    if (version != SAVED_FORMAT)
+        return fail(error, "%s: " MARKER " must be the format's version, %d", reading->name,
+                    SAVED_FORMAT);
+    if (!take_model(root, reading, error))
+        return false;
+    Error cause;
+    if (!take_settings(json_get(root, "settings"), &reading->document->settings, &cause))
+        return fail(error, "%s: settings: %s", reading->name, cause.message);
+    return take_plan(json_get(root, "plan"), reading->document, error) ||
+           fail_at(error, "%s: plan", reading->name);
+}
+
+static bool read_saved(Reading *reading, Error *error)
+{
+    const char *start = reading_find_json(reading->text, MARKER), *end;
+    start = start ? start : reading->text;
+    Json *root = json_parse(reading->name, reading->text, start, &end, error);
+    if (!root)
+        return false;
+    reading_keep_only(reading, start, end);
+    bool ok = take_document(root, reading, error);
+    json_free(root);
+    return ok;
+}
+
+const Reader saved_reader = {"profile", "stagecut plan or profile (JSON)", recognises, read_saved};
