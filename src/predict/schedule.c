@@ -1,21 +1,73 @@
+/* The orders are those of torch.distributed.pipelining. For a number of micro-batches that it
+ * refuses, the order is that of a larger number with the surplus left out, which cannot deadlock.
+ */
 #include "predict/schedule.h"
 
 #include "base/alloc.h"
 
-static void add(Actions *actions, ActionKind kind, int stage, int microbatch)
+/* The chunks of a V: on the way down the ranks, and back up. */
+enum { DOWN, UP };
+
+/* Writes one rank's order. A stage takes its micro-batches in turn, so none is ever named. */
+typedef struct {
+    Shape shape;
+    int rank;
+    bool v_shaped;
+    Actions *actions;
+    struct {
+        int forward, backward;
+    } * next;        /* micro-batch, by chunk */
+    int weights_end; /* the actions before this one owe no weight gradient */
+} Writer;
+
+static Writer writer_start(Shape shape, int rank, bool v_shaped, Actions *actions)
 {
-    APPEND(actions->items, actions->count, (Action){stage, microbatch, kind, false});
+    Writer writer = {shape, rank, v_shaped, actions, .weights_end = actions->count};
+    writer.next = alloc_zeroed(shape.chunks, sizeof *writer.next);
+    return writer;
+}
+
+/* False if the chunk has no micro-batch left for it. */
+static bool add(Writer *writer, ActionKind kind, int chunk)
+{
+    int *next =
+        kind == ACTION_FORWARD ? &writer->next[chunk].forward : &writer->next[chunk].backward;
+    if (*next == writer->shape.microbatches)
+        return false;
+    int stage = schedule_stage_of(&(Schedule){.v_shaped = writer->v_shaped}, writer->shape.ranks,
+                                  writer->rank, chunk);
+    APPEND(writer->actions->items, writer->actions->count, (Action){stage, (*next)++, kind, false});
+    return true;
+}
+
+static void add_weight(Writer *writer, int stage, int microbatch)
+{
+    APPEND(writer->actions->items, writer->actions->count,
+           (Action){stage, microbatch, ACTION_WEIGHT_GRADIENT, false});
+}
+
+/* The weight gradient that has been owed for longest. False if none is. */
+static bool add_owed_weight(Writer *writer)
+{
+    while (writer->weights_end < writer->actions->count) {
+        Action action = writer->actions->items[writer->weights_end++];
+        if (action.kind == ACTION_INPUT_GRADIENT) {
+            add_weight(writer, action.stage, action.microbatch);
+            return true;
+        }
+    }
+    return false;
 }
 
 /* `warmup` forwards, then a backward before each further one. */
 static void alternate(Shape shape, int rank, int warmup, Actions *actions)
 {
-    int forwards = 0;
-    for (int m = 0; m < shape.microbatches; m++) {
-        while (forwards < MIN(m + warmup, shape.microbatches))
-            add(actions, ACTION_FORWARD, rank, forwards++);
-        add(actions, ACTION_BACKWARD, rank, m);
-    }
+    Writer writer = writer_start(shape, rank, false, actions);
+    for (int i = 0; i < warmup; i++)
+        add(&writer, ACTION_FORWARD, 0);
+    while (add(&writer, ACTION_BACKWARD, 0))
+        add(&writer, ACTION_FORWARD, 0);
+    free(writer.next);
 }
 
 static void order_gpipe(Shape shape, int rank, Actions *actions)
@@ -28,11 +80,163 @@ static void order_1f1b(Shape shape, int rank, Actions *actions)
     alternate(shape, rank, shape.ranks - rank, actions);
 }
 
+static void order_serve(Shape shape, int rank, Actions *actions)
+{
+    for (int m = 0; m < shape.microbatches; m++)
+        APPEND(actions->items, actions->count, (Action){rank, m, ACTION_FORWARD, false});
+}
+
+/* Micro-batches pass through a rank's chunks in rounds, each of at least one per rank. Every round
+ * has `size` slots in each chunk; the last slot is empty in all but the first `full` rounds. */
+typedef struct {
+    int count, size, full;
+} Rounds;
+
+static Rounds rounds_of(Shape shape)
+{
+    int count = MAX(1, shape.microbatches / shape.ranks);
+    int size = (shape.microbatches + count - 1) / count;
+    return (Rounds){count, size, shape.microbatches - count * (size - 1)};
+}
+
+static bool add_slot(Writer *writer, Rounds rounds, ActionKind kind, int slot)
+{
+    int chunks = writer->shape.chunks, chunk = slot / rounds.size % chunks;
+    if (slot % rounds.size == rounds.size - 1 && slot / rounds.size / chunks >= rounds.full)
+        return false;
+    return add(writer, kind, kind == ACTION_FORWARD ? chunk : chunks - 1 - chunk);
+}
+
+static void interleave(Shape shape, int rank, bool zero_bubble, Actions *actions)
+{
+    Writer writer = writer_start(shape, rank, false, actions);
+    Rounds rounds = rounds_of(shape);
+    int slots = rounds.count * rounds.size * shape.chunks, backwards = 0;
+    int warmup =
+        (shape.chunks - 1) * rounds.size + (zero_bubble ? 1 : 2) * (shape.ranks - 1 - rank);
+    ActionKind backward = zero_bubble ? ACTION_INPUT_GRADIENT : ACTION_BACKWARD;
+    for (int slot = 0; slot < slots + warmup; slot++) {
+        if (slot < slots)
+            add_slot(&writer, rounds, ACTION_FORWARD, slot);
+        if (slot >= warmup && add_slot(&writer, rounds, backward, slot - warmup) &&
+            backwards++ >= rank)
+            add_owed_weight(&writer);
+    }
+    while (add_owed_weight(&writer))
+        continue;
+    free(writer.next);
+}
+
+static void order_interleaved(Shape shape, int rank, Actions *actions)
+{
+    interleave(shape, rank, false, actions);
+}
+
+static void order_interleaved_zb(Shape shape, int rank, Actions *actions)
+{
+    interleave(shape, rank, true, actions);
+}
+
+static void add_both_gradients(Writer *writer, int chunk)
+{
+    if (add(writer, ACTION_INPUT_GRADIENT, chunk))
+        add_owed_weight(writer);
+}
+
+static void drain_zbv(Writer *writer)
+{
+    int ranks = writer->shape.ranks, rank = writer->rank;
+    int owed_down = writer->next[DOWN].backward, owed_up = writer->next[UP].backward;
+    for (int i = 0; i < ranks; i++) {
+        add(writer, ACTION_INPUT_GRADIENT, DOWN);
+        if (i < rank)
+            add(writer, ACTION_INPUT_GRADIENT, UP);
+        else if (owed_down < writer->shape.microbatches)
+            add_weight(writer, rank, owed_down++);
+    }
+    while (owed_up < writer->shape.microbatches)
+        add_weight(writer, 2 * ranks - 1 - rank, owed_up++);
+    while (owed_down < writer->shape.microbatches)
+        add_weight(writer, rank, owed_down++);
+}
+
+static void order_zbv(Shape shape, int rank, Actions *actions)
+{
+    Writer writer = writer_start(shape, rank, true, actions);
+    int ranks = shape.ranks;
+    for (int i = 0; i < 2 * (ranks - rank) - 1; i++)
+        add(&writer, ACTION_FORWARD, DOWN);
+    for (int i = 0; i < MAX(2 * ranks - 1, shape.microbatches); i++) {
+        if (i >= ranks) {
+            add(&writer, ACTION_FORWARD, DOWN);
+            add_both_gradients(&writer, DOWN);
+        }
+        add(&writer, ACTION_FORWARD, UP);
+        if (i < rank)
+            add(&writer, ACTION_FORWARD, DOWN);
+        else
+            add_both_gradients(&writer, UP);
+    }
+    drain_zbv(&writer);
+    free(writer.next);
+}
+
+/* A forward of this chunk, and a backward of the other. */
+static void add_pair(Writer *writer, int chunk, bool fused)
+{
+    bool forward = add(writer, ACTION_FORWARD, chunk);
+    if (add(writer, ACTION_BACKWARD, !chunk) && forward)
+        writer->actions->items[writer->actions->count - 2].fused = fused;
+}
+
+static void drain_dualpipev(Writer *writer)
+{
+    int rank = writer->rank;
+    for (int i = 0; i < 2 * (rank + 1); i++)
+        add(writer, i > rank ? ACTION_INPUT_GRADIENT : ACTION_BACKWARD, i % 2 ? DOWN : UP);
+    for (int i = rank + 1; i < writer->shape.ranks; i++) {
+        add_owed_weight(writer);
+        add(writer, ACTION_INPUT_GRADIENT, DOWN);
+    }
+    while (add_owed_weight(writer))
+        continue;
+}
+
+static void order_dualpipev(Shape shape, int rank, Actions *actions)
+{
+    Writer writer = writer_start(shape, rank, true, actions);
+    int below = shape.ranks - 1 - rank;
+    for (int i = -2 * below; i <= rank; i++) {
+        add(&writer, ACTION_FORWARD, DOWN);
+        if (i >= 0)
+            add(&writer, ACTION_FORWARD, UP);
+    }
+    for (int i = 0; i < below; i++) {
+        add_both_gradients(&writer, UP);
+        add(&writer, ACTION_FORWARD, UP);
+    }
+    for (int i = 0; i <= MAX(0, shape.microbatches - 2 * shape.ranks) + rank; i++) {
+        add_pair(&writer, DOWN, i > 0 || below > 0);
+        add_pair(&writer, UP, true);
+    }
+    for (int i = 0; i < below; i++) {
+        add(&writer, ACTION_BACKWARD, UP);
+        add_pair(&writer, UP, true);
+    }
+    drain_dualpipev(&writer);
+    free(writer.next);
+}
+
 const Schedule schedule_table[SCHEDULE_COUNT] = {
     [SCHEDULE_PIPEDREAM] = {NULL, 1, .fixed_chunks = true},
     [SCHEDULE_2BW] = {NULL, 1, .fixed_chunks = true},
     [SCHEDULE_GPIPE] = {order_gpipe, 1, .fixed_chunks = true},
     [SCHEDULE_1F1B] = {order_1f1b, 1, .fixed_chunks = true},
+    [SCHEDULE_INTERLEAVED] = {order_interleaved, 2},
+    [SCHEDULE_INTERLEAVED_ZB] = {order_interleaved_zb, 2},
+    [SCHEDULE_ZBV] = {order_zbv, 2, .fixed_chunks = true, .v_shaped = true},
+    [SCHEDULE_DUALPIPEV] = {order_dualpipev, 2, .fixed_chunks = true, .v_shaped = true},
+    [SCHEDULE_SERVE] = {order_serve, 1, .fixed_chunks = true, .forward_only = true},
 };
 
 int schedule_rank_of(const Schedule *schedule, int ranks, int stage)
