@@ -38,7 +38,11 @@ static const struct {
     {"half_tflops", offsetof(Gpu, half_tflops), parse_positive},
     {"fp32_tflops", offsetof(Gpu, fp32_tflops), parse_positive},
     {"compute_efficiency", offsetof(Gpu, compute_efficiency), parse_share},
+    {"matmul_efficiency", offsetof(Gpu, matmul_efficiency), parse_share},
+    {"attention_efficiency", offsetof(Gpu, attention_efficiency), parse_share},
+    {"multiprocessors", offsetof(Gpu, multiprocessors), parse_positive},
     {"launch_overhead", offsetof(Gpu, launch_ms), parse_duration},
+    {"host_overhead", offsetof(Gpu, host_ms), parse_duration},
     {"intra_bandwidth", offsetof(Gpu, intra_bandwidth), parse_rate},
     {"intra_efficiency", offsetof(Gpu, intra_efficiency), parse_share},
     {"intra_latency", offsetof(Gpu, intra_latency_ms), parse_duration},
@@ -78,6 +82,8 @@ static bool on_entry(void *context, const char *section, const char *key, const 
         APPEND(catalog->gpus, catalog->count, gpu);
     } else if (text_equal(key, "devices")) {
         strings_add(&catalog->devices, "%s", value);
+    } else if (text_equal(key, "calibrated")) {
+        catalog->gpus[catalog->count - 1].calibrated = text_equal(value, "yes");
     } else {
         return gpu_set(&catalog->gpus[catalog->count - 1], key, value, "", error);
     }
@@ -150,12 +156,34 @@ bool gpu_identify(const char *device, Gpu *gpu)
     return longest > 0;
 }
 
+/* `flops` are divided by the share of the peak that they reach. */
+static double roofline_ms(const Gpu *gpu, double flops, double moved_bytes, bool half_precision)
+{
+    double compute_s = flops / (1e12 * (half_precision ? gpu->half_tflops : gpu->fp32_tflops));
+    double memory_s = moved_bytes / (gpu->memory_bandwidth * gpu->memory_efficiency);
+    return gpu->launch_ms + 1000 * fmax(compute_s, memory_s);
+}
+
 double gpu_kernel_ms(const Gpu *gpu, double flops, double moved_bytes, bool half_precision)
 {
     if (flops <= 0 && moved_bytes <= 0)
         return 0;
-    double tflops = half_precision ? gpu->half_tflops : gpu->fp32_tflops;
-    double compute_s = flops / (tflops * 1e12 * gpu->compute_efficiency);
-    double memory_s = moved_bytes / (gpu->memory_bandwidth * gpu->memory_efficiency);
-    return gpu->launch_ms + 1000 * fmax(compute_s, memory_s);
+    return roofline_ms(gpu, flops / gpu->compute_efficiency, moved_bytes, half_precision);
+}
+
+double gpu_matmul_ms(const Gpu *gpu, Product product, int element_bytes)
+{
+    /* Each multiprocessor works on one tile of the result at a time, and on average half of them
+     * idle during the last wave of tiles. */
+    const double tile = 128 * 128;
+    double outputs = product.count * product.rows * product.columns;
+    double inputs = product.count * product.inner * (product.rows + product.columns);
+    double flops = 2 * product.inner * (outputs + tile * gpu->multiprocessors / 2);
+    return roofline_ms(gpu, flops / gpu->matmul_efficiency, (inputs + outputs) * element_bytes,
+                       element_bytes < 4);
+}
+
+double gpu_attention_ms(const Gpu *gpu, double flops, double moved_bytes, int element_bytes)
+{
+    return roofline_ms(gpu, flops / gpu->attention_efficiency, moved_bytes, element_bytes < 4);
 }

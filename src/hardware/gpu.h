@@ -11,11 +11,20 @@ typedef struct {
     Label name;
     double memory_bytes, memory_bandwidth, memory_efficiency;
     double half_tflops, fp32_tflops, compute_efficiency;
-    double launch_ms;
+    double matmul_efficiency, attention_efficiency; /* of large products, and of flash attention */
+    double multiprocessors;
+    double launch_ms; /* that the GPU spends on each kernel, beyond its work */
+    double host_ms;   /* that the CPU spends on each of a transformer's operations */
     double intra_bandwidth, intra_efficiency, intra_latency_ms; /* per GPU */
     double inter_bandwidth, inter_efficiency, inter_latency_ms; /* per node */
     double network_cards; /* one transfer can use only one of them */
+    bool calibrated;      /* its efficiencies and overheads were fitted to measured runs */
 } Gpu;
+
+/* `count` products of a rows x inner matrix with an inner x columns one. */
+typedef struct {
+    double count, rows, inner, columns;
+} Product;
 
 /* By its catalog name, in any letter case. Fails as bad usage. */
 bool gpu_find(const char *name, Gpu *gpu, Error *error);
@@ -29,5 +38,8 @@ bool gpu_set(Gpu *gpu, const char *key, const char *value, const char *other_key
 
 /* The time of one kernel: its launch, and the slower of its arithmetic and its memory traffic. */
 double gpu_kernel_ms(const Gpu *gpu, double flops, double moved_bytes, bool half_precision);
+/* The same for kernels of known shape, whose operands have this many bytes per element. */
+double gpu_matmul_ms(const Gpu *gpu, Product product, int element_bytes);
+double gpu_attention_ms(const Gpu *gpu, double flops, double moved_bytes, int element_bytes);
 
 #endif

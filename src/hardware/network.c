@@ -75,3 +75,19 @@ Link network_all_reduce(const Cluster *cluster, GpuSpan span, int stride)
     return (Link){inside.latency_ms + across.latency_ms,
                   MIN(one_ring.ms_per_byte, inside.ms_per_byte + across.ms_per_byte)};
 }
+
+Link network_all_to_all(const Cluster *cluster, GpuSpan span, int stride)
+{
+    int members = span.count / stride, last = span.first + span.count - 1;
+    if (members <= 1)
+        return (Link){0, 0};
+    if (cluster->flat_bandwidth > 0)
+        return (Link){0, (1 - 1.0 / members) * 1000 / cluster->flat_bandwidth};
+    Fabric fabric = fabric_between(cluster, span.first, last);
+    double nodes = cluster_node_of(cluster, last) - cluster_node_of(cluster, span.first) + 1;
+    double near_share = 1 / MIN(nodes, members);
+    double inside_ms = (near_share - 1.0 / members) / fabric.intra_rate;
+    double across_ms = (1 - near_share) * network_link(cluster, span, span).ms_per_byte;
+    return (Link){nodes > 1 ? fabric.inter_latency_ms : fabric.intra_latency_ms,
+                  MAX(inside_ms, across_ms)};
+}

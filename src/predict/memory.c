@@ -37,7 +37,12 @@ Footprint memory_footprint(const Setup *setup, const Load *load, double received
                            .input_bytes = received_bytes,
                            .workspace_bytes = load->workspace_bytes,
                            .buffer_bytes = sent_bytes};
-    if (setup->settings.recompute == RECOMPUTE_FULL && !setup->schedule->forward_only) {
+    const Settings *settings = &setup->settings;
+    if (setup->model->transformer) { /* its layers save their own inputs, recomputed or not */
+        footprint.input_bytes = 0;
+        footprint.buffer_bytes =
+            (received_bytes + sent_bytes) / (settings->sequence_parallel ? settings->tp : 1);
+    } else if (settings->recompute == RECOMPUTE_FULL && !setup->schedule->forward_only) {
         footprint.activation_bytes = received_bytes;
         footprint.input_bytes = 0;
         footprint.workspace_bytes = load->saved_bytes;

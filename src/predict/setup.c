@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "predict/profile_cost.h"
+#include "predict/transformer_cost.h"
 
 #include <math.h>
 
@@ -64,8 +65,6 @@ static bool check_settings(const Setup *setup, Error *error)
     const Settings *settings = &setup->settings;
     const Schedule *schedule = setup->schedule;
     const char *name = setting_choice(SET_SCHEDULE, settings->schedule);
-    if (!schedule->usual_chunks)
-        return fail_usage(error, "schedule %s is not supported", name);
     if (schedule->fixed_chunks && settings->chunks != schedule->usual_chunks)
         return fail_usage(error,
                           "schedule %s takes %d chunk%s per rank, not %d; interleaved "
@@ -80,7 +79,7 @@ static bool check_settings(const Setup *setup, Error *error)
     if (setup->cluster.gpu_limit && settings->gpus > setup->cluster.gpu_limit)
         return fail_usage(error, "%s has %d GPUs, not %d", settings->hardware,
                           setup->cluster.gpu_limit, settings->gpus);
-    return true;
+    return !setup->model->transformer || transformer_check(setup, error);
 }
 
 static bool build_cluster(Setup *setup, Error *error)
@@ -103,9 +102,12 @@ static double total_ms(const LayerCost *costs, int count)
     return sum;
 }
 
-static void cost_layers(const Setup *setup, const Gpu *gpu, LayerCost *costs)
+static void cost_layers(const Setup *setup, const NodeKind *kind, LayerCost *costs)
 {
-    profile_costs(setup, gpu, costs);
+    if (setup->model->transformer)
+        transformer_costs(setup, kind, costs);
+    else
+        profile_costs(setup, &kind->gpu, costs);
     for (int i = 0; i < setup->model->layer_count; i++) {
         Load *load = &costs[i].load;
         load->forward_ms *= setup->settings.time_factor;
@@ -121,7 +123,7 @@ static void compare_kinds(Setup *setup)
     setup->slowdown[0] = 1;
     for (int k = 1; k < setup->cluster.kind_count; k++) {
         LayerCost *costs = NEW(LayerCost, count);
-        cost_layers(setup, &setup->cluster.kinds[k].gpu, costs);
+        cost_layers(setup, &setup->cluster.kinds[k], costs);
         setup->slowdown[k] = first_ms > 0 ? total_ms(costs, count) / first_ms : 1;
         free(costs);
     }
@@ -151,8 +153,8 @@ static void sum_model(Setup *setup)
         setup->forward_flops += fmax(cost->forward_flops, 0);
     }
     for (int t = 0; t < model->tie_count; t++)
-        setup->parameter_bytes -=
-            setup->tie_bytes[t] * setup->settings.tp * MAX(0, model->ties[t].layer_count - 1);
+        setup->parameter_bytes -= model->ties[t].bytes * profile_size_scale(setup) *
+                                  MAX(0, model->ties[t].layer_count - 1);
     setup->outputs_known = no_output < model->layer_count;
     setup->parameters_known = no_parameters < model->layer_count;
     setup->saved_known = no_saved < model->layer_count;
@@ -179,9 +181,13 @@ bool setup_build(Setup *setup, const Model *model, const Settings *settings, Err
     setup->costs = NEW(LayerCost, model->layer_count);
     setup->tie_bytes = NEW(double, model->tie_count);
     for (int t = 0; t < model->tie_count; t++)
-        setup->tie_bytes[t] = model->ties[t].bytes * profile_size_scale(setup);
-    cost_layers(setup, &setup->cluster.kinds[0].gpu, setup->costs);
-    profile_warn(setup);
+        setup->tie_bytes[t] = model->transformer ? transformer_tie_bytes(setup)
+                                                 : model->ties[t].bytes * profile_size_scale(setup);
+    cost_layers(setup, &setup->cluster.kinds[0], setup->costs);
+    if (model->transformer)
+        transformer_warn(setup);
+    else
+        profile_warn(setup);
     compare_kinds(setup);
     sum_model(setup);
     return true;
