@@ -163,7 +163,9 @@ class _Keeper:
         self.unwritten = defaultdict(list)
         for parameter in model.parameters():
             self.unwritten[_storage(parameter)].append(parameter.data)
-        self.gradients = {id(p): (p, p.grad) for p in model.parameters()}
+        self.gradients: dict[int, tuple[Tensor, Tensor | None]] = {
+            id(parameter): (parameter, parameter.grad) for parameter in model.parameters()
+        }
         self.generators: list[tuple[Callable[..., Any], tuple[Any, ...]]] = [
             (random.setstate, (random.getstate(),)),
             (torch.set_rng_state, (torch.get_rng_state(),)),
@@ -410,7 +412,7 @@ class _Step:
 
         with contextlib.ExitStack() as undo:
             for path in paths:
-                own = vars(self.modules[path])
+                own = self.modules[path].__dict__
                 if "forward" in own:
                     undo.callback(own.__setitem__, "forward", own["forward"])
                 else:
@@ -504,7 +506,7 @@ class _Step:
 
         def mark() -> None:
             marks.append(self.clock.mark())
-            first_nodes.append(torch.autograd._get_sequence_nr())
+            first_nodes.append(torch._C._autograd._get_sequence_nr())
 
         output = self.follow(trace, mark)
         forward_ms = self.clock.intervals_ms([*marks, self.clock.mark()])
@@ -613,7 +615,7 @@ def _roles(step: _Step, stretches: list[_Stretch]) -> list[str | None]:
             lists[str(stretch.scope).rpartition(".")[0], type(module)].append(index)
     repeated = [(path, blocks) for (path, _), blocks in lists.items() if len(blocks) > 1]
     if len(repeated) == 1 and isinstance(step.modules[repeated[0][0]], _LISTS):
-        path, blocks = repeated[0]
+        blocks = repeated[0][1]
         before = [part for m in modules[: blocks[0]] if m is not None for part in m.modules()]
         embeds = any(isinstance(module, nn.Embedding) for module in before)
         if embeds and blocks[-1] + 1 < len(stretches):

@@ -21,6 +21,7 @@ typedef struct {
     const char *name; /* NULL ends the table */
     const char *description;
     ExportFunction *write;
+    int target; /* `write` is called only for a plan that this framework can express */
 } Exporter;
 
 extern const Exporter export_table[];
@@ -30,5 +31,8 @@ bool export_study(const char *format, const Study *study, Buffer *out, Error *er
 void export_names(Strings *names);
 
 ExportFunction export_report, export_json, export_plan;
+ExportFunction export_megatron, export_torch, export_torch_schedule, export_torchtitan;
+ExportFunction export_vllm, export_sglang, export_pipedream, export_pipedream_conf;
+ExportFunction export_dot, export_trace, export_csv;
 
 #endif

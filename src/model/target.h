@@ -11,9 +11,13 @@ bool target_needs_model_order(int target);
 bool target_allows_cut(int target, const Model *model, int layer);
 
 /* Whether it can run this plan with these settings, whose defaults have been worked out, and this
- * many micro-batches. Fails as bad usage, with the reason. TARGET_NONE takes every plan. */
+ * many micro-batches. Fails as bad usage, with the reason. TARGET_NONE takes every plan.
+ * O(layers). */
 bool target_check(int target, const Model *model, const Settings *settings, const Plan *plan,
                   int microbatches, Error *error);
+/* The part of that which concerns only the schedule. */
+bool target_check_schedule(int target, const Settings *settings, int ranks, int microbatches,
+                           Error *error);
 
 /* Cuts `plan`, which is in the model's order, as the framework does when it is told nothing. */
 bool target_default_split(int target, const Model *model, int stage_count, Plan *plan,

@@ -1,0 +1,110 @@
+/* Writes PipeDream's graph.txt with a stage_id on each node, and its runtime's configuration. */
+#include "base/alloc.h"
+#include "base/text.h"
+#include "export/aliases.h"
+#include "export/export.h"
+
+#include <math.h>
+#include <string.h>
+
+/* The format has no quoting and no unknown figures, and splits its lines at " -- ". */
+static void put_node(Buffer *out, const char *id, const char *name, const double figures[4],
+                     int stage)
+{
+    static const char *const keys[] = {"forward_compute_time", "backward_compute_time",
+                                       "activation_size", "parameter_size"};
+    Strings description = {0};
+    aliases_add(&description, name, "");
+    for (char *dashes = description.items[0]; (dashes = strstr(dashes, "--"));)
+        dashes[1] = '_';
+    buffer_printf(out, "%s -- %s --", id, description.items[0]);
+    for (int i = 0; i < COUNT_OF(keys); i++) {
+        double figure = fmax(figures[i], 0);
+        bool short_enough = strtod(label_of("%.3f", figure).text, NULL) == figure;
+        buffer_printf(out, "%s %s=%.*f", i ? "," : "", keys[i], short_enough ? 3 : 12, figure);
+    }
+    buffer_printf(out, " -- stage_id=%d\n", stage);
+    strings_free(&description);
+}
+
+/* The layers' ids, then those of the inputs, of which there is at least one. */
+static Strings name_nodes(const Model *model)
+{
+    static const char unfit[] = " -=";
+    Strings ids = aliases_of_layers(model, unfit);
+    for (int i = 0; i < MAX(1, model->input_count); i++)
+        aliases_add(&ids, model->input_count ? model->inputs[i].id : "input0", unfit);
+    aliases_make_unique(&ids);
+    return ids;
+}
+
+static void put_inputs(const Model *model, char *const *ids, Buffer *out)
+{
+    for (int i = 0; i < MAX(1, model->input_count); i++) {
+        Input input = model->input_count ? model->inputs[i] : (Input){.name = ""};
+        Label usual = label_of("Input%d", i);
+        put_node(out, ids[i], text_starts(input.name, "Input") ? input.name : usual.text,
+                 (double[]){input.load_ms, 0, input.bytes, 0}, 0);
+    }
+}
+
+static void put_edges(const Model *model, char *const *ids, Buffer *out)
+{
+    char *const *input_ids = ids + model->layer_count;
+    bool *loaded = NEW(bool, model->layer_count);
+    for (int i = 0; i < model->input_count; i++)
+        for (int k = 0; k < model->inputs[i].layer_count; k++) {
+            int layer = model->inputs[i].layers[k];
+            buffer_printf(out, "\t%s -- %s\n", input_ids[i], ids[layer]);
+            loaded[layer] = true;
+        }
+    const Adjacency *producers = &model->producers;
+    for (int i = 0; i < model->layer_count; i++) {
+        /* PipeDream's own files may have other sources; any other model starts from an input. */
+        if (producers->first[i] == producers->first[i + 1] && !loaded[i] &&
+            !(model->input_count && text_starts(model->format, "pipedream")))
+            buffer_printf(out, "\t%s -- %s\n", input_ids[0], ids[i]);
+        for (int k = producers->first[i]; k < producers->first[i + 1]; k++)
+            buffer_printf(out, "\t%s -- %s\n", ids[producers->layers[k]], ids[i]);
+    }
+    free(loaded);
+}
+
+bool export_pipedream(const Study *study, Buffer *out, Error *error)
+{
+    (void)error;
+    const Model *model = study->setup->model;
+    const Plan *plan = study->plan;
+    Strings ids = name_nodes(model);
+    put_inputs(model, ids.items + model->layer_count, out);
+    for (int i = 0; i < plan->layer_count; i++) {
+        int layer = plan->order[i];
+        const LayerCost *cost = &study->setup->costs[layer];
+        put_node(out, ids.items[layer], model->layers[layer].name,
+                 (double[]){cost->load.forward_ms, cost->load.backward_ms, cost->output_bytes,
+                            cost->parameter_bytes},
+                 plan_stage_at(plan, i));
+    }
+    put_edges(model, ids.items, out);
+    strings_free(&ids);
+    return true;
+}
+
+bool export_pipedream_conf(const Study *study, Buffer *out, Error *error)
+{
+    (void)error;
+    const Plan *plan = study->plan;
+    buffer_puts(out, "{\n  \"module_to_stage_map\": [");
+    for (int s = 0; s < plan->stage_count; s++)
+        buffer_printf(out, "%d, ", s);
+    /* The loss is one more module. */
+    buffer_printf(out, "%d],\n  \"stage_to_rank_map\": {", plan->stage_count - 1);
+    for (int s = 0, rank = 0; s < plan->stage_count; s++) {
+        buffer_printf(out, "%s\"%d\": [", s ? ", " : "", s);
+        for (int r = 0; r < plan->replicas[s]; r++)
+            buffer_printf(out, "%s%d", r ? ", " : "", rank++);
+        buffer_putc(out, ']');
+    }
+    buffer_puts(out, "}\n}\n");
+    return true;
+}
