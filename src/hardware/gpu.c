@@ -40,6 +40,7 @@ static const struct {
     {"compute_efficiency", offsetof(Gpu, compute_efficiency), parse_share},
     {"matmul_efficiency", offsetof(Gpu, matmul_efficiency), parse_share},
     {"attention_efficiency", offsetof(Gpu, attention_efficiency), parse_share},
+    {"unaligned_efficiency", offsetof(Gpu, unaligned_efficiency), parse_share},
     {"multiprocessors", offsetof(Gpu, multiprocessors), parse_positive},
     {"launch_overhead", offsetof(Gpu, launch_ms), parse_duration},
     {"host_overhead", offsetof(Gpu, host_ms), parse_duration},
@@ -72,6 +73,20 @@ typedef struct {
     Strings devices; /* the `devices` line of each GPU after the first */
 } Catalog;
 
+static bool take_over(Catalog *catalog, const char *name, Error *error)
+{
+    Gpu *gpu = &catalog->gpus[catalog->count - 1];
+    for (const Gpu *from = catalog->gpus; from < gpu; from++)
+        if (text_equal(from->name.text, name)) {
+            Label own = gpu->name;
+            *gpu = *from;
+            gpu->name = own;
+            gpu->calibrated = false;
+            return true;
+        }
+    return fail(error, "no GPU before this one is called %s", name);
+}
+
 static bool on_entry(void *context, const char *section, const char *key, const char *value,
                      Error *error)
 {
@@ -82,6 +97,8 @@ static bool on_entry(void *context, const char *section, const char *key, const 
         APPEND(catalog->gpus, catalog->count, gpu);
     } else if (text_equal(key, "devices")) {
         strings_add(&catalog->devices, "%s", value);
+    } else if (text_equal(key, "like")) {
+        return take_over(catalog, value, error);
     } else if (text_equal(key, "calibrated")) {
         catalog->gpus[catalog->count - 1].calibrated = text_equal(value, "yes");
     } else {

@@ -12,6 +12,7 @@ typedef struct {
     double memory_bytes, memory_bandwidth, memory_efficiency;
     double half_tflops, fp32_tflops, compute_efficiency;
     double matmul_efficiency, attention_efficiency; /* of large products, and of flash attention */
+    double unaligned_efficiency; /* the share of that left to a width that is no multiple of 8 */
     double multiprocessors;
     double launch_ms; /* that the GPU spends on each kernel, beyond its work */
     double host_ms;   /* that the CPU spends on each of a transformer's operations */

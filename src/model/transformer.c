@@ -13,6 +13,11 @@ bool transformer_predicts_words(const Transformer *transformer)
     return transformer->head == HEAD_LANGUAGE || transformer->head == HEAD_PRETRAINING;
 }
 
+bool transformer_words_unaligned(const Transformer *transformer, int tp)
+{
+    return tp == 1 && transformer->vocabulary % 8;
+}
+
 bool transformer_allows_tp(const Transformer *transformer, int tp)
 {
     int kv_heads = transformer->kv_heads;

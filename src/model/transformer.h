@@ -57,6 +57,9 @@ typedef struct Transformer {
 int transformer_count_blocks(const Transformer *transformer, int kind);
 /* Whether its head projects onto the vocabulary. */
 bool transformer_predicts_words(const Transformer *transformer);
+/* Whether the width of that projection does not suit tensor cores. Frameworks that divide a
+ * vocabulary over tp pad each part until it does. */
+bool transformer_words_unaligned(const Transformer *transformer, int tp);
 /* Whether its attention can be divided among this many GPUs. Where they outnumber the key-value
  * heads, several hold copies of one. */
 bool transformer_allows_tp(const Transformer *transformer, int tp);

@@ -93,9 +93,12 @@ static void all_reduce(Lister *list, double bytes, double backward_bytes)
         add(list, (Op){OP_ALL_REDUCE, .bytes = bytes, .backward_bytes = backward_bytes});
 }
 
-static double hidden_bytes(const Lister *list)
+/* Ends attention or an MLP. Under sequence parallelism backward must gather the saved input again,
+ * which is half an all-reduce. */
+static void join_shards(Lister *list)
 {
-    return list->tokens * list->model->hidden * list->element;
+    double bytes = list->tokens * list->model->hidden * list->element;
+    all_reduce(list, bytes, list->work.sequence_parallel ? 1.5 * bytes : bytes);
 }
 
 /* Adds two hidden states, with dropout on one. */
@@ -225,13 +228,13 @@ static void block(Lister *list, int kind)
     for (int i = 0; i < list->model->block_norms; i++)
         norm(list, list->model->hidden);
     attention(list, kind & BLOCK_WINDOWED);
-    all_reduce(list, hidden_bytes(list), hidden_bytes(list));
+    join_shards(list);
     add_states(list);
     if (kind & BLOCK_SPARSE)
         experts(list);
     else
         mlp(list, 1, list->tokens, list->model->ffn);
-    all_reduce(list, hidden_bytes(list), hidden_bytes(list));
+    join_shards(list);
     add_states(list);
 }
 
@@ -260,7 +263,20 @@ static void embedding(Lister *list)
         norm(list, model->hidden);
 }
 
-/* The loss keeps the softmax in 32 bits, and its gradient is as large as the logits. */
+/* In 32 bits, over a divided vocabulary: each token's greatest logit, its label's logit and its sum
+ * of exponentials are all-reduced. The softmax is saved. */
+static void cross_entropy(Lister *list, double logits)
+{
+    double bytes = logits * FLOAT_BYTES, cast_bytes = bytes + logits * list->element;
+    pointwise(list, cast_bytes, cast_bytes, 0);
+    for (int pass = 0; pass < 3; pass++) {
+        pointwise(list, bytes, 0, 0);
+        all_reduce(list, list->tokens * FLOAT_BYTES, 0);
+    }
+    pointwise(list, 2 * bytes, 2 * bytes, bytes);
+    all_reduce(list, 0, list->tokens * list->model->embedding_width * list->element);
+}
+
 static void predict_words(Lister *list)
 {
     const Transformer *model = list->model;
@@ -272,14 +288,11 @@ static void predict_words(Lister *list)
         transform(list, list->own_tokens * model->hidden, 0);
         norm(list, model->hidden);
     }
-    widen(list, (Product){1, rows, model->embedding_width, words}, model->head_bias);
+    Op *logits = widen(list, (Product){1, rows, model->embedding_width, words}, model->head_bias);
+    logits->unaligned = transformer_words_unaligned(model, list->work.tp);
     list->ops->tied_parameters = model->tied ? word_parameters(list) : 0;
-    if (list->work.serving)
-        return;
-    double logits = rows * words, pass_bytes = logits * (list->element + FLOAT_BYTES);
-    pointwise(list, pass_bytes + 4 * logits * FLOAT_BYTES, pass_bytes + 2 * logits * FLOAT_BYTES,
-              logits * FLOAT_BYTES);
-    all_reduce(list, rows * FLOAT_BYTES, hidden_bytes(list));
+    if (!list->work.serving)
+        cross_entropy(list, rows * words);
 }
 
 static void head(Lister *list)

@@ -32,6 +32,7 @@ typedef struct {
     double parameters;     /* elements */
     double saved_bytes;
     double scratch_bytes; /* held only while it runs */
+    bool unaligned;       /* a width of its product is no multiple of 8 */
     bool expert;          /* its parameters are divided over ep */
     bool selective;       /* selective recomputation repeats it, and saves nothing for it */
 } Op;

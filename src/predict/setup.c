@@ -139,6 +139,24 @@ static void warn_unknown(Setup *setup, int unknown, const char *what, const char
                     count, consequence);
 }
 
+static void warn_uncalibrated(Setup *setup)
+{
+    bool from_work = false;
+    for (int i = 0; i < setup->model->layer_count; i++)
+        from_work |= isnan(setup->model->layers[i].forward.ms) != 0;
+    const NodeKind *kinds = setup->cluster.kinds;
+    for (int k = 0; from_work && k < setup->cluster.kind_count; k++) {
+        int first = 0;
+        while (!text_equal(kinds[first].gpu.name.text, kinds[k].gpu.name.text))
+            first++;
+        if (first == k && !kinds[k].gpu.calibrated)
+            strings_add(&setup->warnings,
+                        "%s has no calibration against measured runs, so its times are rough; "
+                        ":calibrate corrects them from one run",
+                        kinds[k].gpu.name.text);
+    }
+}
+
 static void sum_model(Setup *setup)
 {
     const Model *model = setup->model;
@@ -188,6 +206,7 @@ bool setup_build(Setup *setup, const Model *model, const Settings *settings, Err
         transformer_warn(setup);
     else
         profile_warn(setup);
+    warn_uncalibrated(setup);
     compare_kinds(setup);
     sum_model(setup);
     return true;

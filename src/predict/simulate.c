@@ -55,34 +55,82 @@ static bool merge_orders(Timetable *timetable, const Actions *orders)
     return timetable->actions.count == total;
 }
 
+static int most_held(const Schedule *schedule, const Actions *order, int stage)
+{
+    int now = 0, most = 1;
+    for (int i = 0; i < order->count; i++) {
+        now += order->items[i].stage == stage ? action_holds(schedule, order->items[i]) : 0;
+        most = MAX(most, now);
+    }
+    return most;
+}
+
+static void note_held(Timetable *timetable, int rank, const Actions *order)
+{
+    for (int chunk = 0; chunk < timetable->shape.chunks; chunk++) {
+        int stage = schedule_stage_of(timetable->schedule, timetable->shape.ranks, rank, chunk);
+        timetable->held[stage] = most_held(timetable->schedule, order, stage);
+    }
+}
+
+/* For a step that is too large to list. Stages hold what they do in one that just fills the
+ * pipeline; or, if that is too large as well, at most all of that one. */
+static void estimate_held(Timetable *timetable)
+{
+    Shape shape = timetable->shape;
+    if (timetable->schedule != &schedule_table[SCHEDULE_GPIPE])
+        shape.microbatches = MIN(shape.microbatches, 3 * shape.ranks);
+    for (int s = 0; s < shape.ranks * shape.chunks; s++)
+        timetable->held[s] = timetable->schedule->forward_only ? 1 : shape.microbatches;
+    for (int rank = 0; rank < shape.ranks && message_count(shape) <= MAX_SIMULATED_ACTIONS;
+         rank++) {
+        Actions order = {0};
+        timetable->schedule->order(shape, rank, &order);
+        note_held(timetable, rank, &order);
+        free(order.items);
+    }
+}
+
+static bool list_actions(Timetable *timetable)
+{
+    Shape shape = timetable->shape;
+    Actions *orders = NEW(Actions, shape.ranks);
+    for (int rank = 0; rank < shape.ranks; rank++) {
+        timetable->schedule->order(shape, rank, &orders[rank]);
+        note_held(timetable, rank, &orders[rank]);
+    }
+    bool ok = merge_orders(timetable, orders);
+    for (int rank = 0; rank < shape.ranks; rank++)
+        free(orders[rank].items);
+    free(orders);
+    return ok;
+}
+
 bool timetable_build(Timetable *timetable, const Schedule *schedule, Shape shape, Error *error)
 {
     int stages = shape.ranks * shape.chunks;
     *timetable = (Timetable){schedule, shape, .rank_of = NEW(int, stages)};
     for (int s = 0; s < stages; s++)
         timetable->rank_of[s] = schedule_rank_of(schedule, shape.ranks, s);
-    if (!schedule->order || message_count(shape) > MAX_SIMULATED_ACTIONS)
+    if (!schedule->order)
         return true;
-    Actions *orders = NEW(Actions, shape.ranks);
-    for (int rank = 0; rank < shape.ranks; rank++)
-        schedule->order(shape, rank, &orders[rank]);
-    bool ok = merge_orders(timetable, orders);
-    for (int rank = 0; rank < shape.ranks; rank++)
-        free(orders[rank].items);
-    free(orders);
-    if (ok)
+    timetable->held = NEW(int, stages);
+    if (message_count(shape) > MAX_SIMULATED_ACTIONS) {
+        estimate_held(timetable);
+        return true;
+    }
+    if (list_actions(timetable))
         return true;
     timetable_free(timetable);
-    return fail_usage(error,
-                      "this schedule deadlocks with %d micro-batches on %d ranks; use a "
-                      "multiple of %d",
-                      shape.microbatches, shape.ranks, shape.ranks);
+    return fail_usage(error, "this schedule deadlocks with %d micro-batches on %d ranks",
+                      shape.microbatches, shape.ranks);
 }
 
 void timetable_free(Timetable *timetable)
 {
     free(timetable->actions.items);
     free(timetable->rank_of);
+    free(timetable->held);
     *timetable = (Timetable){0};
 }
 
@@ -175,42 +223,24 @@ int action_holds(const Schedule *schedule, Action action)
     return action.kind == ACTION_FORWARD ? 1 : -1;
 }
 
-/* Where the step is too large to list, the first and last ranks bound what the others hold. */
-static int estimate_held(const Timetable *timetable, int stage)
-{
-    Shape shape = timetable->shape;
-    if (timetable->schedule == &schedule_table[SCHEDULE_GPIPE])
-        return shape.microbatches;
-    int ahead = shape.chunks == 1 ? shape.ranks - stage : 2 * shape.ranks;
-    return timetable->schedule->forward_only ? 1 : MIN(shape.microbatches, ahead);
-}
-
 void simulate_peaks(const Timetable *timetable, const double *bytes, double *peak_bytes, int *held)
 {
     Shape shape = timetable->shape;
-    int stages = shape.ranks * shape.chunks;
-    int *now = NEW(int, stages), *most = NEW(int, stages);
-    double *now_bytes = NEW(double, shape.ranks);
+    /* The chunks of a rank need not be at their fullest at the same time. */
+    bool replay = shape.chunks > 1 && timetable->actions.count;
     for (int rank = 0; rank < shape.ranks; rank++)
         peak_bytes[rank] = 0;
-    for (int i = 0; i < timetable->actions.count; i++) {
+    for (int s = 0; s < shape.ranks * shape.chunks; s++) {
+        peak_bytes[timetable->rank_of[s]] += replay ? 0 : timetable->held[s] * bytes[s];
+        if (held)
+            held[s] = timetable->held[s];
+    }
+    double *now_bytes = NEW(double, shape.ranks);
+    for (int i = 0; replay && i < timetable->actions.count; i++) {
         Action action = timetable->actions.items[i];
-        int s = action.stage, rank = timetable->rank_of[s];
-        int change = action_holds(timetable->schedule, action);
-        now[s] += change;
-        now_bytes[rank] += change * bytes[s];
-        most[s] = MAX(most[s], now[s]);
+        int rank = timetable->rank_of[action.stage];
+        now_bytes[rank] += action_holds(timetable->schedule, action) * bytes[action.stage];
         peak_bytes[rank] = MAX(peak_bytes[rank], now_bytes[rank]);
     }
-    for (int s = 0; s < stages; s++) {
-        if (!most[s]) {
-            most[s] = estimate_held(timetable, s);
-            peak_bytes[timetable->rank_of[s]] += most[s] * bytes[s];
-        }
-        if (held)
-            held[s] = most[s];
-    }
-    free(now);
-    free(most);
     free(now_bytes);
 }

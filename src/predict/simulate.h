@@ -14,6 +14,7 @@ typedef struct {
     /* Of all ranks, each after those that it waits for. None if the step is too large. */
     Actions actions;
     int *rank_of; /* by stage */
+    int *held;    /* by stage: the most micro-batches at once; NULL without an order */
 } Timetable;
 
 bool timetable_build(Timetable *timetable, const Schedule *schedule, Shape shape, Error *error);

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "model/transformer_ops.h"
+#include "predict/memory.h"
 
 #include <math.h>
 
@@ -13,8 +14,7 @@ typedef struct {
     Link all_reduce, all_to_all;
 } Machine;
 
-/* One pass over some operations. The host queues them while the GPU works, so the slower of the
- * two sets the pace. */
+/* One pass over some operations. The host queues them while the GPU works. */
 typedef struct {
     double gpu_ms, host_ms;
 } Effort;
@@ -33,6 +33,19 @@ static Workload workload_of(const Setup *setup)
                       .serving = serving};
 }
 
+static Link link_of(const Machine *machine, const Op *op)
+{
+    return op->kind == OP_ALL_REDUCE   ? machine->all_reduce
+           : op->kind == OP_ALL_TO_ALL ? machine->all_to_all
+                                       : (Link){0, 0};
+}
+
+static double matmul_ms(const Machine *machine, const Op *op, Product product)
+{
+    double ms = gpu_matmul_ms(machine->gpu, product, machine->work.element_bytes);
+    return op->unaligned ? ms / machine->gpu->unaligned_efficiency : ms;
+}
+
 static double op_ms(const Machine *machine, const Op *op, bool backward)
 {
     const Gpu *gpu = machine->gpu;
@@ -43,36 +56,42 @@ static double op_ms(const Machine *machine, const Op *op, bool backward)
     case OP_MATMUL: /* backward: the gradient of its left operand */
         if (backward)
             product = (Product){product.count, product.rows, product.columns, product.inner};
-        return gpu_matmul_ms(gpu, product, element_bytes);
+        return matmul_ms(machine, op, product);
     case OP_FLASH_ATTENTION: /* backward has five products to forward's two */
         return gpu_attention_ms(gpu, op->flops * op->unmasked * (backward ? 2.5 : 1), bytes,
                                 element_bytes);
     case OP_POINTWISE:
         return gpu_kernel_ms(gpu, 0, bytes, false);
     default:
-        return link_ms(op->kind == OP_ALL_REDUCE ? machine->all_reduce : machine->all_to_all,
-                       bytes);
+        return link_ms(link_of(machine, op), bytes);
     }
 }
 
-/* The gradient of a matmul's right operand. */
+/* The gradient of a matmul's right operand. That of weights is added to the step's as it is made.
+ */
 static double right_gradient_ms(const Machine *machine, const Op *op)
 {
-    Product product = op->product;
-    return gpu_matmul_ms(machine->gpu,
-                         (Product){product.count, product.inner, product.rows, product.columns},
-                         machine->work.element_bytes);
+    Product product = {op->product.count, op->product.inner, op->product.rows, op->product.columns};
+    double gradient_bytes =
+        op->parameters * machine->work.element_bytes * memory_gradient_ratio(machine->setup);
+    return fmax(matmul_ms(machine, op, product),
+                gpu_kernel_ms(machine->gpu, 0, 2 * gradient_bytes, false));
 }
 
-static void exert(const Machine *machine, Effort *effort, double gpu_ms)
+/* A collective's latency is its members waiting for each other, so queueing cannot hide it. */
+static void exert(const Machine *machine, const Op *op, double gpu_ms, Effort *effort)
 {
+    if (gpu_ms == 0)
+        return;
     effort->gpu_ms += gpu_ms;
-    effort->host_ms += gpu_ms > 0 ? machine->gpu->host_ms : 0;
+    effort->host_ms += machine->gpu->host_ms + link_of(machine, op).latency_ms;
 }
 
+/* The larger of the two; but up to a fifth more where they are close, since each then waits for the
+ * other in turn. */
 static double effort_ms(Effort effort)
 {
-    return fmax(effort.gpu_ms, effort.host_ms);
+    return sqrt(hypot(effort.gpu_ms * effort.gpu_ms, effort.host_ms * effort.host_ms));
 }
 
 static void time_ops(const Machine *machine, const Ops *ops, int recompute, Load *load)
@@ -81,14 +100,14 @@ static void time_ops(const Machine *machine, const Ops *ops, int recompute, Load
     double weight_ms = 0;
     for (const Op *op = ops->items; op < ops->items + ops->count; op++) {
         double forward_ms = op_ms(machine, op, false);
-        exert(machine, &forward, forward_ms);
+        exert(machine, op, forward_ms, &forward);
         if (recompute == RECOMPUTE_FULL || (recompute == RECOMPUTE_SELECTIVE && op->selective))
-            exert(machine, &repeated, forward_ms);
-        exert(machine, &backward, op_ms(machine, op, true));
+            exert(machine, op, forward_ms, &repeated);
+        exert(machine, op, op_ms(machine, op, true), &backward);
         if (op->kind != OP_MATMUL)
             continue;
         double right_ms = right_gradient_ms(machine, op);
-        exert(machine, &backward, right_ms);
+        exert(machine, op, right_ms, &backward);
         weight_ms += op->parameters > 0 ? right_ms : 0;
     }
     load->forward_ms = effort_ms(forward);
@@ -219,6 +238,12 @@ void transformer_warn(Setup *setup)
     if (transformer->positions && settings->seq_len > transformer->max_positions)
         strings_add(&setup->warnings, "seq-len %d is more than the model's %d learned positions",
                     settings->seq_len, transformer->max_positions);
+    if (transformer_predicts_words(transformer) &&
+        transformer_words_unaligned(transformer, settings->tp))
+        strings_add(&setup->warnings,
+                    "the vocabulary of %d is no multiple of 8, which slows the head; if your "
+                    "framework pads it, pad vocab_size too",
+                    transformer->vocabulary);
     if (setup->schedule->forward_only && !transformer->causal)
         strings_add(&setup->warnings, "an encoder has no KV cache, and so no token capacity");
 }

@@ -1,0 +1,130 @@
+/* Usage: accuracy FOLDER [--rows | --fit | --held-out]
+ * Predicts each run of FOLDER/runs.csv and prints the absolute errors of each set.
+ *   --rows      prints each run's figures instead, as CSV
+ *   --fit       fits the constants of each calibrated GPU anew, and prints them too
+ *   --held-out  predicts each run with constants that were fitted without its fold */
+#include "accuracy/fit.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "hardware/gpu.h"
+
+#include <math.h>
+#include <stdio.h>
+
+static int compare_numbers(const void *a, const void *b)
+{
+    double x = *(const double *)a, y = *(const double *)b;
+    return (x > y) - (x < y);
+}
+
+static double percent_off(Figures guess, Figures measured, bool memory)
+{
+    double ratio =
+        memory ? guess.peak_bytes / measured.peak_bytes : guess.step_ms / measured.step_ms;
+    return 100 * fabs(ratio - 1);
+}
+
+static void print_errors(const Runs *runs, const char *set, bool memory)
+{
+    double *errors = NEW(double, runs->count), sum = 0, reference_sum = 0;
+    int count = 0;
+    for (const Run *run = runs->items; run < runs->items + runs->count; run++) {
+        double error = percent_off(run->predicted, run->measured, memory);
+        if (!text_equal(run->set, set) || isnan(error))
+            continue;
+        sum += errors[count++] = error;
+        reference_sum += percent_off(run->reference, run->measured, memory);
+    }
+    qsort(errors, count, sizeof *errors, compare_numbers);
+    if (count)
+        printf("%-15s %-12s %5d %7.1f%% %7.1f%% %7.1f%% %14s\n", set,
+               memory ? "peak memory" : "step time", count, sum / count,
+               (errors[(count - 1) / 2] + errors[count / 2]) / 2, errors[count - 1],
+               isnan(reference_sum) ? "-" : label_of("%.1f%%", reference_sum / count).text);
+    free(errors);
+}
+
+static void print_table(const Runs *runs)
+{
+    printf("%-15s %-12s %5s %8s %8s %8s %14s\n", "set", "figure", "runs", "mean", "median", "worst",
+           "authors' mean");
+    for (int s = 0; s < runs->sets.count; s++) {
+        print_errors(runs, runs->sets.items[s], false);
+        print_errors(runs, runs->sets.items[s], true);
+    }
+}
+
+static void print_rows(const Runs *runs)
+{
+    puts("set,id,step_ms,predicted_step_ms,peak_bytes,predicted_peak_bytes");
+    for (const Run *run = runs->items; run < runs->items + runs->count; run++)
+        printf("%s,%s,%.2f,%.2f,%.0f,%.0f\n", run->set, run->id, run->measured.step_ms,
+               run->predicted.step_ms, run->measured.peak_bytes, run->predicted.peak_bytes);
+}
+
+/* Predicts the runs of this fold, or all, again. Profiles bring their own times. */
+static bool refit(Runs *runs, const char *gpu, int fold, Error *error)
+{
+    char *constants = fit_constants(runs, gpu, fold, error);
+    bool ok = constants != NULL;
+    for (Run *run = runs->items; ok && run < runs->items + runs->count; run++)
+        if (text_equal(run->state.settings.gpu, gpu) &&
+            (fold == ALL_FOLDS || run_fold(run) == fold))
+            ok = run_predict(run, constants, error);
+    if (ok && fold == ALL_FOLDS)
+        printf("[%s]\n%s\n", gpu, constants);
+    free(constants);
+    return ok;
+}
+
+static bool estimates_on(const Runs *runs, const char *gpu)
+{
+    for (const Run *run = runs->items; run < runs->items + runs->count; run++)
+        if (run->state.model->transformer && text_equal(run->state.settings.gpu, gpu))
+            return true;
+    return false;
+}
+
+static bool refit_all(Runs *runs, int first_fold, int end_fold, Error *error)
+{
+    Strings gpus = {0};
+    gpu_names(&gpus);
+    bool ok = true;
+    for (int i = 0; i < gpus.count; i++)
+        for (int fold = first_fold; ok && fold < end_fold; fold++)
+            ok = !estimates_on(runs, gpus.items[i]) || refit(runs, gpus.items[i], fold, error);
+    strings_free(&gpus);
+    return ok;
+}
+
+static bool score(Runs *runs, const char *mode, Error *error)
+{
+    for (int i = 0; i < runs->count; i++)
+        if (!run_predict(&runs->items[i], NULL, error))
+            return false;
+    if (text_equal(mode, "--rows")) {
+        print_rows(runs);
+        return true;
+    }
+    bool ok = text_equal(mode, "--fit") ? refit_all(runs, ALL_FOLDS, 0, error)
+              : text_equal(mode, "--held-out")
+                  ? refit_all(runs, 0, FOLDS, error)
+                  : !mode || fail_usage(error, "unknown option %s", mode);
+    if (ok)
+        print_table(runs);
+    return ok;
+}
+
+int main(int argc, char **argv)
+{
+    Runs runs = {0};
+    Error error = {0};
+    bool ok = (argc == 2 || argc == 3 ||
+               fail_usage(&error, "usage: accuracy FOLDER [--rows | --fit | --held-out]")) &&
+              runs_read(argv[1], &runs, &error) && score(&runs, argv[2], &error);
+    if (!ok)
+        fprintf(stderr, "accuracy: %s\n", error.message);
+    runs_free(&runs);
+    return ok ? STATUS_OK : (int)error.status;
+}
