@@ -1,0 +1,107 @@
+/* An autograd graph as a list of operations in execution order. Parameters, AccumulateGrad and
+ * views of weights are folded into the operations that use them. Each pass over it is linear. */
+#ifndef STAGECUT_TORCHVIZ_GRAPH_H
+#define STAGECUT_TORCHVIZ_GRAPH_H
+
+#include "base/dot.h"
+#include "read/torchviz/operators.h"
+#include "read/torchviz/shape.h"
+
+/* A tensor that needs a gradient and that no operation made: a parameter or an input. */
+typedef struct {
+    const char *id;
+    char *name; /* or "" */
+    Shape shape;
+    bool is_input;
+} Leaf;
+
+/* Only arguments that need a gradient are in the graph: data and frozen weights are not. */
+typedef struct {
+    int op, leaf; /* one is -1 */
+    Shape shape;  /* of a leaf, as the operation sees it */
+    bool transposed, reshaped;
+} Operand;
+
+typedef struct {
+    char *name;
+    Shape shape;
+    int node; /* the same for each operation that saves this tensor */
+} Saved;
+
+/* Where the file does not say how a view arranges a tensor, the tensor stays in one of these. */
+typedef enum {
+    LAYOUT_ROWS,   /* batch, perhaps positions, features */
+    LAYOUT_IMAGE,  /* batch, channels, one to three more */
+    LAYOUT_SCORES, /* of attention: batch, heads, queries, keys */
+} Layout;
+
+typedef struct {
+    Shape shape;
+    Layout layout;
+    bool exact;   /* the dimensions are the real ones, in their real order */
+    double width; /* of the queries that gave LAYOUT_SCORES */
+} Value;
+
+typedef struct {
+    const char *id, *label;
+    char *name;
+    int line;
+    const Operator *is;
+    Kind kind; /* the operator's, unless the context says more */
+    Operand *operands;
+    Saved *saved;
+    int operand_count, saved_count;
+
+    /* From roles_assign(). */
+    int data, factor, bias;    /* operands, or -1; `factor` is a kernel or the right of a product */
+    bool of_weights;           /* it is computed from weights alone */
+    int uses, selects, slices; /* edges from it: all, and those to such operations */
+    int first_user;            /* or -1 */
+
+    /* From facts_gather(), but `stated` also from the outputs that the file draws. */
+    Shape stated;                            /* its output, if the file tells */
+    Shape kernel;                            /* the shape of `factor` or of a frozen one */
+    double wanted_channels, wanted_features; /* by the operations after it, or 0 */
+    bool transposed;
+
+    int stride; /* from strides_guess() */
+
+    /* From inference_run(). */
+    Value in, out;
+    Shape second; /* the other side of a product */
+    double flops; /* NAN where a weight is missing */
+} Op;
+
+typedef struct {
+    Op *ops;
+    Leaf *leaves;
+    int op_count, leaf_count, node_count;
+    bool has_inner_shapes; /* drawn with show_attrs or show_saved */
+} Graph;
+
+/* Borrows from `dot`, whose labels it tidies. An error begins with `file`. The caller frees the
+ * graph either way. */
+bool graph_build(DotGraph *dot, const char *file, Graph *graph, Error *error);
+void graph_free(Graph *graph);
+
+/* The operation behind an operand, or NULL for a leaf or for the index -1. */
+Op *graph_producer(const Graph *graph, const Op *op, int operand);
+/* Whether an operand is a parameter or is computed from parameters alone. */
+bool graph_is_weight(const Graph *graph, const Op *op, int operand);
+/* The shape of the argument of this name, if a saved tensor or an attribute gives it. */
+Shape op_argument(const Op *op, const char *name);
+
+/* The passes, in their order. */
+
+/* Tells inputs from parameters, and data from weights. `input_shape` may be unknown. */
+void roles_assign(Graph *graph, const Shape *input_shape);
+/* Spreads the shapes that the file states, and the widths that weights call for. */
+void facts_gather(Graph *graph);
+/* What the file states of the `data` or the `factor` argument. */
+Shape op_stated_data(const Op *op);
+Shape op_stated_factor(const Op *op);
+/* The width of data that the weights of an operation call for, or 0. */
+double op_wants_channels(const Op *op);
+double op_wants_features(const Op *op);
+
+#endif

@@ -1,0 +1,156 @@
+/* Chooses what to suppose about the input, and about strides, so that the graph's sizes agree. */
+#include "base/alloc.h"
+#include "read/torchviz/inference.h"
+#include "read/torchviz/strides.h"
+
+#include <math.h>
+
+enum { USUAL_POSITIONS = 128, MOST_HALVINGS = 6, MOST_OPS_TRIED = 2000000 };
+
+/* 0 stands for the side that would mend the first misfit. */
+static const double USUAL_SIDES[] = {224, 32, 28, 0, 64, 128, 256, 299};
+
+typedef struct {
+    bool has_sequences, has_images, has_tokens;
+    double vocabulary;
+    Shape first; /* the first shape of data that the file has, in the graph's order */
+    Shape last;
+} Survey;
+
+static Survey survey_of(const Graph *graph)
+{
+    Survey survey = {0};
+    for (int i = 0; i < graph->leaf_count && !survey.first.known; i++)
+        if (graph->leaves[i].is_input)
+            survey.first = graph->leaves[i].shape;
+    for (int i = 0; i < graph->op_count; i++) {
+        const Op *op = &graph->ops[i];
+        survey.has_images |= op->kind == KIND_CONVOLUTION;
+        survey.has_sequences |= op->kind == KIND_ATTENTION || op->kind == KIND_RECURRENT ||
+                                op->kind == KIND_BATCHED_MATMUL;
+        if (op->kind == KIND_EMBEDDING) {
+            survey.has_tokens = true;
+            survey.vocabulary = fmax(survey.vocabulary, shape_dim(&op->kernel, 0));
+        }
+        Shape data = op->data < 0 && !op->of_weights ? op_stated_data(op) : (Shape){0};
+        if (!survey.first.known && !op->of_weights)
+            survey.first = data.rank >= 3 ? data : op->stated.rank >= 2 ? op->stated : survey.first;
+        if (op->stated.rank >= 2)
+            survey.last = op->stated;
+    }
+    return survey;
+}
+
+/* The batch and the positions, as far as the file's own shapes show them. */
+static void suppose_from_file(Inference *inference, const Survey *survey)
+{
+    Shape clue = survey->first, swapped = shape_swapped(survey->last, 0, 1);
+    /* An output that is drawn both ways round does not say which is the batch. */
+    if (clue.rank == 3 && shape_equal(&clue, &swapped) && clue.dims[0] > clue.dims[1])
+        clue = survey->last;
+    bool is_flattened =
+        clue.rank == 2 &&
+        (clue.dims[1] == survey->vocabulary ||
+         (survey->has_sequences && !survey->has_images && inference->graph->has_inner_shapes));
+    if (is_flattened) {
+        bool whole = survey->last.rank == 3 &&
+                     shape_dim(&survey->last, 0) * survey->last.dims[1] == clue.dims[0];
+        clue = whole ? survey->last : shape_inserted(clue, 0, 1);
+    }
+    inference->batch = fmax(shape_dim(&clue, 0), 1);
+    if (clue.rank == 3 && (survey->has_tokens || !survey->has_images))
+        inference->positions = clue.dims[1];
+    else if (survey->has_sequences || (survey->has_tokens && !clue.known))
+        inference->positions = USUAL_POSITIONS;
+}
+
+static void suppose_from_user(Inference *inference, const Survey *survey, const Shape *given,
+                              int batch)
+{
+    Shape shape = *given;
+    /* torchsummary's habit of leaving the batch out. */
+    for (int i = 0; i < inference->graph->op_count && shape.known; i++) {
+        const Op *op = &inference->graph->ops[i];
+        if (op->kind != KIND_CONVOLUTION)
+            continue;
+        if (op->kernel.rank == shape.rank + 1 && op_wants_channels(op) == shape.dims[0])
+            shape = shape_inserted(shape, 0, batch ? batch : inference->batch);
+        break;
+    }
+    inference->given = shape;
+    if (shape.known || batch)
+        inference->batch = shape.known ? shape.dims[0] : batch;
+    if (shape.rank == 2 && survey->has_tokens)
+        inference->positions = shape.dims[1];
+    if (shape.rank == 3 && !survey->has_images)
+        inference->positions = shape.dims[1];
+}
+
+/* The drawn outputs are of another batch or length than the user asks for. */
+static void forget_outputs(Graph *graph)
+{
+    for (int i = 0; i < graph->op_count; i++)
+        graph->ops[i].stated = (Shape){0};
+}
+
+typedef struct {
+    double side;
+    int halvings;
+    bool unpadded;
+} Try;
+
+static Inference run_try(const Inference *start, Try try)
+{
+    Inference inference = *start;
+    inference.side = try.side;
+    inference.unpadded = try.unpadded;
+    strides_guess(inference.graph, try.halvings, try.side);
+    inference_run(&inference);
+    return inference;
+}
+
+static double mending_side(const Inference *first)
+{
+    int axes = MAX(first->first_guessed_input.rank - 2, 1);
+    return fmax(1, fmin(round(first->side * pow(first->first_ratio, 1.0 / axes)), 1 << 16));
+}
+
+static Inference best_try(const Inference *start, double known_side)
+{
+    Try best = {known_side ? known_side : USUAL_SIDES[0]};
+    Inference first = run_try(start, best);
+    if (!first.misfits || !(first.guesses[GUESS_WINDOW] || first.guesses[GUESS_INPUT]))
+        return first;
+    int fewest = first.misfits, sides = known_side ? 1 : COUNT_OF(USUAL_SIDES);
+    int tries = MIN(2 * sides * (MOST_HALVINGS + 1), MOST_OPS_TRIED / start->graph->op_count);
+    for (int i = 1; i < tries && fewest; i++) {
+        double side = known_side ? known_side : USUAL_SIDES[i / 2 % sides];
+        Try try = {side ? side : mending_side(&first), i / 2 / sides, i % 2};
+        int misfits = run_try(start, try).misfits;
+        if (misfits < fewest) {
+            fewest = misfits;
+            best = try;
+        }
+    }
+    return run_try(start, best);
+}
+
+Inference inference_search(Graph *graph, const Shape *given, int batch)
+{
+    Survey survey = survey_of(graph);
+    Inference file = {graph};
+    suppose_from_file(&file, &survey);
+    Inference start = file;
+    suppose_from_user(&start, &survey, given, batch);
+    bool differs =
+        start.batch != file.batch || (survey.first.rank == 3 && start.positions != file.positions);
+    if (differs && graph->has_inner_shapes && survey.first.known)
+        start = file;
+    else if (differs)
+        forget_outputs(graph);
+    const Shape *image = start.given.rank >= 3 ? &start.given : NULL;
+    for (int i = 0; i < graph->leaf_count && !image; i++)
+        if (graph->leaves[i].is_input && graph->leaves[i].shape.rank >= 3)
+            image = &graph->leaves[i].shape;
+    return best_try(&start, image ? shape_dim(image, -1) : 0);
+}

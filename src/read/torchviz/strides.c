@@ -1,0 +1,288 @@
+#include "read/torchviz/strides.h"
+
+#include "base/alloc.h"
+
+#include <math.h>
+
+enum { LONGEST_BRANCH = 400, IMAGE_CHANNELS = 4, ROOT = -1 };
+
+typedef enum { NO_IMAGE, IMAGE, POOLED } Content;
+
+/* The trunk of an operation is the chain of those through which every path to it passes. */
+typedef struct {
+    Content content;
+    int before; /* the previous operation of its trunk */
+    int level;  /* the number of halvings so far */
+    bool is_join, after_residual;
+} Place;
+
+typedef struct {
+    Graph *graph;
+    Place *places;
+} Guess;
+
+/* The part of a trunk between a fork and a join. */
+typedef struct {
+    int convolutions;
+    Op *to_stride;  /* its first wide convolution, else its first */
+    Op *inner_pool; /* one that a convolution follows */
+    bool rescales;
+} Branch;
+
+static double kernel_side(const Op *op)
+{
+    return op->kernel.known ? shape_dim(&op->kernel, -1) : 0;
+}
+
+static bool is_pool(const Op *op)
+{
+    return op->kind == KIND_POOL || op->kind == KIND_AVERAGE_POOL;
+}
+
+static bool is_depthwise(const Op *op)
+{
+    return op->kernel.rank >= 3 && op->kernel.dims[1] == 1;
+}
+
+/* The next operation that does more than change each element. */
+static const Op *next_of_note(const Graph *graph, const Op *op)
+{
+    for (int step = 0; op->uses && step < 8; step++) {
+        op = &graph->ops[op->first_user];
+        if (op->kind != KIND_SAME && op->kind != KIND_CHANNEL_NORM &&
+            (op->operand_count > 1 || (op->kind != KIND_ADD && op->kind != KIND_BROADCAST)))
+            break;
+    }
+    return op;
+}
+
+static int usual_stride(const Graph *graph, const Op *op, bool is_first)
+{
+    double side = kernel_side(op);
+    const Op *next = next_of_note(graph, op);
+    if (!op->kernel.known)
+        return is_first && is_pool(next) ? 2 : 1;
+    if (op->transposed)
+        return side > 1 ? 2 : 1;
+    bool makes_patches = next->kind == KIND_RESHAPE || next->kind == KIND_TRANSPOSE;
+    if (side >= 2 && side <= 64 && fmod(side, 2) == 0 && op->kernel.rank > 3)
+        return is_first && (makes_patches || side > 8) ? (int)side : side == 8 ? 4 : 2;
+    if (!is_first || shape_dim(&op->kernel, 1) > IMAGE_CHANNELS || op->kernel.rank < 4)
+        return 1;
+    return side == 11 ? 4 : side == 7 ? 2 : 1;
+}
+
+static int image_operand(const Guess *guess, const Op *op, int operand)
+{
+    int index = op->operands[operand].op;
+    return index >= 0 && guess->places[index].content == IMAGE ? index : ROOT;
+}
+
+/* Where two trunks meet. Each operation comes after those of its trunk. */
+static int fork_of(const Guess *guess, int a, int b)
+{
+    for (int step = 0; a != b && step < LONGEST_BRANCH; step++) {
+        int *later = a > b ? &a : &b;
+        *later = guess->places[*later].before;
+    }
+    return a == b ? a : ROOT;
+}
+
+static Branch branch_of(const Guess *guess, int tip, int fork)
+{
+    Branch branch = {0};
+    for (int step = 0; tip > fork && step < LONGEST_BRANCH; step++) {
+        Op *op = &guess->graph->ops[tip];
+        if (is_pool(op) && branch.convolutions)
+            branch.inner_pool = op;
+        branch.rescales |= op->kind == KIND_UPSAMPLE || op->transposed;
+        if (op->kind == KIND_CONVOLUTION && !op->transposed) {
+            branch.convolutions++;
+            if (op->stride == 1 &&
+                (!branch.to_stride || kernel_side(op) > 1 || kernel_side(branch.to_stride) <= 1))
+                branch.to_stride = op;
+        }
+        tip = guess->places[tip].before;
+    }
+    return branch;
+}
+
+/* Strides each branch of a join that is above `level`. */
+static void bring_to_level(const Guess *guess, int join, int level)
+{
+    const Op *op = &guess->graph->ops[join];
+    for (int o = 0; o < op->operand_count; o++) {
+        int tip = image_operand(guess, op, o);
+        if (tip == ROOT || guess->places[tip].level >= level)
+            continue;
+        Branch branch = branch_of(guess, tip, guess->places[join].before);
+        if (branch.to_stride)
+            branch.to_stride->stride = 2;
+    }
+    guess->places[join].level = level;
+}
+
+/* A residual block whose shortcut is one widening convolution begins a new stage of the network,
+ * unless it is the first. */
+static bool begins_stage(const Guess *guess, const Op *op, int fork)
+{
+    if (op->kind != KIND_ADD || op->operand_count != 2 || fork == ROOT ||
+        !guess->places[fork].after_residual)
+        return false;
+    Branch a = branch_of(guess, op->operands[0].op, fork);
+    Branch b = branch_of(guess, op->operands[1].op, fork);
+    const Op *shortcut = a.convolutions == 1 ? a.to_stride : b.to_stride;
+    return MIN(a.convolutions, b.convolutions) == 1 && MAX(a.convolutions, b.convolutions) > 1 &&
+           shortcut && kernel_side(shortcut) <= 1 &&
+           (!shortcut->kernel.known || shortcut->kernel.dims[0] > shape_dim(&shortcut->kernel, 1));
+}
+
+static void settle_join(const Guess *guess, int join)
+{
+    const Op *op = &guess->graph->ops[join];
+    Place *place = &guess->places[join];
+    int lowest = place->level, highest = place->level;
+    for (int o = 0; o < op->operand_count; o++) {
+        int tip = image_operand(guess, op, o);
+        if (tip == ROOT)
+            continue;
+        /* An Inception module pools at stride 1 beside its convolutions. */
+        Branch branch = branch_of(guess, tip, place->before);
+        if (op->kind == KIND_CONCATENATE && branch.inner_pool && !branch.rescales &&
+            branch.inner_pool->stride > 1 && branch.convolutions == 1) {
+            branch.inner_pool->stride = 1;
+            guess->places[tip].level--;
+        }
+        lowest = o ? MIN(lowest, guess->places[tip].level) : guess->places[tip].level;
+        highest = o ? MAX(highest, guess->places[tip].level) : guess->places[tip].level;
+    }
+    bring_to_level(guess, join,
+                   highest + (lowest == highest && begins_stage(guess, op, place->before)));
+    place->after_residual = op->kind == KIND_ADD;
+}
+
+/* The place of an operation as far as its operands decide it. */
+static Place inherit(const Guess *guess, const Op *op)
+{
+    Place place = {.before = ROOT};
+    for (int o = 0; o < op->operand_count; o++) {
+        int from = op->operands[o].op;
+        if (from < 0 || guess->places[from].content == NO_IMAGE)
+            continue;
+        if (place.content == IMAGE && guess->places[from].content == IMAGE) {
+            place.before = fork_of(guess, place.before, from);
+            place.is_join = true;
+        } else if (place.content != IMAGE) {
+            place = guess->places[from];
+            place.before = from;
+            place.is_join = false;
+        }
+    }
+    return place;
+}
+
+/* Returns whether the operation turns an image into something else. */
+static bool place_op(const Guess *guess, int index)
+{
+    Op *op = &guess->graph->ops[index];
+    Place *place = &guess->places[index];
+    *place = inherit(guess, op);
+    bool was_image = place->content == IMAGE;
+    op->stride = is_pool(op) ? 2 : 1;
+    if (op->kind == KIND_CONVOLUTION && place->content != POOLED) {
+        op->stride = usual_stride(guess->graph, op, !was_image);
+        place->content = IMAGE;
+    }
+    if (place->is_join)
+        settle_join(guess, index);
+    else if (op->kind == KIND_CONVOLUTION || is_pool(op))
+        place->after_residual = false;
+    place->level += (int)lround(log2(op->stride)) * (op->transposed ? -1 : 1);
+    place->level -= op->kind == KIND_UPSAMPLE || op->kind == KIND_PIXEL_SHUFFLE;
+    if (was_image && (op->kind == KIND_REDUCE || op->kind == KIND_ADAPTIVE_POOL))
+        place->content = POOLED;
+    else if (op->kind == KIND_MATMUL || op->kind == KIND_BATCHED_MATMUL || op->kind == KIND_DENSE ||
+             op->kind == KIND_RESHAPE || op->kind == KIND_REGIONS)
+        place->content =
+            op->kind == KIND_RESHAPE && !op->wanted_features ? place->content : NO_IMAGE;
+    return was_image && place->content != IMAGE;
+}
+
+static bool can_stride_join(const Guess *guess, int join)
+{
+    const Op *op = &guess->graph->ops[join];
+    for (int o = 0; o < op->operand_count; o++) {
+        int tip = image_operand(guess, op, o), fork = guess->places[join].before;
+        if (tip == ROOT || fork == ROOT || guess->places[fork].level != guess->places[join].level ||
+            !branch_of(guess, tip, fork).to_stride)
+            return false;
+    }
+    return true;
+}
+
+typedef enum { NEVER, UNLIKELY, LIKELY } Chance;
+
+static Chance convolution_chance(const Guess *guess, int index, bool pooled_later, bool branched)
+{
+    const Op *op = &guess->graph->ops[index], *next = next_of_note(guess->graph, op);
+    if (op->stride > 1 || op->transposed || kernel_side(op) <= 1)
+        return NEVER;
+    double channels = op->kernel.dims[0];
+    if (guess->places[index].before == ROOT)
+        return branched || !pooled_later ? LIKELY : UNLIKELY;
+    if (pooled_later)
+        return UNLIKELY;
+    if (!is_depthwise(op))
+        return channels > shape_dim(&op->kernel, 1) ? LIKELY : UNLIKELY;
+    /* The separable block just after the stem mostly changes the width alone. */
+    bool after_stem = branch_of(guess, index, ROOT).convolutions == 2;
+    bool keeps_width = next->kind == KIND_CONVOLUTION && shape_dim(&next->kernel, 0) == channels;
+    return (after_stem && next->kind != KIND_REDUCE) || keeps_width ? UNLIKELY : LIKELY;
+}
+
+/* Strides `count` more steps of the trunk of `head`: the likeliest, and of those the earliest. */
+static void stride_trunk(const Guess *guess, int head, int count, Chance least)
+{
+    Chance *chances = NEW(Chance, head + 1);
+    bool pooled_later = false, branched = false;
+    for (int i = head; i != ROOT; i = guess->places[i].before) {
+        const Op *op = &guess->graph->ops[i];
+        if (guess->places[i].is_join)
+            chances[i] = !pooled_later && can_stride_join(guess, i) ? LIKELY : NEVER;
+        else if (op->kind == KIND_CONVOLUTION)
+            chances[i] = convolution_chance(guess, i, pooled_later, branched);
+        pooled_later |= is_pool(op);
+        branched |= guess->places[i].is_join;
+    }
+    for (Chance chance = LIKELY; chance >= least; chance--)
+        for (int i = 0; i <= head && count > 0; i++) {
+            if (chances[i] != chance)
+                continue;
+            if (guess->places[i].is_join)
+                bring_to_level(guess, i, guess->places[i].level + 1);
+            else
+                guess->graph->ops[i].stride = 2;
+            count--;
+        }
+    free(chances);
+}
+
+void strides_guess(Graph *graph, int halvings, double side)
+{
+    Guess guess = {graph, NEW(Place, graph->op_count)};
+    int head = ROOT;
+    for (int i = 0; i < graph->op_count; i++)
+        if (place_op(&guess, i))
+            head = i;
+    if (head != ROOT) {
+        /* Classifiers that pool globally end near 7 x 7, after five halvings at most. */
+        const Op *op = &graph->ops[head];
+        bool classifies = guess.places[head].content == POOLED && !op->wanted_channels &&
+                          (op->wanted_features || op->uses);
+        int usual = classifies ? (int)fmin(5, floor(log2(fmax(side, 7) / 7))) : 0;
+        if (halvings || classifies)
+            stride_trunk(&guess, head, (halvings ? halvings : usual) - guess.places[head].level,
+                         halvings ? UNLIKELY : LIKELY);
+    }
+    free(guess.places);
+}
