@@ -3,8 +3,8 @@
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(srcdir)/tests -DMANUAL_FOLDER='"$(mandir)"' \
 	$(NCURSES_CFLAGS) $(READLINE_CFLAGS) $(CGRAPH_CFLAGS) $(YAJL_CFLAGS) $(ZLIB_CFLAGS) \
 	$(INIH_CFLAGS) $(CMOCKA_CFLAGS)
-# Fields left out of an initializer are zero on purpose.
-AM_CFLAGS = -std=c11 -Wall -Wextra -Wshadow -Wno-missing-field-initializers
+# Tables leave out the fields that are zero, and their functions share one signature.
+AM_CFLAGS = -std=c11 -Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-unused-parameter
 core_libs = src/libstagecut.a $(CGRAPH_LIBS) $(YAJL_LIBS) $(ZLIB_LIBS) $(INIH_LIBS)
 
 bin_PROGRAMS = src/stagecut

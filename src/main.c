@@ -1,50 +1,79 @@
+/* Chooses between the explorer and printing, and turns the result into an exit status. */
+#include "base/alloc.h"
 #include "base/data.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "command/options.h"
-#include "command/session.h"
+#include "command/batch.h"
+#include "command/complete.h"
+#include "tui/tui.h"
 
+#include <errno.h>
+#include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
-static bool run(Options *options, Session *session, Buffer *out, Error *error)
+/* What needs no model. False if none of it was asked for. */
+static bool describe_program(const Options *options, Buffer *out)
 {
-    if (options->given[OPTION_HELP]) {
+    if (options->given[OPTION_HELP])
         options_help(out);
+    else if (options->given[OPTION_VERSION])
+        buffer_puts(out, PACKAGE_STRING "\n");
+    else if (options->given[OPTION_PRINT_CAPTURE])
+        buffer_puts(out, data_find("", "stagecut_capture"));
+    else if (options->given[OPTION_PRINT_COMPLETION])
+        complete_for_bash(out);
+    return out->length;
+}
+
+static bool explore(Options *options, Shell *shell, Status *status, Error *error)
+{
+    Strings commands = batch_commands(options, shell);
+    char *startup = file_user_path(USER_CONFIG, "startup");
+    int signal_number = 0;
+    if (startup && access(startup, F_OK) != 0)
+        text_replace(&startup, NULL);
+    bool ok = tui_run(shell, startup, &commands, &signal_number, error);
+    *status = signal_number ? 128 + signal_number : 0;
+    strings_free(&commands);
+    free(startup);
+    return ok;
+}
+
+static bool run(Options *options, Shell *shell, Buffer *out, Status *status, Error *error)
+{
+    if (describe_program(options, out))
         return true;
-    }
-    if (options->given[OPTION_PRINT_CAPTURE]) {
-        const char *capture = data_find("", "stagecut_capture");
-        buffer_puts(out, capture ? capture : "");
-        return true;
-    }
-    if (options->settings.hardware && !read_hardware(&options->settings, error))
+    if (!batch_open(options, shell, error))
         return false;
-    if (!session_open(session, options->file ? options->file : EXAMPLE_PREFIX "vgg19",
-                      &options->settings, error))
-        return false;
-    Study study = session_study(session);
-    if (!export_study(options->format ? options->format : "report", &study, out, error))
-        return false;
-    error->status = session->prediction.fits ? STATUS_OK : STATUS_NO_FIT;
-    return !options->output || file_write(options->output, out, error);
+    if (!options->format && !options->output && isatty(STDOUT_FILENO))
+        return explore(options, shell, status, error);
+    return batch_run(options, shell, out, status, error);
+}
+
+static bool print(const Buffer *out, Error *error)
+{
+    fwrite(buffer_text(out), 1, out->length, stdout);
+    return (fflush(stdout) == 0 && !ferror(stdout)) || !out->length ||
+           fail(error, "cannot write to standard output: %s", strerror(errno));
 }
 
 int main(int argc, char **argv)
 {
     Options options;
-    Session session = {0};
+    Shell shell = {0};
     Buffer out = {0};
-    Error error = {0};
-    if (options_parse(&options, argc, argv, &error) && run(&options, &session, &out, &error)) {
-        fputs(options.output ? "" : buffer_text(&out), stdout);
-    } else {
-        char *message = text_printable(error.message);
-        fprintf(stderr, "stagecut: %s\n", message);
-        free(message);
+    Status status = STATUS_OK;
+    Error error;
+    signal(SIGXFSZ, SIG_IGN); /* a file size limit is then an error like a full disk */
+    if (!options_parse(&options, argc, argv, &error) ||
+        !run(&options, &shell, &out, &status, &error) || !print(&out, &error)) {
+        batch_tell("", error.message);
+        status = error.status;
     }
     buffer_free(&out);
-    session_free(&session);
+    shell_free(&shell);
     options_free(&options);
-    return error.status;
+    return status;
 }

@@ -79,6 +79,7 @@ static bool enter(Session *session, State *state, Error *error)
         session->start_samples_per_s = prediction.samples_per_s;
     else if (!same_setup || !plan_equal(&state->start, &session->now.start))
         session->start_samples_per_s = throughput_of(setup, &state->start);
+    session->listing_revision += !same_setup || !plan_same_order(&state->plan, &session->now.plan);
     if (!same_setup) {
         drop_setup(session->setup, &session->predictor);
         session->setup = setup;
@@ -113,10 +114,7 @@ static void remember(States *history, State *state)
 bool session_commit(Session *session, State *state, CommitKind kind, Error *error)
 {
     bool ok = enter(session, state, error);
-    bool changed =
-        ok && state->model &&
-        (state->model != session->now.model || !plan_equal(&state->plan, &session->now.plan) ||
-         !settings_equal(&state->settings, &session->now.settings));
+    bool changed = ok && state->model && !state_equal(state, &session->now);
     if (changed)
         clear(&session->redo);
     if (changed && kind == COMMIT_STEP)
@@ -139,11 +137,12 @@ bool session_commit_or_recut(Session *session, State *state, bool *recut, Error 
     return *recut = session_commit(session, &even, COMMIT_STEP, NULL);
 }
 
-bool session_open(Session *session, const char *path, const Settings *settings, Error *error)
+bool session_open(Session *session, const char *path, const Settings *settings,
+                  const Settings *usual, Error *error)
 {
     State state;
     bool recut;
-    if (!state_read(&state, path, settings, session->progress, error) ||
+    if (!state_read(&state, path, settings, usual, session->progress, error) ||
         !session_commit_or_recut(session, &state, &recut, error))
         return false;
     if (recut)

@@ -20,7 +20,8 @@ typedef struct {
     double start_samples_per_s; /* NAN if the starting plan cannot run with these settings */
     Strings warnings;
     States undo, redo;
-    long revision; /* grows with every change */
+    long revision;         /* grows with every change */
+    long listing_revision; /* and this when the layers' costs or order change */
     const Progress *progress;
 } Session;
 
@@ -34,8 +35,9 @@ bool session_commit(Session *session, State *state, CommitKind kind, Error *erro
 /* The same, but cuts that cannot run with the state's settings give way to even ones, and *recut
  * says so. */
 bool session_commit_or_recut(Session *session, State *state, bool *recut, Error *error);
-/* `settings` override those saved in the file. */
-bool session_open(Session *session, const char *path, const Settings *settings, Error *error);
+/* See state_read() for the settings. */
+bool session_open(Session *session, const char *path, const Settings *settings,
+                  const Settings *usual, Error *error);
 bool session_undo(Session *session, Error *error);
 bool session_redo(Session *session, Error *error);
 void session_free(Session *session);

@@ -6,13 +6,17 @@
 
 enum { USUAL_GPUS = 4 };
 
-bool state_read(State *state, const char *path, const Settings *settings, const Progress *progress,
-                Error *error)
+bool state_read(State *state, const char *path, const Settings *settings, const Settings *usual,
+                const Progress *progress, Error *error)
 {
     Document document;
     if (!read_document(path, settings, progress, &document, error))
         return false;
     *state = (State){document.model, text_copy(path), document.settings, document.plan};
+    /* Only a saved plan says how many GPUs it is for. */
+    state->is_saved_plan = document.settings.gpus && !text_equal(path, "-");
+    if (usual && !document.settings.gpus)
+        settings_overlay(&state->settings, usual);
     /* A shape that was saved gives way to one that is asked for now. */
     const bool *given = settings->given;
     if (given[SET_SPLIT] || given[SET_LAYOUT] || given[SET_STAGES] || given[SET_REPLICAS] ||
@@ -31,7 +35,14 @@ State state_copy(const State *state)
                    settings_copy(&state->settings),
                    plan_copy(&state->plan),
                    state->start.stage_count ? plan_copy(&state->start) : (Plan){0},
-                   state->outcome};
+                   state->outcome,
+                   state->is_saved_plan};
+}
+
+bool state_equal(const State *a, const State *b)
+{
+    return a->model == b->model && plan_equal(&a->plan, &b->plan) &&
+           settings_equal(&a->settings, &b->settings);
 }
 
 void state_free(State *state)

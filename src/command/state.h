@@ -13,12 +13,16 @@ typedef struct {
     Plan plan;  /* no stages: one is still to be made */
     Plan start; /* what gains are measured against; no stages: this plan */
     Outcome outcome;
+    bool is_saved_plan; /* `path` is a plan in our own format, so writing over it loses nothing */
 } State;
 
-/* Reads a file. `settings` override those that were saved in it. */
-bool state_read(State *state, const char *path, const Settings *settings, const Progress *progress,
-                Error *error);
+/* Reads a file. `settings` override those that were saved in it; `usual`, unless it is NULL, serves
+ * for a file that was saved with none. */
+bool state_read(State *state, const char *path, const Settings *settings, const Settings *usual,
+                const Progress *progress, Error *error);
 State state_copy(const State *state);
+/* In all that a saved plan would hold. */
+bool state_equal(const State *a, const State *b);
 void state_free(State *state);
 
 /* Carries out --split and --layout, which need only the model. */

@@ -46,12 +46,16 @@ void plan_free(Plan *plan)
 
 #define SAME(field, count) (memcmp(a->field, b->field, (count) * sizeof *a->field) == 0)
 
+bool plan_same_order(const Plan *a, const Plan *b)
+{
+    return a->layer_count == b->layer_count && SAME(order, a->layer_count);
+}
+
 bool plan_equal(const Plan *a, const Plan *b)
 {
-    return a->layer_count == b->layer_count && a->stage_count == b->stage_count &&
+    return plan_same_order(a, b) && a->stage_count == b->stage_count &&
            SAME(first, a->stage_count) && SAME(replicas, a->stage_count) &&
-           SAME(order, a->layer_count) && SAME(pinned, a->layer_count) &&
-           SAME(forbidden, a->layer_count);
+           SAME(pinned, a->layer_count) && SAME(forbidden, a->layer_count);
 }
 
 void plan_set_sizes(Plan *plan, const int *sizes, int stage_count)
@@ -113,9 +117,17 @@ void plan_insert_cut(Plan *plan, int position)
 void plan_remove_cut(Plan *plan, int cut)
 {
     int after = --plan->stage_count - cut;
-    plan->replicas[cut - 1] += plan->replicas[cut];
+    plan->replicas[cut - 1] = MAX(plan->replicas[cut - 1], plan->replicas[cut]);
     memmove(plan->first + cut, plan->first + cut + 1, (after + 1) * sizeof(int));
     memmove(plan->replicas + cut, plan->replicas + cut + 1, after * sizeof(int));
+}
+
+bool plan_is_uniform(const Plan *plan)
+{
+    for (int s = 1; s < plan->stage_count; s++)
+        if (plan->replicas[s] != plan->replicas[0])
+            return false;
+    return true;
 }
 
 int plan_stage_at(const Plan *plan, int position)

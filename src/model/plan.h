@@ -19,6 +19,7 @@ typedef struct {
 Plan plan_new(int layer_count);
 Plan plan_copy(const Plan *plan);
 void plan_free(Plan *plan);
+bool plan_same_order(const Plan *a, const Plan *b);
 bool plan_equal(const Plan *a, const Plan *b);
 
 /* Cuts the list anew into stages of these sizes, each with one replica. */
@@ -31,9 +32,11 @@ void plan_set_replicas(Plan *plan, int replicas);
 
 /* Makes `position`, which must lie inside a stage, the start of a new one with one replica. */
 void plan_insert_cut(Plan *plan, int position);
-/* The merged stage gets the replicas of both. */
+/* The merged stage gets the larger of the two replica counts. */
 void plan_remove_cut(Plan *plan, int cut);
 
+/* Whether all stages have the same number of replicas. */
+bool plan_is_uniform(const Plan *plan);
 /* O(log stages). */
 int plan_stage_at(const Plan *plan, int position);
 int plan_stage_size(const Plan *plan, int stage);

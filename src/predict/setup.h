@@ -19,6 +19,12 @@ typedef struct {
     double workspace_bytes; /* held only while one layer runs: the largest */
 } Load;
 
+/* Forward and backward together. */
+static inline double load_ms(const Load *load)
+{
+    return load->forward_ms + load->backward_ms;
+}
+
 void load_add(Load *sum, const Load *more);
 /* What was added to `before` to give `after`; without a workspace. */
 Load load_between(const Load *before, const Load *after);

@@ -19,9 +19,6 @@
 #include <math.h>
 #include <string.h>
 
-/* cmocka hands every test a state that few of them use. */
-#pragma GCC diagnostic ignored "-Wunused-parameter"
-
 #define fail_test(...)                                                                             \
     (print_error(__VA_ARGS__), print_error("\n"), _fail(__FILE__, __LINE__), abort())
 #define assert_near(value, expected, relative)                                                     \

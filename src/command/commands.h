@@ -1,0 +1,16 @@
+/* The functions behind command_table. */
+#ifndef STAGECUT_COMMANDS_H
+#define STAGECUT_COMMANDS_H
+
+#include "command/shell.h"
+
+/* file_commands.c */
+CommandFunction command_open, command_profile, command_write, command_write_quit, command_export,
+    command_force_quit;
+/* plan_commands.c */
+CommandFunction command_split, command_merge, command_move, command_replicas, command_even,
+    command_pin, command_forbid, command_goto, command_undo, command_redo;
+/* setting_commands.c */
+CommandFunction command_set, command_unset;
+
+#endif

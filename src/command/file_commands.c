@@ -1,0 +1,119 @@
+/* Commands that read and write files. */
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "command/commands.h"
+
+#include <sys/stat.h>
+
+/* The hardware is the user's, and stays; other settings were for the model that is closed. */
+static Settings lasting_settings(const Settings *settings)
+{
+    Settings lasting = settings_copy(settings);
+    for (int id = 0; id < SETTING_COUNT; id++) {
+        bool hardware = !setting_table[id].group || text_equal(setting_table[id].group, "Hardware");
+        if (!hardware && id != SET_TIME_LIMIT && id != SET_AUTO)
+            setting_unset(&lasting, id);
+    }
+    return lasting;
+}
+
+bool command_open(Shell *shell, const char *argument, Error *error)
+{
+    char *path = shell_path(argument);
+    Settings none = settings_default(), lasting = lasting_settings(&shell->session.now.settings);
+    bool ok = text_equal(path, "-")
+                  ? fail_usage(error, "standard input can be read only at the start")
+                  : shell_open(shell, path, &none, &lasting, error);
+    if (ok)
+        shell_say(shell, "opened %s: %d layers", path, shell->session.now.model->layer_count);
+    settings_free(&none);
+    settings_free(&lasting);
+    free(path);
+    return ok;
+}
+
+bool command_profile(Shell *shell, const char *argument, Error *error)
+{
+    char *path = shell_path(argument);
+    State state = state_copy(&shell->session.now);
+    Model *timed =
+        setting_set(&state.settings, SET_PROFILE, path, error)
+            ? read_profile_onto(state.model, &state.settings, shell->session.progress, error)
+            : NULL;
+    free(path);
+    if (!timed) {
+        state_free(&state);
+        return false;
+    }
+    int old_warnings = state.model->warnings.count;
+    model_release(state.model);
+    state.model = timed;
+    state.outcome.ran = false;
+    if (!shell_commit(shell, &state, error))
+        return false;
+    for (int i = MIN(old_warnings, timed->warnings.count - 1); i >= 0 && i < timed->warnings.count;
+         i++)
+        shell_say(shell, "%s", timed->warnings.items[i]);
+    return true;
+}
+
+static bool same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    return a && b && stat(a, &first) == 0 && stat(b, &second) == 0 &&
+           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+bool shell_export(Shell *shell, const char *format, const char *path, Buffer *out, Error *error)
+{
+    const State *now = &shell->session.now;
+    bool resaving = now->is_saved_plan && text_equal(format, "plan");
+    if ((same_file(path, now->path) && !resaving) || same_file(path, now->settings.profile))
+        return fail(error, "%s is the input and would be lost: choose another name", path);
+    Study study = shell_study(shell);
+    Buffer text = {0};
+    bool ok = export_study(format, &study, path ? &text : out, error) &&
+              (!path || file_write(path, &text, error));
+    buffer_free(&text);
+    return ok;
+}
+
+bool command_write(Shell *shell, const char *argument, Error *error)
+{
+    if (!*argument && !shell->save_path)
+        return fail_usage(error, "no file name yet: write FILE");
+    char *path = *argument ? shell_path(argument) : text_copy(shell->save_path);
+    bool ok = shell_export(shell, "plan", path, NULL, error);
+    if (ok) {
+        text_replace(&shell->save_path, path);
+        shell_mark_saved(shell);
+        shell_say(shell, "wrote %s", path);
+    }
+    free(path);
+    return ok;
+}
+
+bool command_export(Shell *shell, const char *argument, Error *error)
+{
+    char *format = shell_word(&argument), *path = *argument ? shell_path(argument) : NULL;
+    shell->page_title = "export";
+    bool ok = shell_export(shell, format, path, &shell->page, error);
+    if (!ok)
+        buffer_clear(&shell->page);
+    else if (path)
+        shell_say(shell, "wrote %s", path);
+    free(format);
+    free(path);
+    return ok;
+}
+
+bool command_force_quit(Shell *shell, const char *argument, Error *error)
+{
+    return shell->quit = true;
+}
+
+bool command_write_quit(Shell *shell, const char *argument, Error *error)
+{
+    return shell->quit = command_write(shell, argument, error);
+}

@@ -1,0 +1,190 @@
+#include "command/shell.h"
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "read/source.h"
+
+#include <string.h>
+
+void shell_say(Shell *shell, const char *format, ...)
+{
+    if (shell->message.length)
+        buffer_puts(&shell->message, "; ");
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&shell->message, format, arguments);
+    va_end(arguments);
+}
+
+char *shell_word(const char **rest)
+{
+    const char *start = text_skip_space(*rest);
+    const char *closing = *start == '"' || *start == '\'' ? strchr(start + 1, *start) : NULL;
+    const char *end = closing ? closing + 1 : start + strcspn(start, " \t");
+    *rest = text_skip_space(end);
+    return closing ? text_slice(start + 1, closing - start - 1) : text_slice(start, end - start);
+}
+
+/* The argument without its quotes, if it is one quoted word. */
+static char *unquoted(const char *argument)
+{
+    const char *rest = argument;
+    char *word = shell_word(&rest);
+    if (*rest)
+        text_replace(&word, argument);
+    return word;
+}
+
+char *shell_path(const char *argument)
+{
+    char *word = unquoted(argument), *path = file_expand_home(word);
+    free(word);
+    return path;
+}
+
+bool shell_position(const Shell *shell, const char *argument, int *position, Error *error)
+{
+    const State *now = &shell->session.now;
+    *position = shell->cursor;
+    if (!*argument)
+        return true;
+    char *name = unquoted(argument);
+    int layer;
+    bool ok = model_find_layer(now->model, name, &layer, error);
+    free(name);
+    for (*position = 0; ok && now->plan.order[*position] != layer;)
+        ++*position;
+    return ok;
+}
+
+int shell_active_cut(const Shell *shell)
+{
+    const Plan *plan = &shell->session.now.plan;
+    int stage = plan_stage_at(plan, shell->cursor);
+    return shell->on_cut ? stage : MIN(stage + 1, plan->stage_count - 1);
+}
+
+bool shell_commit(Shell *shell, State *state, Error *error)
+{
+    return session_commit(&shell->session, state, shell->amend ? COMMIT_AMEND : COMMIT_STEP, error);
+}
+
+const Command *shell_find(const Shell *shell, const char *line, Error *error)
+{
+    static const char *const short_forms[][2] = {
+        {"w", "write"}, {"q", "quit"}, {"q!", "quit!"}, {"e", "open"}, {"u", "undo"}};
+    line += strspn(line, ": \t");
+    char *name = shell_word(&line);
+    for (int i = 0; i < COUNT_OF(short_forms); i++)
+        if (text_equal(name, short_forms[i][0]))
+            text_replace(&name, short_forms[i][1]);
+    const Command *tables[] = {shell->more_commands, command_table}, *exact = NULL, *begun = NULL;
+    bool ambiguous = false;
+    Strings names = {0};
+    for (int t = 0; t < COUNT_OF(tables); t++)
+        for (const Command *command = tables[t]; !exact && command && command->name; command++) {
+            exact = text_equal(command->name, name) ? command : NULL;
+            if (!text_starts(command->name, name))
+                continue;
+            ambiguous |= begun && !text_equal(begun->name, command->name);
+            begun = begun ? begun : command;
+        }
+    if (!exact && (!begun || ambiguous)) {
+        shell_complete(shell, "", &names);
+        text_unknown(error, STATUS_BAD_USAGE, "command", name, &names);
+    }
+    strings_free(&names);
+    free(name);
+    return exact ? exact : ambiguous ? NULL : begun;
+}
+
+static void settle_cursor(Shell *shell)
+{
+    const Plan *plan = &shell->session.now.plan;
+    shell->cursor = CLAMP(shell->cursor, 0, plan->layer_count - 1);
+    shell->on_cut &=
+        shell->cursor && plan->first[plan_stage_at(plan, shell->cursor)] == shell->cursor;
+}
+
+bool shell_run(Shell *shell, const char *line, Error *error)
+{
+    buffer_clear(&shell->message);
+    buffer_clear(&shell->page);
+    line += strspn(line, ": \t");
+    if (!*line || *line == '#')
+        return true;
+    const Command *command = shell_find(shell, line, error);
+    if (!command)
+        return false;
+    free(shell_word(&line));
+    char *argument = text_trimmed(line, strlen(line));
+    bool fitting = *argument ? *command->usage : !*command->usage || *command->usage == '[';
+    bool ok = fitting ? command->run(shell, argument, error)
+                      : fail_usage(error, "usage: %s %s", command->name, command->usage);
+    free(argument);
+    settle_cursor(shell);
+    return ok;
+}
+
+bool shell_run_file(Shell *shell, const char *path, Error *error)
+{
+    Buffer text = {0};
+    bool ok = source_read_file(path, &text, error);
+    const char *at = buffer_text(&text);
+    for (int number = 1; ok && *at; number++) {
+        size_t length = strcspn(at, "\n");
+        char *line = text_slice(at, length);
+        ok = shell_run(shell, line, error) || fail_at(error, "%s:%d", path, number);
+        free(line);
+        at += length + (at[length] != '\0');
+    }
+    buffer_free(&text);
+    return ok;
+}
+
+bool shell_unsaved(const Shell *shell)
+{
+    return !state_equal(&shell->saved, &shell->session.now);
+}
+
+void shell_mark_saved(Shell *shell)
+{
+    state_free(&shell->saved);
+    shell->saved = state_copy(&shell->session.now);
+}
+
+bool shell_open(Shell *shell, const char *path, const Settings *settings, const Settings *usual,
+                Error *error)
+{
+    if (!session_open(&shell->session, path, settings, usual, error))
+        return false;
+    shell->cursor = shell->on_cut = 0;
+    text_replace(&shell->save_path, shell->session.now.is_saved_plan ? path : NULL);
+    shell_mark_saved(shell);
+    return true;
+}
+
+Study shell_study(const Shell *shell)
+{
+    return session_study(&shell->session);
+}
+
+const char *shell_misfit(Shell *shell)
+{
+    return "the plan does not fit";
+}
+
+void shell_free(Shell *shell)
+{
+    for (int i = 0; i < shell->kept_count; i++) {
+        free(shell->kept[i].name);
+        state_free(&shell->kept[i].state);
+    }
+    free(shell->kept);
+    free(shell->save_path);
+    state_free(&shell->saved);
+    buffer_free(&shell->message);
+    buffer_free(&shell->page);
+    session_free(&shell->session);
+}

@@ -1,0 +1,101 @@
+/* Runs prompt commands on a session. The explorer's keys and drags, -c and the start-up file all
+ * come through shell_run(). */
+#ifndef STAGECUT_SHELL_H
+#define STAGECUT_SHELL_H
+
+#include "command/session.h"
+
+typedef struct Shell Shell;
+
+typedef enum {
+    COMPLETE_NOTHING,
+    COMPLETE_FILE,
+    COMPLETE_SETTING, /* a name, and then its value */
+    COMPLETE_FORMAT,  /* an export format, and then a file */
+    COMPLETE_LAYER,
+    COMPLETE_KEPT,
+    COMPLETE_WORDS, /* those that `usage` has between bars */
+} Completion;
+
+/* `argument` is the rest of the line, trimmed. A failure changes nothing. */
+typedef bool CommandFunction(Shell *shell, const char *argument, Error *error);
+
+typedef struct {
+    const char *name;  /* NULL ends a table */
+    const char *usage; /* of its argument; one that starts with '[' is optional, and "" is none */
+    const char *help;
+    CommandFunction *run;
+    Completion completion;
+    bool prepares; /* with -c, it runs before --optimize */
+} Command;
+
+extern const Command command_table[];
+
+typedef struct {
+    char *name;
+    State state;
+} KeptPlan;
+
+/* Starts as {0}. */
+struct Shell {
+    Session session;
+    int cursor;  /* the position that commands act on by default */
+    bool on_cut; /* the cursor is on the cut just before that position */
+    bool amend;  /* changes join the last step of undo */
+    bool yields; /* the work under way is not worth keeping a key waiting */
+    bool quit;
+    const Settings *fixed; /* if not NULL, `set` passes over what these were given */
+
+    /* What the last command had to say: one line, and perhaps a page with a title. */
+    Buffer message, page;
+    const char *page_title;
+
+    KeptPlan *kept;
+    int kept_count;
+    char *save_path;
+    State saved; /* as last opened or written */
+
+    /* The explorer's own commands, which come before the others, and their context. */
+    const Command *more_commands;
+    void *context;
+};
+
+bool shell_run(Shell *shell, const char *line, Error *error);
+/* Runs each line of a file. An error names the line, and the rest are not run. */
+bool shell_run_file(Shell *shell, const char *path, Error *error);
+/* See state_read() for the settings. */
+bool shell_open(Shell *shell, const char *path, const Settings *settings, const Settings *usual,
+                Error *error);
+/* Writes to the file at `path` or, if that is NULL, adds to `out`. */
+bool shell_export(Shell *shell, const char *format, const char *path, Buffer *out, Error *error);
+/* Lasts until the next command. */
+Study shell_study(const Shell *shell);
+/* The value in force, given or not; "" if there is none. The caller frees it. */
+char *shell_setting_value(const Shell *shell, SettingId id);
+void shell_free(Shell *shell);
+
+/* The command that a line would run: by its name, or by a start of it that no other has. */
+const Command *shell_find(const Shell *shell, const char *line, Error *error);
+/* The words that could follow `before`. True if file names could. */
+bool shell_complete(const Shell *shell, const char *before, Strings *words);
+bool shell_unsaved(const Shell *shell);
+void shell_mark_saved(Shell *shell);
+
+/* What does not fit, by how much, and the cheapest remedy. It lasts until the next change. */
+const char *shell_misfit(Shell *shell);
+
+/* The cut that `move` and `merge` take by default, or 0 if there is none. */
+int shell_active_cut(const Shell *shell);
+
+/* For commands. */
+void shell_say(Shell *shell, const char *format, ...) PRINTF_LIKE(2);
+/* Cuts the first word off *rest. Quotes keep a word with spaces together. The caller frees it. */
+char *shell_word(const char **rest);
+/* A file name: the whole argument, without quotes and with ~ expanded. The caller frees it. */
+char *shell_path(const char *argument);
+/* The position of the layer that `argument` names, or the cursor if it is empty. */
+bool shell_position(const Shell *shell, const char *argument, int *position, Error *error);
+/* Commits a state, as a step of undo or as part of the last. */
+bool shell_commit(Shell *shell, State *state, Error *error);
+
+#endif

@@ -1,0 +1,122 @@
+#include "tui/app.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "tui/page.h"
+#include "tui/panels.h"
+#include "tui/prompt.h"
+
+#include <curses.h>
+
+const View *const views[VIEW_COUNT] = {&layers_view, &costs_view, &page_view};
+
+void app_message(App *app, Style style, const char *format, ...)
+{
+    Buffer text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+    free(app->message);
+    app->message = buffer_take(&text);
+    app->message_style = style;
+}
+
+void app_show(App *app, ViewId view)
+{
+    if (app->view < VIEW_TABS && view != app->view)
+        app->view_before = app->view;
+    app->view = view;
+}
+
+bool app_run(App *app, const char *line)
+{
+    Shell *shell = app->shell;
+    Error error;
+    app_update(app);
+    app->work_began_s = clock_seconds();
+    bool ok = shell_run(shell, line, &error);
+    if (!ok)
+        app_message(app, STYLE_BAD, "%s", error.message);
+    else if (shell->message.length)
+        app_message(app, STYLE_BOLD, "%s", shell->message.data);
+    if (ok && shell->page.length) {
+        page_set(&app->page, shell->page_title, shell->page.data);
+        app->page.verbatim = text_equal(shell->page_title, "export");
+        app->scrolls[VIEW_PAGE] = (Scroll){0};
+        app_show(app, VIEW_PAGE);
+    }
+    buffer_clear(&shell->message);
+    buffer_clear(&shell->page);
+    return ok;
+}
+
+Rect app_list_area(const App *app)
+{
+    Rect area = app->layout.body;
+    area.y += views[app->view]->heading_rows;
+    area.height -= views[app->view]->heading_rows;
+    return area;
+}
+
+void app_update(App *app)
+{
+    const View *view = views[app->view];
+    const Session *session = &app->shell->session;
+    Scroll *scroll = &app->scrolls[app->view];
+    app->layout = layout_screen(MAX(COLS, LEAST_COLUMNS), MAX(LINES, LEAST_ROWS),
+                                view->shows_stages ? session->prediction.rank_count : 0);
+    listing_update(&app->listing, session);
+    scroll->height = app_list_area(app).height;
+    if (view->update)
+        view->update(app, scroll);
+    if (view->has_cursor)
+        scroll_follow(scroll, app->margin);
+    else
+        scroll_window(scroll, 0, 0);
+}
+
+void app_move_to(App *app, int row)
+{
+    const View *view = views[app->view];
+    Scroll *scroll = &app->scrolls[app->view];
+    scroll->cursor = CLAMP(row, 0, scroll->count - 1);
+    if (!view->has_cursor)
+        scroll->top = scroll->cursor;
+    if (view->moved && scroll->count)
+        view->moved(app, scroll->cursor);
+}
+
+static void draw_screen(App *app)
+{
+    const Layout *layout = &app->layout;
+    draw_header(app, layout->header);
+    views[app->view]->draw(app, &app->scrolls[app->view], layout->body);
+    draw_tabs(app, layout->tabs);
+    if (layout->strip.height) {
+        draw_strip(app, layout->strip);
+        draw_stages(app, layout->stages);
+    }
+    if (layout->side.height)
+        draw_inspector(app, layout->side);
+}
+
+void app_draw(App *app)
+{
+    app_update(app);
+    erase();
+    if (COLS < LEAST_COLUMNS || LINES < LEAST_ROWS) {
+        Pen pen = {0, 0, COLS};
+        pen_printf(&pen, STYLE_WARNING, "stagecut needs %dx%d", LEAST_COLUMNS, LEAST_ROWS);
+    } else {
+        draw_screen(app);
+        if (prompt_is_open())
+            prompt_draw(app->layout.footer);
+        else
+            draw_footer(app, app->layout.footer);
+    }
+    leaveok(stdscr, !prompt_is_open());
+    curs_set(prompt_is_open());
+    refresh();
+    terminal_mouse(app->view != VIEW_PAGE || !app->page.verbatim);
+}

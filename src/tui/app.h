@@ -1,0 +1,97 @@
+/* The explorer's state, and what a view is. */
+#ifndef STAGECUT_APP_H
+#define STAGECUT_APP_H
+
+#include "command/shell.h"
+#include "tui/layout.h"
+#include "tui/listing.h"
+#include "tui/scroll.h"
+#include "tui/terminal.h"
+
+typedef struct App App;
+
+enum { USUAL_MARGIN = 2 };
+
+/* Any callback but draw may be NULL. */
+typedef struct {
+    const char *name;
+    const char *hints;                        /* "KEY what" for the footer, between commas */
+    bool shows_stages;                        /* has the strip and the stage panel beside it */
+    bool has_cursor;                          /* else moving scrolls */
+    int heading_rows;                         /* above its list */
+    void (*update)(App *app, Scroll *scroll); /* before each use: sets the list's length */
+    void (*draw)(App *app, const Scroll *scroll, Rect area);
+    void (*moved)(App *app, int row); /* the user has put the cursor there */
+    bool (*matches)(App *app, int row, const char *pattern);
+    bool (*select)(App *app, int row, Error *error);
+    bool (*sideways)(App *app, int row, int direction, Error *error);
+    void (*release)(App *app); /* frees what it keeps */
+} View;
+
+/* Those before VIEW_TABS have a tab. */
+typedef enum { VIEW_LAYERS, VIEW_COSTS, VIEW_TABS, VIEW_PAGE = VIEW_TABS, VIEW_COUNT } ViewId;
+
+extern const View *const views[VIEW_COUNT];
+extern const View layers_view, costs_view, page_view;
+
+/* Text that is wrapped to the screen. */
+typedef struct {
+    char *title, *text;
+    bool verbatim; /* to be copied: it is broken only at the screen's edge */
+    Strings lines;
+    int width; /* that the lines are for */
+} Page;
+
+typedef struct {
+    int cut; /* 0 if none is held */
+    bool in_strip, moved, stuck;
+    int x, y;
+} Drag;
+
+/* A question in the footer, and the command that each key stands for. */
+typedef struct {
+    char *text; /* NULL if none is asked */
+    const char *keys;
+    const char *commands[2];
+} Question;
+
+struct App {
+    Shell *shell;
+    ViewId view, view_before;
+    Scroll scrolls[VIEW_COUNT];
+    int margin; /* rows kept in sight around the cursor */
+    Layout layout;
+    Listing listing;
+    Page page;
+    Drag drag;
+    Question question;
+    char *message; /* in the footer until the next key */
+    Style message_style;
+    char *recovered_path; /* removed once its plan is safe or given up */
+    char *pattern;        /* last searched for */
+    Event *typed_ahead;   /* during long work */
+    int typed_ahead_count;
+    double work_began_s, work_shown_s;
+
+    struct {
+        int *positions; /* dearest first */
+        Heat by;
+        long listing_revision;
+    } costs;
+};
+
+/* Runs a command, and shows what it says or why it failed. */
+bool app_run(App *app, const char *line);
+void app_show(App *app, ViewId view);
+void app_message(App *app, Style style, const char *format, ...) PRINTF_LIKE(3);
+/* Lays out the screen and brings the current view up to date. */
+void app_update(App *app);
+/* Moves the current view's cursor to a row, or scrolls if it has none. */
+void app_move_to(App *app, int row);
+void app_draw(App *app);
+/* The rows of the body that the current view's list has. */
+Rect app_list_area(const App *app);
+
+extern const Command explorer_commands[];
+
+#endif

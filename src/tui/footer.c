@@ -1,0 +1,66 @@
+#include "base/alloc.h"
+#include "base/text.h"
+#include "tui/page.h"
+#include "tui/panels.h"
+
+#include <string.h>
+
+static int tab_start(ViewId view)
+{
+    int x = 1;
+    for (ViewId before = 0; before < view; before++)
+        x += (int)strlen(views[before]->name) + 2;
+    return x;
+}
+
+ViewId tab_at(int x)
+{
+    ViewId view = 0;
+    while (view < VIEW_TABS && x >= tab_start(view + 1))
+        view++;
+    return view;
+}
+
+void draw_tabs(const App *app, Rect area)
+{
+    const Scroll *scroll = &app->scrolls[app->view];
+    Pen pen = pen_at(area, 0);
+    pen_text(&pen, STYLE_DIM, "─");
+    for (ViewId view = 0; view < VIEW_TABS; view++)
+        pen_printf(&pen, view == app->view ? STYLE_CURSOR : STYLE_DIM, " %s ", views[view]->name);
+    if (app->view >= VIEW_TABS)
+        pen_printf(&pen, STYLE_CURSOR, " %s ", app->page.title);
+    int shown = MIN(scroll->count, scroll->top + scroll->height);
+    if (scroll->count > scroll->height && pen.end - pen.x > 7)
+        pen_right(&pen, STYLE_DIM, label_of(" %ld%% ─", 100L * shown / scroll->count).text);
+    pen_fill(&pen, STYLE_DIM, "─");
+}
+
+static void draw_hints(const char *hints, Pen pen)
+{
+    Strings items = strings_split(hints, ",");
+    for (int i = 0; i < items.count && draw_width(items.items[i]) <= pen.end - pen.x; i++) {
+        char *space = strchr(items.items[i], ' ');
+        pen_printf(&pen, STYLE_ACCENT, "%.*s", (int)(space - items.items[i]), items.items[i]);
+        pen_printf(&pen, STYLE_DIM, "%s  ", space);
+    }
+    strings_free(&items);
+}
+
+void draw_footer(const App *app, Rect area)
+{
+    enum { MOST_LINES = 6 };
+    const char *text = app->question.text ? app->question.text : app->message;
+    if (!text) {
+        draw_hints(views[app->view]->hints, pen_at(area, 0));
+        return;
+    }
+    Strings lines = page_wrap(text, area.width, false);
+    int count = MIN(lines.count, MOST_LINES);
+    for (int i = 0; i < count; i++) {
+        Pen pen = {area.y - count + 1 + i, area.x, area.x + area.width};
+        pen_text(&pen, app->question.text ? STYLE_WARNING : app->message_style, lines.items[i]);
+        pen_fill(&pen, STYLE_PLAIN, " ");
+    }
+    strings_free(&lines);
+}

@@ -1,0 +1,97 @@
+#include "tui/keys.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+#include <curses.h>
+
+/* clang-format off */
+const Binding binding_table[] = {
+    {"J", {'J', KEY_SF}, "nudge down", "move the highlighted cut down", "Plan"},
+    {"K", {'K', KEY_SR}, "nudge up", "move it up", "Plan"},
+    {"]", {']'}, "cut next", "go to the next cut", "Plan"},
+    {"[", {'['}, "cut previous", "go to the previous cut", "Plan"},
+    {"s", {'s'}, "split", "split the stage after this layer", "Plan"},
+    {"m", {'m'}, "merge", "merge the stages at the highlighted cut", "Plan"},
+    {"+", {'+', '='}, "replicas +1", "add a replica to this stage", "Plan"},
+    {"-", {'-'}, "replicas -1", "remove one", "Plan"},
+    {"p", {'p'}, "pin", "pin this cut, so that the optimizer keeps it", "Plan"},
+    {"x", {'x'}, "forbid", "forbid the optimizer to cut here", "Plan"},
+    {"u", {'u'}, "undo", "undo", "Plan"},
+    {"Ctrl-R", {CONTROL('R')}, "redo", "redo", "Plan"},
+
+    {"j Down", {'j', KEY_DOWN}, "cursor down", "down a row", "Moving"},
+    {"k Up", {'k', KEY_UP}, "cursor up", "up a row", "Moving"},
+    {"h Left", {'h', KEY_LEFT}, "cursor left", "move the cut up; in other views, see the footer", "Moving"},
+    {"l Right", {'l', KEY_RIGHT}, "cursor right", "move the cut down, likewise", "Moving"},
+    {"PgDn Space", {KEY_NPAGE, ' ', CONTROL('F')}, "cursor page-down", "down a page", "Moving"},
+    {"PgUp", {KEY_PPAGE, CONTROL('B')}, "cursor page-up", "up a page", "Moving"},
+    {"g Home", {'g', KEY_HOME}, "cursor first", "to the top", "Moving"},
+    {"G End", {'G', KEY_END}, "cursor last", "to the bottom", "Moving"},
+    {"t", {'t'}, "goto hottest", "to the layer that takes longest", "Moving"},
+    {"b", {'b'}, "goto bottleneck", "to the bottleneck, or the GPU that does not fit", "Moving"},
+    {"/", {'/'}, "prompt /", "find a layer or a line", "Moving"},
+    {"n", {'n'}, "find", "find the next", "Moving"},
+    {"N", {'N'}, "find-back", "find the previous", "Moving"},
+
+    {"Tab", {'\t'}, "view next", "next view; a digit goes straight to one", "Views"},
+    {"Shift-Tab", {KEY_BTAB}, "view previous", "previous view", "Views"},
+    {"Enter", {'\r'}, "select", "inspect a layer or a cut, open a fold, or take this row", "Views"},
+    {"Esc", {KEY_ESCAPE}, "view back", "back to the layers; stops long work", "Views"},
+    {"z", {'z'}, "fold", "fold blocks, then repeats, then nothing", "Views"},
+    {"!", {'!'}, "warnings", "read the warnings", "Views"},
+
+    {":", {':'}, "prompt :", "type a command; Tab completes, Up recalls", "Other"},
+    {"w", {'w'}, "prompt :write ", "save", "Other"},
+    {"e", {'e'}, "prompt :export ", "export", "Other"},
+    {"y", {'y'}, "copy", "copy the page, or the plan's flags, to the clipboard", "Other"},
+    {"? F1", {'?', KEY_F(1)}, "help", "this help", "Other"},
+    {"Ctrl-L", {CONTROL('L')}, "redraw", "draw the screen again", "Other"},
+    {"Ctrl-Z", {CONTROL('Z')}, "suspend", "suspend", "Other"},
+    {"q Ctrl-C", {'q', CONTROL('C')}, "quit", "quit; asks about unsaved changes", "Other"},
+    {"q", {'q'}, "view back", "close a page", "Other", &page_view},
+    {NULL},
+};
+/* clang-format on */
+
+const char *keys_command(const View *view, int key)
+{
+    const char *command = NULL;
+    for (const Binding *binding = binding_table; key && binding->label; binding++)
+        for (int k = 0; k < COUNT_OF(binding->keys); k++)
+            if (binding->keys[k] == key && (binding->view == view || (!binding->view && !command)))
+                command = binding->command;
+    return command;
+}
+
+static void list_commands(Buffer *out, const char *heading, const Command *command)
+{
+    buffer_printf(out, "\n%s\n", heading);
+    for (; command->name; command++) {
+        char *usage = text_format("%s %s", command->name, command->usage);
+        buffer_printf(out, draw_width(usage) > 26 ? "  :%s\n%31s%s\n" : "  :%-26s%2s%s\n", usage,
+                      "", command->help);
+        free(usage);
+    }
+}
+
+void keys_help(Buffer *out)
+{
+    buffer_puts(out, "Mouse\n"
+                     "  drag        a 'cut' row, or its mark in the strip, to move the cut\n"
+                     "  click       a row, a tab, a stage or the strip; the wheel scrolls\n");
+    const char *group = NULL;
+    for (const Binding *binding = binding_table; binding->label; binding++) {
+        if (!text_equal(group, binding->group))
+            buffer_printf(out, "\n%s\n", group = binding->group);
+        buffer_printf(out, "  %-10s  %s\n", binding->label, binding->help);
+    }
+    buffer_puts(out, "\nColumns\n"
+                     "  time        forward and backward, for one micro-batch\n"
+                     "  kept        activations saved for backward, for one micro-batch\n"
+                     "  weights     parameters\n"
+                     "  send        what a cut after this layer would cost; ? is unknown\n");
+    list_commands(out, "Commands", command_table);
+    list_commands(out, "Commands of the explorer alone", explorer_commands);
+    buffer_puts(out, "\n:man opens the manual.\n");
+}

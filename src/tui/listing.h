@@ -1,0 +1,41 @@
+/* The rows of the layer list, and what is worked out once for all of them. Free of curses. */
+#ifndef STAGECUT_LISTING_H
+#define STAGECUT_LISTING_H
+
+#include "command/session.h"
+#include "tui/fold.h"
+#include "tui/gutter.h"
+
+typedef enum { HEAT_TIME, HEAT_KEPT, HEAT_WEIGHTS, HEAT_SEND, HEAT_COUNT } Heat;
+
+/* A stage's heading if first == end; else those positions, all in one stage. */
+typedef struct {
+    int first, end, stage, group;
+} Row;
+
+/* Starts as {0}. */
+typedef struct {
+    int fold_level;
+    Row *items;
+    int count;
+    Groups groups;
+    bool *opened; /* by group */
+    GutterRow *gutter;
+    int lanes, longest_name;
+    double most[HEAT_COUNT]; /* in any row; the last is in bytes */
+    const char *timing;
+    long revision, listing_revision;
+} Listing;
+
+/* O(1) if nothing has changed, and a quick pass if only cuts have. */
+void listing_update(Listing *listing, const Session *session);
+void listing_fold(Listing *listing, int level);
+void listing_open_group(Listing *listing, int group);
+void listing_free(Listing *listing);
+
+/* The row of a position, or the heading just before it. O(log rows). */
+int listing_find(const Listing *listing, int position, bool heading);
+/* Of positions first to end - 1; NAN if unknown. What is sent is in bytes. */
+void listing_measure(const Session *session, int first, int end, double values[HEAT_COUNT]);
+
+#endif

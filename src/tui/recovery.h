@@ -1,0 +1,14 @@
+/* Work that a lost connection or a signal would have taken is kept in the user's state folder, and
+ * offered at the next start. */
+#ifndef STAGECUT_RECOVERY_H
+#define STAGECUT_RECOVERY_H
+
+#include "tui/app.h"
+
+/* Keeps the plan if it has unsaved changes. */
+bool recovery_keep(Shell *shell, Error *error);
+/* Asks about the newest plan that was kept, if there is one. */
+void recovery_offer(App *app);
+CommandFunction command_recover;
+
+#endif

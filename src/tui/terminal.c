@@ -1,0 +1,318 @@
+#include "tui/terminal.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+#include <curses.h>
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <termios.h>
+#include <unistd.h>
+
+/* Mouse reports are parsed here, because curses stops at column 222 under some TERMs and loses a
+ * press when several reports arrive together. */
+#define MOUSE_ON "\033[?1002h\033[?1006h"
+#define MOUSE_OFF "\033[?1006l\033[?1002l"
+enum { KEY_SGR_MOUSE = KEY_MAX + 1000, KEY_OLD_MOUSE, SEQUENCE_MS = 200 };
+
+static const int ending_signals[] = {SIGHUP, SIGTERM, SIGINT, SIGQUIT};
+static const int fatal_signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+
+/* Signal handlers need these. */
+static struct {
+    FILE *input;
+    SCREEN *screen;
+    struct termios modes;
+    sigset_t usual_mask;
+    char *restore; /* leaves the screen without curses */
+    bool mouse;
+    volatile sig_atomic_t ending, stopping;
+} terminal;
+
+static void send(const char *text)
+{
+    for (size_t left = strlen(text); left;) {
+        ssize_t written = write(STDOUT_FILENO, text, left);
+        if (written < 0 && errno != EINTR)
+            return;
+        text += MAX(written, 0);
+        left -= MAX(written, 0);
+    }
+}
+
+static void on_signal(int number)
+{
+    if (number == SIGTSTP)
+        terminal.stopping = 1;
+    else
+        terminal.ending = number;
+}
+
+static void on_fatal_signal(int number)
+{
+    send(terminal.restore);
+    tcsetattr(STDOUT_FILENO, TCSANOW, &terminal.modes);
+    raise(number);
+}
+
+static void handle(int number, void (*handler)(int), int flags)
+{
+    sigaction(number, &(struct sigaction){.sa_handler = handler, .sa_flags = flags}, NULL);
+}
+
+/* They stay blocked but while waiting, so that none can slip in between a look and the wait. */
+static void hold_signals(void)
+{
+    sigset_t held;
+    sigemptyset(&held);
+    for (int i = 0; i < COUNT_OF(ending_signals); i++) {
+        handle(ending_signals[i], on_signal, 0);
+        sigaddset(&held, ending_signals[i]);
+    }
+    handle(SIGTSTP, on_signal, 0);
+    sigaddset(&held, SIGTSTP);
+    sigaddset(&held, SIGWINCH);
+    sigprocmask(SIG_BLOCK, &held, &terminal.usual_mask);
+}
+
+static const char *capability(const char *name)
+{
+    const char *text = tigetstr(name);
+    return text && (intptr_t)text != -1 && !strchr(text, '$') ? text : "";
+}
+
+/* What terminals really send, whatever TERM says. */
+static void define_keys(void)
+{
+    static const struct {
+        const char *sequence;
+        int key;
+    } keys[] = {{"\033[<", KEY_SGR_MOUSE}, {"\033[M", KEY_OLD_MOUSE}, {"\033[A", KEY_UP},
+                {"\033[B", KEY_DOWN},      {"\033[C", KEY_RIGHT},     {"\033[D", KEY_LEFT},
+                {"\033[H", KEY_HOME},      {"\033OH", KEY_HOME},      {"\033[1~", KEY_HOME},
+                {"\033[F", KEY_END},       {"\033OF", KEY_END},       {"\033[4~", KEY_END},
+                {"\033[5~", KEY_PPAGE},    {"\033[6~", KEY_NPAGE},    {"\033[3~", KEY_DC},
+                {"\033[Z", KEY_BTAB},      {"\033OP", KEY_F(1)},      {"\033[1;2A", KEY_SR},
+                {"\033[1;2B", KEY_SF}};
+    for (int i = 0; i < COUNT_OF(keys); i++)
+        define_key(keys[i].sequence, keys[i].key);
+}
+
+bool terminal_open(Error *error)
+{
+    terminal.input = isatty(STDIN_FILENO) ? stdin : fopen("/dev/tty", "re");
+    if (!terminal.input)
+        return fail_usage(error, "no keyboard: /dev/tty: %s; --report prints instead",
+                          strerror(errno));
+    tcgetattr(STDOUT_FILENO, &terminal.modes);
+    hold_signals();
+    terminal.screen = newterm(NULL, stdout, terminal.input);
+    if (!terminal.screen || !tigetstr("cup")) {
+        const char *name = getenv("TERM");
+        terminal_close();
+        return fail_usage(error,
+                          "cannot draw on a terminal of type '%s': set TERM, or use --report",
+                          name ? name : "");
+    }
+    terminal.restore = text_format(MOUSE_OFF "%s%s%s%s", capability("sgr0"), capability("cnorm"),
+                                   capability("rmkx"), capability("rmcup"));
+    for (int i = 0; i < COUNT_OF(fatal_signals); i++)
+        handle(fatal_signals[i], on_fatal_signal, SA_RESETHAND | SA_NODEFER);
+    raw();
+    noecho();
+    nonl();
+    keypad(stdscr, true);
+    idlok(stdscr, true);
+    typeahead(-1);
+    set_escdelay(40);
+    define_keys();
+    terminal_mouse(true);
+    return true;
+}
+
+static void leave_screen(void)
+{
+    send(MOUSE_OFF);
+    endwin();
+}
+
+static void return_to_screen(void)
+{
+    clearok(curscr, true);
+    refresh();
+    send(terminal.mouse ? MOUSE_ON : "");
+    raise(SIGWINCH); /* the size may have changed meanwhile */
+}
+
+int terminal_close(void)
+{
+    if (terminal.screen) {
+        leave_screen();
+        delscreen(terminal.screen);
+    }
+    for (int i = 0; i < COUNT_OF(fatal_signals); i++)
+        handle(fatal_signals[i], SIG_DFL, 0);
+    sigprocmask(SIG_SETMASK, &terminal.usual_mask, NULL);
+    if (terminal.input != stdin)
+        fclose(terminal.input);
+    free(terminal.restore);
+    return terminal.ending;
+}
+
+void terminal_mouse(bool on)
+{
+    if (on != terminal.mouse)
+        send(on ? MOUSE_ON : MOUSE_OFF);
+    terminal.mouse = on;
+}
+
+void terminal_suspend(void)
+{
+    sigset_t held;
+    leave_screen();
+    handle(SIGTSTP, SIG_DFL, 0);
+    sigprocmask(SIG_SETMASK, &terminal.usual_mask, &held);
+    kill(terminal.stopping ? getpid() : 0, SIGTSTP); /* Ctrl-Z is for the whole job */
+    sigprocmask(SIG_SETMASK, &held, NULL);
+    handle(SIGTSTP, on_signal, 0);
+    terminal.stopping = 0;
+    return_to_screen();
+}
+
+int terminal_lend(char *const *arguments)
+{
+    leave_screen();
+    int status = -1;
+    pid_t child = fork();
+    if (child == 0) {
+        sigprocmask(SIG_SETMASK, &terminal.usual_mask, NULL);
+        dup2(fileno(terminal.input), STDIN_FILENO);
+        execvp(arguments[0], arguments);
+        _exit(127);
+    }
+    if (child > 0)
+        waitpid(child, &status, 0);
+    /* A Ctrl-C meant for the child has come here too; ignoring it once discards it. */
+    handle(SIGINT, SIG_IGN, 0);
+    handle(SIGINT, on_signal, 0);
+    return_to_screen();
+    return child > 0 && WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+}
+
+void terminal_copy(const char *text)
+{
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    Buffer out = {0};
+    buffer_puts(&out, "\033]52;c;");
+    for (size_t i = 0, length = strlen(text); i < length; i += 3) {
+        unsigned char bytes[3] = {0};
+        size_t count = MIN(3, length - i);
+        memcpy(bytes, text + i, count);
+        unsigned group = bytes[0] << 16 | bytes[1] << 8 | bytes[2];
+        for (size_t d = 0; d < 4; d++)
+            buffer_putc(&out, d <= count ? digits[group >> (18 - 6 * d) & 63] : '=');
+    }
+    buffer_putc(&out, '\a');
+    send(out.data);
+    buffer_free(&out);
+}
+
+static int next_byte(int timeout_ms)
+{
+    timeout(timeout_ms);
+    return getch();
+}
+
+static Event mouse_event(int button, int column, int row, bool released)
+{
+    Event event = {.x = column - 1, .y = row - 1};
+    if (button & 64 && (button & 3) < 2)
+        return (Event){EVENT_WHEEL, button & 1 ? 1 : -1, event.x, event.y};
+    if (released)
+        event.type = EVENT_RELEASE;
+    else if ((button & 3) == 0 && button < 64)
+        event.type = button & 32 ? EVENT_DRAG : EVENT_PRESS;
+    return event;
+}
+
+static Event read_sgr_mouse(void)
+{
+    int numbers[3] = {0}, field = 0;
+    for (;;) {
+        int c = next_byte(SEQUENCE_MS);
+        if (c >= '0' && c <= '9' && numbers[field] < 100000)
+            numbers[field] = 10 * numbers[field] + c - '0';
+        else if (c == ';' && field < 2)
+            field++;
+        else if (c == 'M' || c == 'm')
+            return mouse_event(numbers[0], numbers[1], numbers[2], c == 'm');
+        else
+            return (Event){EVENT_NONE};
+    }
+}
+
+static Event read_old_mouse(void)
+{
+    int numbers[3];
+    for (int i = 0; i < 3; i++)
+        if ((numbers[i] = next_byte(SEQUENCE_MS) - 32) < 0)
+            return (Event){EVENT_NONE};
+    return mouse_event(numbers[0], numbers[1], numbers[2], numbers[0] == 3);
+}
+
+/* The letters of a sequence that we do not know must not be taken for keys. */
+static Event read_escape(void)
+{
+    int c = next_byte(0);
+    if (c != '[') {
+        if (c != ERR)
+            ungetch(c);
+        return (Event){EVENT_KEY, KEY_ESCAPE};
+    }
+    do
+        c = next_byte(SEQUENCE_MS);
+    while (c >= ' ' && c < '@');
+    return (Event){EVENT_NONE};
+}
+
+static Event read_event(int key)
+{
+    switch (key) {
+    case KEY_SGR_MOUSE:
+        return read_sgr_mouse();
+    case KEY_OLD_MOUSE:
+        return read_old_mouse();
+    case KEY_ESCAPE:
+        return read_escape();
+    case KEY_RESIZE:
+        return (Event){EVENT_RESIZE};
+    default:
+        return (Event){EVENT_KEY, key == '\n' || key == KEY_ENTER ? '\r' : key};
+    }
+}
+
+Event terminal_wait(int timeout_ms)
+{
+    struct pollfd input = {fileno(terminal.input), POLLIN};
+    struct timespec limit = {timeout_ms / 1000, timeout_ms % 1000 * 1000000L};
+    for (;;) {
+        if (terminal.ending)
+            return (Event){EVENT_HANGUP};
+        if (terminal.stopping)
+            terminal_suspend();
+        int key = next_byte(0);
+        Event event = key == ERR ? (Event){EVENT_NONE} : read_event(key);
+        if (event.type != EVENT_NONE)
+            return event;
+        if (key != ERR)
+            continue;
+        int ready = ppoll(&input, 1, timeout_ms < 0 ? NULL : &limit, &terminal.usual_mask);
+        if (ready == 0)
+            return event;
+        if (ready > 0 && input.revents & (POLLHUP | POLLERR | POLLNVAL))
+            terminal.ending = SIGHUP;
+    }
+}

@@ -1,0 +1,42 @@
+/* The terminal: curses, the mouse, signals, and putting everything back however the program ends.
+ */
+#ifndef STAGECUT_TERMINAL_H
+#define STAGECUT_TERMINAL_H
+
+#include "base/buffer.h"
+
+#define CONTROL(letter) ((letter)&0x1F)
+enum { KEY_ESCAPE = 27 };
+
+typedef enum {
+    EVENT_NONE, /* the time ran out */
+    EVENT_KEY,
+    EVENT_PRESS,
+    EVENT_DRAG,
+    EVENT_RELEASE,
+    EVENT_WHEEL,
+    EVENT_RESIZE,
+    EVENT_HANGUP, /* or another signal to end; it is reported from then on */
+} EventType;
+
+typedef struct {
+    EventType type;
+    int key; /* a byte or a curses key; for the wheel, -1 or 1 */
+    int x, y;
+} Event;
+
+bool terminal_open(Error *error);
+/* Returns the signal that asked the program to end, or 0. */
+int terminal_close(void);
+
+/* Waits that many ms for an event or, if negative, for ever. */
+Event terminal_wait(int timeout_ms);
+/* Off lets the terminal select text. */
+void terminal_mouse(bool on);
+void terminal_suspend(void);
+/* Gives the terminal to a program until it ends. Returns its exit status, or -1. */
+int terminal_lend(char *const *arguments);
+/* Puts the text on the user's clipboard, through OSC 52. */
+void terminal_copy(const char *text);
+
+#endif
