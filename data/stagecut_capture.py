@@ -320,19 +320,19 @@ class _Trace(TorchDispatchMode):
             self.keeper.before_write(tensor)
         if not self.following:
             return func(*args, **kwargs)
-        read = {_storage(tensor): self.read(tensor) for tensor in _tensors(given)}
+        for tensor in _tensors(given):
+            self.read(tensor)
+        read = {_storage(tensor) for tensor in _tensors(given)}
         output = func(*args, **kwargs)
         self.note(func.overloadpacket.__name__, read, list(_tensors(written)), output)
         return output
 
-    def note(
-        self, op: str, read: dict[Hashable, _Value | None], written: list[Tensor], output: Any
-    ) -> None:
+    def note(self, op: str, read: set[Hashable], written: list[Tensor], output: Any) -> None:
         now, stretch = len(self.stretches) - 1, self.stretches[-1]
         fresh = [tensor for tensor in _tensors(output) if _storage(tensor) not in read]
         for tensor in written:
-            if (value := read.get(_storage(tensor))) and tensor.requires_grad:
-                self.overwritten.append((value.maker, now))
+            if tensor.requires_grad and _storage(tensor) in self.writer:
+                self.overwritten.append((self.writer[_storage(tensor)], now))
         for tensor in (*written, *fresh):
             self.writer[_storage(tensor)] = now
         for tensor in _tensors((written, output)):

@@ -130,9 +130,24 @@ bool target_check_schedule(int target, const Settings *settings, int ranks, int 
     return true;
 }
 
+static bool check_megatron_tp(const Transformer *transformer, const Settings *settings,
+                              Error *error)
+{
+    bool sparse = transformer_count_blocks(transformer, BLOCK_SPARSE);
+    if (sparse && (transformer->output_bias || transformer->mlp_bias))
+        return fail_usage(error, "Megatron cannot divide experts that have biases by tp; use ep");
+    if (sparse && !settings->sequence_parallel)
+        return fail_usage(error, "Megatron needs sequence-parallel on for experts with tp");
+    return !settings->sequence_parallel || settings->seq_len % settings->tp == 0 ||
+           fail_usage(error, "Megatron's sequence parallelism cannot divide seq-len %d by tp %d",
+                      settings->seq_len, settings->tp);
+}
+
 static bool check_features(int target, const Model *model, const Settings *settings, int ranks,
                            Error *error)
 {
+    if (target == TARGET_MEGATRON && model->transformer && settings->tp > 1)
+        return check_megatron_tp(model->transformer, settings, error);
     if (target == TARGET_PIPEDREAM && (settings->tp > 1 || settings->ep > 1))
         return fail_usage(error, "PipeDream has no tensor or expert parallelism");
     if (target == TARGET_TORCHTITAN && model->tie_count && ranks > 1)

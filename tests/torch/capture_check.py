@@ -155,6 +155,11 @@ class Graph(unittest.TestCase):
         self.assertEqual([layer.get("path") for layer in profile["layers"]], [None, "b", None])
         self.assertEqual([tie["layers"] for tie in profile["ties"]], [["a", "a#2"]] * 2)
 
+    def test_no_split_point_comes_before_a_write_to_its_input(self):
+        model = nn.Sequential(nn.Linear(8, 8), nn.Unflatten(1, (2, 4)), nn.ReLU(True), nn.Tanh())
+        paths = [layer.get("path") for layer in layers_of(model, X).values()]
+        self.assertEqual(paths, ["0", None, None, "3"])
+
     def test_unused_weights_and_idle_modules_are_kept(self):
         model = Wired(lambda m, x: m.b(m.idle(m.a(x))), idle=nn.Identity(), **linears("abc"))
         layers = layers_of(model, X)

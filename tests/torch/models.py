@@ -72,7 +72,7 @@ class Lopsided(nn.Module):
 
     def __init__(self):
         super().__init__()
-        self.blocks = nn.Sequential(*(Block(self.WIDTH, h) for h in [1024] * 4 + [128] * 8))
+        self.blocks = nn.Sequential(*(Block(self.WIDTH, h) for h in [1024] * 4 + [192] * 8))
 
     def forward(self, x):
         return self.blocks(x)
