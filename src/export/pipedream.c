@@ -7,16 +7,22 @@
 #include <math.h>
 #include <string.h>
 
-/* The format has no quoting and no unknown figures, and splits its lines at " -- ". */
+/* The format has no quoting, and splits its lines at " -- ". */
+static void add_field(Strings *fields, const char *text, const char *unfit)
+{
+    aliases_add(fields, text, unfit);
+    for (char *dashes = fields->items[fields->count - 1]; (dashes = strstr(dashes, "--"));)
+        dashes[1] = '_';
+}
+
+/* It has no way to say that a figure is unknown either. */
 static void put_node(Buffer *out, const char *id, const char *name, const double figures[4],
                      int stage)
 {
     static const char *const keys[] = {"forward_compute_time", "backward_compute_time",
                                        "activation_size", "parameter_size"};
     Strings description = {0};
-    aliases_add(&description, name, "");
-    for (char *dashes = description.items[0]; (dashes = strstr(dashes, "--"));)
-        dashes[1] = '_';
+    add_field(&description, name, "");
     buffer_printf(out, "%s -- %s --", id, description.items[0]);
     for (int i = 0; i < COUNT_OF(keys); i++) {
         double figure = fmax(figures[i], 0);
@@ -30,10 +36,11 @@ static void put_node(Buffer *out, const char *id, const char *name, const double
 /* The layers' ids, then those of the inputs, of which there is at least one. */
 static Strings name_nodes(const Model *model)
 {
-    static const char unfit[] = " -=";
-    Strings ids = aliases_of_layers(model, unfit);
+    Strings ids = {0};
+    for (int i = 0; i < model->layer_count; i++)
+        add_field(&ids, model->layers[i].id, " =");
     for (int i = 0; i < MAX(1, model->input_count); i++)
-        aliases_add(&ids, model->input_count ? model->inputs[i].id : "input0", unfit);
+        add_field(&ids, model->input_count ? model->inputs[i].id : "input0", " =");
     aliases_make_unique(&ids);
     return ids;
 }
