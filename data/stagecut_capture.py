@@ -23,7 +23,7 @@ import statistics
 import sys
 import time
 import weakref
-from collections import Counter, defaultdict
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from pathlib import Path
@@ -155,7 +155,7 @@ class _Keeper:
             (value, value.copy())
             for _, attributes in self.attributes
             for value in attributes.values()
-            if isinstance(value, (dict, list, set))
+            if type(value) in (dict, OrderedDict, defaultdict, list, set)
         ]
         self.data = [(t, t.data) for t in (*model.parameters(), *model.buffers())]
         # Batch norm writes to its buffers unannounced. Weights are copied only if written to.
@@ -373,6 +373,7 @@ class _Step:
     def prepare(self) -> tuple[Any, Any]:
         """Gives copies of the inputs, which the model may write to."""
         self.keeper.rewind()
+        torch.clear_autocast_cache()  # every real step casts its weights anew
         args, kwargs = tree_map_only(
             Tensor,
             lambda t: t.detach().clone().requires_grad_(t.requires_grad).clone(),

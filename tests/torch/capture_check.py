@@ -211,6 +211,12 @@ class Graph(unittest.TestCase):
             self.assertEqual(sum(layer["saved_bytes"] for layer in layers.values()), 2 * X_BYTES)
             self.assertGreater(layers["block"]["backward_ms"], 0)
 
+    def test_under_autocast(self):
+        with torch.autocast("cpu"):
+            layers = layers_of(Wired(lambda m, x: m.b(m.a(x)), **linears("ab")), X)
+        self.assertEqual(layers["a"]["output_bytes"], X_BYTES / 2)
+        self.assertEqual(layers["b"]["saved_bytes"], X_BYTES / 2 + 8 * 8 * 2)
+
     def test_a_dropped_branch_saves_nothing(self):
         model = Wired(lambda m, x: (m.b(x.exp()).tanh(), m.a(x))[1], **linears("ab"))
         self.assertEqual(total(capture(model, X, repeats=1), "saved_bytes"), X_BYTES)
