@@ -9,12 +9,12 @@ import unittest
 from pathlib import Path
 
 import torch
-from stagecut_capture import capture
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 import models
 from program import stagecut
+from stagecut_capture import capture
 
 
 def held_bytes(model, loss):
