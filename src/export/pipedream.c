@@ -33,14 +33,21 @@ static void put_node(Buffer *out, const char *id, const char *name, const double
     strings_free(&description);
 }
 
-/* The layers' ids, then those of the inputs, of which there is at least one. */
+static bool has_own_inputs(const Model *model)
+{
+    return model->input_count && text_starts(model->format, "pipedream");
+}
+
+/* The layers' ids, then those of the inputs, of which there is at least one. A file whose ids are
+ * all numbered alike is read in their order, which only PipeDream's numbers should decide. */
 static Strings name_nodes(const Model *model)
 {
     Strings ids = {0};
     for (int i = 0; i < model->layer_count; i++)
         add_field(&ids, model->layers[i].id, " =");
     for (int i = 0; i < MAX(1, model->input_count); i++)
-        add_field(&ids, model->input_count ? model->inputs[i].id : "input0", " =");
+        add_field(&ids, has_own_inputs(model) ? model->inputs[i].id : label_of("input%d", i).text,
+                  " =");
     aliases_make_unique(&ids);
     return ids;
 }
@@ -68,8 +75,7 @@ static void put_edges(const Model *model, char *const *ids, Buffer *out)
     const Adjacency *producers = &model->producers;
     for (int i = 0; i < model->layer_count; i++) {
         /* PipeDream's own files may have other sources; any other model starts from an input. */
-        if (producers->first[i] == producers->first[i + 1] && !loaded[i] &&
-            !(model->input_count && text_starts(model->format, "pipedream")))
+        if (producers->first[i] == producers->first[i + 1] && !loaded[i] && !has_own_inputs(model))
             buffer_printf(out, "\t%s -- %s\n", input_ids[0], ids[i]);
         for (int k = producers->first[i]; k < producers->first[i + 1]; k++)
             buffer_printf(out, "\t%s -- %s\n", ids[producers->layers[k]], ids[i]);
