@@ -112,6 +112,25 @@ static void bubbles_are_the_published_ones(void **state)
     assert_close(step_ms(SCHEDULE_ZBV, (Shape){4, 2, 16}), 16 * 2 * 3 + 3);
 }
 
+static void spans_show_blocked_transfers(void **state)
+{
+    const StageTimes stages[] = {{2, 4, 0, 1}, {3, 5, 0, 0}};
+    Timetable timetable;
+    Spans spans = {0};
+    Buffer text = {0};
+    double end_ms[2];
+    assert_true(
+        timetable_build(&timetable, &schedule_table[SCHEDULE_1F1B], (Shape){2, 1, 1}, NULL));
+    simulate(&timetable, stages, false, end_ms, &spans);
+    for (const Span *span = spans.items; span < spans.items + spans.count; span++)
+        buffer_printf(&text, "%d%c%g-%g ", span->rank, "csr"[span->kind], span -> start_ms,
+                      span -> end_ms);
+    assert_string_equal(keep(buffer_take(&text)),
+                        "0c0-2 0s2-3 1r2-3 1c3-6 1c6-11 1s11-12 0r11-12 0c12-16 ");
+    free(spans.items);
+    timetable_free(&timetable);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -119,6 +138,7 @@ int main(void)
         cmocka_unit_test(orders_are_those_of_pytorch),
         cmocka_unit_test(every_shape_runs_to_its_end),
         cmocka_unit_test(bubbles_are_the_published_ones),
+        cmocka_unit_test(spans_show_blocked_transfers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

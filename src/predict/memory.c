@@ -60,6 +60,12 @@ Memory memory_of_rank(const Setup *setup, const Load *load, Footprint peak, int 
                       int replicas, double capacity_bytes)
 {
     double factor = setup->settings.memory_factor;
+    if (setup->model->transformer && !setup->schedule->forward_only) {
+        /* The rest of its workspace is gradients on their way. */
+        double passing_bytes = MAX(0, peak.workspace_bytes - setup->recomputed_bytes);
+        peak.workspace_bytes -= passing_bytes;
+        peak.buffer_bytes += passing_bytes;
+    }
     Memory memory = {
         .weights = factor * weight_versions(setup, in_flight) * load->parameter_bytes,
         .gradients = factor * memory_gradient_ratio(setup) * load->parameter_bytes,

@@ -168,6 +168,7 @@ static void sum_model(Setup *setup)
         no_saved += isnan(cost->saved_bytes) != 0;
         no_flops += isnan(cost->forward_flops) != 0;
         setup->parameter_bytes += fmax(cost->parameter_bytes, 0);
+        setup->recomputed_bytes = MAX(setup->recomputed_bytes, cost->recomputed_bytes);
         setup->forward_flops += fmax(cost->forward_flops, 0);
     }
     for (int t = 0; t < model->tie_count; t++)

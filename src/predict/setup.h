@@ -35,6 +35,7 @@ void load_drop_copy(Load *load, double bytes);
 typedef struct {
     Load load;
     double output_bytes, parameter_bytes, saved_bytes; /* the last is per GPU */
+    double recomputed_bytes; /* the part of its workspace that is activations made again */
     double forward_flops;
     bool forward_estimated, backward_estimated;
 } LayerCost;
@@ -48,6 +49,7 @@ typedef struct {
     double *tie_bytes;                                 /* by tie: on one GPU */
     double slowdown[MAX_NODE_KINDS];                   /* each kind's time over the first kind's */
     double parameters, parameter_bytes, forward_flops; /* of the whole model, or NAN */
+    double recomputed_bytes;                           /* the most of any layer */
     bool batch_known;                                  /* else a micro-batch counts as one sample */
     bool outputs_known, parameters_known, saved_known; /* of any layer */
     Strings warnings;

@@ -2,138 +2,6 @@
 
 #include "base/alloc.h"
 
-/* The index of the message that an action waits for or sends, or -1. Messages are numbered by
- * direction, the boundary that they cross, and micro-batch. */
-static long message(Shape shape, Action action, bool sent)
-{
-    int boundaries = shape.ranks * shape.chunks - 1;
-    bool forward = action.kind == ACTION_FORWARD;
-    int boundary = action.stage - (forward != sent);
-    if (action.kind == ACTION_WEIGHT_GRADIENT || boundary < 0 || boundary >= boundaries)
-        return -1;
-    return (2L * boundary + forward) * shape.microbatches + action.microbatch;
-}
-
-static long message_count(Shape shape)
-{
-    return 2L * shape.ranks * shape.chunks * shape.microbatches;
-}
-
-/* Takes each rank's actions as far as their inputs allow, waking a rank when it is sent something.
- */
-static bool merge_orders(Timetable *timetable, const Actions *orders)
-{
-    Shape shape = timetable->shape;
-    bool *sent = NEW(bool, message_count(shape)), *awake = NEW(bool, shape.ranks);
-    int *next = NEW(int, shape.ranks), *stack = NEW(int, shape.ranks), depth = 0, total = 0;
-    for (int rank = shape.ranks - 1; rank >= 0; rank--) {
-        awake[stack[depth++] = rank] = true;
-        total += orders[rank].count;
-    }
-    timetable->actions.items = NEW(Action, total);
-    while (depth) {
-        int rank = stack[--depth];
-        for (; next[rank] < orders[rank].count; next[rank]++) {
-            Action action = orders[rank].items[next[rank]];
-            long in = message(shape, action, false), out = message(shape, action, true);
-            if (in >= 0 && !sent[in])
-                break;
-            timetable->actions.items[timetable->actions.count++] = action;
-            if (out < 0)
-                continue;
-            sent[out] = true;
-            int peer = timetable->rank_of[action.stage + (action.kind == ACTION_FORWARD ? 1 : -1)];
-            if (!awake[peer])
-                awake[stack[depth++] = peer] = true;
-        }
-        awake[rank] = false;
-    }
-    free(sent);
-    free(awake);
-    free(next);
-    free(stack);
-    return timetable->actions.count == total;
-}
-
-static int most_held(const Schedule *schedule, const Actions *order, int stage)
-{
-    int now = 0, most = 1;
-    for (int i = 0; i < order->count; i++) {
-        now += order->items[i].stage == stage ? action_holds(schedule, order->items[i]) : 0;
-        most = MAX(most, now);
-    }
-    return most;
-}
-
-static void note_held(Timetable *timetable, int rank, const Actions *order)
-{
-    for (int chunk = 0; chunk < timetable->shape.chunks; chunk++) {
-        int stage = schedule_stage_of(timetable->schedule, timetable->shape.ranks, rank, chunk);
-        timetable->held[stage] = most_held(timetable->schedule, order, stage);
-    }
-}
-
-/* For a step that is too large to list. Stages hold what they do in one that just fills the
- * pipeline; or, if that is too large as well, at most all of that one. */
-static void estimate_held(Timetable *timetable)
-{
-    Shape shape = timetable->shape;
-    if (timetable->schedule != &schedule_table[SCHEDULE_GPIPE])
-        shape.microbatches = MIN(shape.microbatches, 3 * shape.ranks);
-    for (int s = 0; s < shape.ranks * shape.chunks; s++)
-        timetable->held[s] = timetable->schedule->forward_only ? 1 : shape.microbatches;
-    for (int rank = 0; rank < shape.ranks && message_count(shape) <= MAX_SIMULATED_ACTIONS;
-         rank++) {
-        Actions order = {0};
-        timetable->schedule->order(shape, rank, &order);
-        note_held(timetable, rank, &order);
-        free(order.items);
-    }
-}
-
-static bool list_actions(Timetable *timetable)
-{
-    Shape shape = timetable->shape;
-    Actions *orders = NEW(Actions, shape.ranks);
-    for (int rank = 0; rank < shape.ranks; rank++) {
-        timetable->schedule->order(shape, rank, &orders[rank]);
-        note_held(timetable, rank, &orders[rank]);
-    }
-    bool ok = merge_orders(timetable, orders);
-    for (int rank = 0; rank < shape.ranks; rank++)
-        free(orders[rank].items);
-    free(orders);
-    return ok;
-}
-
-bool timetable_build(Timetable *timetable, const Schedule *schedule, Shape shape, Error *error)
-{
-    int stages = shape.ranks * shape.chunks;
-    *timetable = (Timetable){schedule, shape, .rank_of = NEW(int, stages)};
-    for (int s = 0; s < stages; s++)
-        timetable->rank_of[s] = schedule_rank_of(schedule, shape.ranks, s);
-    if (!schedule->order)
-        return true;
-    timetable->held = NEW(int, stages);
-    if (message_count(shape) > MAX_SIMULATED_ACTIONS) {
-        estimate_held(timetable);
-        return true;
-    }
-    if (list_actions(timetable))
-        return true;
-    timetable_free(timetable);
-    return fail_usage(error, "this schedule deadlocks with %d micro-batches on %d ranks",
-                      shape.microbatches, shape.ranks);
-}
-
-void timetable_free(Timetable *timetable)
-{
-    free(timetable->actions.items);
-    free(timetable->rank_of);
-    free(timetable->held);
-    *timetable = (Timetable){0};
-}
-
 static double duration_ms(const StageTimes *stage, Action action)
 {
     switch (action.kind) {
@@ -148,12 +16,9 @@ static double duration_ms(const StageTimes *stage, Action action)
     }
 }
 
-/* Moves *clock_ms on by `ms`. */
-static void spend(double *clock_ms, double ms, Span span, Spans *spans)
+static void add_span(Spans *spans, Span span)
 {
-    span.start_ms = *clock_ms;
-    span.end_ms = *clock_ms += ms;
-    if (spans && ms > 0)
+    if (span.end_ms > span.start_ms)
         APPEND(spans->items, spans->count, span);
 }
 
@@ -188,39 +53,32 @@ void simulate(const Timetable *timetable, const StageTimes *stages, bool overlap
         return;
     }
     /* When a message has arrived or, without overlap, when its receiver can start to take it. */
-    double *ready_ms = alloc_resize(NULL, message_count(shape), sizeof(double));
+    double *ready_ms = NEW(double, timetable->mailboxes);
     double *link_free_ms = NEW(double, 2 * shape.ranks * shape.chunks);
     for (int i = 0; i < timetable->actions.count; i++) {
         Action action = timetable->actions.items[i];
+        Mail mail = timetable->mail[i];
         int rank = timetable->rank_of[action.stage], forward = action.kind == ACTION_FORWARD;
-        double *clock_ms = &end_ms[rank];
-        long in = message(shape, action, false), out = message(shape, action, true);
-        if (in >= 0) {
-            *clock_ms = MAX(*clock_ms, ready_ms[in]);
-            if (!overlap)
-                spend(clock_ms, stages[action.stage - forward].send_ms,
-                      (Span){action, SPAN_RECEIVE, rank}, spans);
+        double receive_ms = mail.in && !overlap ? stages[action.stage - forward].send_ms : 0;
+        double woken_ms = MAX(end_ms[rank], ready_ms[mail.in]), start_ms = woken_ms + receive_ms;
+        double done_ms = start_ms + duration_ms(&stages[action.stage], action);
+        double sending_ms = done_ms, sent_ms = done_ms;
+        if (mail.out) {
+            int boundary = action.stage - !forward;
+            double *free_ms = &link_free_ms[2 * boundary + forward];
+            sending_ms = MAX(*free_ms, done_ms);
+            *free_ms = sent_ms = sending_ms + stages[boundary].send_ms;
+            ready_ms[mail.out] = overlap ? sent_ms : sending_ms;
         }
-        spend(clock_ms, duration_ms(&stages[action.stage], action),
-              (Span){action, SPAN_COMPUTE, rank}, spans);
-        if (out < 0)
+        end_ms[rank] = overlap ? done_ms : sent_ms;
+        if (!spans)
             continue;
-        int boundary = action.stage - !forward;
-        double *sender_ms = overlap ? &link_free_ms[2 * boundary + forward] : clock_ms;
-        ready_ms[out] = *sender_ms = MAX(*sender_ms, *clock_ms);
-        spend(sender_ms, stages[boundary].send_ms, (Span){action, SPAN_SEND, rank}, spans);
-        if (overlap)
-            ready_ms[out] = *sender_ms;
+        add_span(spans, (Span){action, SPAN_RECEIVE, rank, woken_ms, start_ms});
+        add_span(spans, (Span){action, SPAN_COMPUTE, rank, start_ms, done_ms});
+        add_span(spans, (Span){action, SPAN_SEND, rank, sending_ms, sent_ms});
     }
     free(ready_ms);
     free(link_free_ms);
-}
-
-int action_holds(const Schedule *schedule, Action action)
-{
-    if (schedule->forward_only || action.kind == ACTION_INPUT_GRADIENT)
-        return 0;
-    return action.kind == ACTION_FORWARD ? 1 : -1;
 }
 
 void simulate_peaks(const Timetable *timetable, const double *bytes, double *peak_bytes, int *held)

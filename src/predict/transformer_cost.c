@@ -117,8 +117,9 @@ static void time_ops(const Machine *machine, const Ops *ops, int recompute, Load
     load->weight_ms = weight_ms;
 }
 
-static void size_ops(const Machine *machine, const Ops *ops, int recompute, Load *load)
+static void size_ops(const Machine *machine, const Ops *ops, int recompute, LayerCost *cost)
 {
+    Load *load = &cost->load;
     double saved_bytes = 0, selective_bytes = 0, scratch_bytes = 0;
     for (const Op *op = ops->items; op < ops->items + ops->count; op++) {
         double parameter_bytes = op->parameters * machine->work.element_bytes;
@@ -134,14 +135,14 @@ static void size_ops(const Machine *machine, const Ops *ops, int recompute, Load
         load->workspace_bytes = scratch_bytes + 2 * input_bytes;
         return;
     }
-    double rebuilt_bytes = recompute == RECOMPUTE_SELECTIVE ? selective_bytes : 0;
-    load->saved_bytes = saved_bytes - rebuilt_bytes;
+    cost->recomputed_bytes = recompute == RECOMPUTE_SELECTIVE ? selective_bytes : 0;
+    load->saved_bytes = saved_bytes - cost->recomputed_bytes;
     if (recompute == RECOMPUTE_FULL) {
-        rebuilt_bytes = saved_bytes;
+        cost->recomputed_bytes = saved_bytes;
         load->saved_bytes = input_bytes;
     }
     /* Backward makes the layer's weight gradients before it adds them to the step's. */
-    load->workspace_bytes = rebuilt_bytes + scratch_bytes + load->parameter_bytes;
+    load->workspace_bytes = cost->recomputed_bytes + scratch_bytes + load->parameter_bytes;
 }
 
 static LayerCost layer_cost(const Machine *machine, int layer)
@@ -154,7 +155,7 @@ static LayerCost layer_cost(const Machine *machine, int layer)
     Ops ops;
     transformer_ops(transformer, machine->work, layer, &ops);
     time_ops(machine, &ops, recompute, &cost.load);
-    size_ops(machine, &ops, recompute, &cost.load);
+    size_ops(machine, &ops, recompute, &cost);
     cost.saved_bytes = cost.load.saved_bytes;
 
     Workload whole = machine->work;

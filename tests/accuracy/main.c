@@ -12,119 +12,95 @@
 #include <math.h>
 #include <stdio.h>
 
-static int compare_numbers(const void *a, const void *b)
+static void print_errors(const Trials *trials, const char *set, bool memory)
 {
-    double x = *(const double *)a, y = *(const double *)b;
-    return (x > y) - (x < y);
-}
-
-static double percent_off(Figures guess, Figures measured, bool memory)
-{
-    double ratio =
-        memory ? guess.peak_bytes / measured.peak_bytes : guess.step_ms / measured.step_ms;
-    return 100 * fabs(ratio - 1);
-}
-
-static void print_errors(const Runs *runs, const char *set, bool memory)
-{
-    double *errors = NEW(double, runs->count), sum = 0, reference_sum = 0;
-    int count = 0;
-    for (const Run *run = runs->items; run < runs->items + runs->count; run++) {
-        double error = percent_off(run->predicted, run->measured, memory);
-        if (!text_equal(run->set, set) || isnan(error))
-            continue;
-        sum += errors[count++] = error;
-        reference_sum += percent_off(run->reference, run->measured, memory);
-    }
-    qsort(errors, count, sizeof *errors, compare_numbers);
-    if (count)
+    Score score = trials_score(trials, set, memory);
+    if (score.count)
         printf("%-15s %-12s %5d %7.1f%% %7.1f%% %7.1f%% %14s\n", set,
-               memory ? "peak memory" : "step time", count, sum / count,
-               (errors[(count - 1) / 2] + errors[count / 2]) / 2, errors[count - 1],
-               isnan(reference_sum) ? "-" : label_of("%.1f%%", reference_sum / count).text);
-    free(errors);
+               memory ? "peak memory" : "step time", score.count, score.mean, score.median,
+               score.worst,
+               isnan(score.reference_mean) ? "-" : label_of("%.1f%%", score.reference_mean).text);
 }
 
-static void print_table(const Runs *runs)
+static void print_table(const Trials *trials)
 {
     printf("%-15s %-12s %5s %8s %8s %8s %14s\n", "set", "figure", "runs", "mean", "median", "worst",
            "authors' mean");
-    for (int s = 0; s < runs->sets.count; s++) {
-        print_errors(runs, runs->sets.items[s], false);
-        print_errors(runs, runs->sets.items[s], true);
+    for (int s = 0; s < trials->sets.count; s++) {
+        print_errors(trials, trials->sets.items[s], false);
+        print_errors(trials, trials->sets.items[s], true);
     }
 }
 
-static void print_rows(const Runs *runs)
+static void print_rows(const Trials *trials)
 {
     puts("set,id,step_ms,predicted_step_ms,peak_bytes,predicted_peak_bytes");
-    for (const Run *run = runs->items; run < runs->items + runs->count; run++)
-        printf("%s,%s,%.2f,%.2f,%.0f,%.0f\n", run->set, run->id, run->measured.step_ms,
-               run->predicted.step_ms, run->measured.peak_bytes, run->predicted.peak_bytes);
+    for (const Trial *trial = trials->items; trial < trials->items + trials->count; trial++)
+        printf("%s,%s,%.2f,%.2f,%.0f,%.0f\n", trial->set, trial->id, trial->measured.step_ms,
+               trial->predicted.step_ms, trial->measured.peak_bytes, trial->predicted.peak_bytes);
 }
 
 /* Predicts the runs of this fold, or all, again. Profiles bring their own times. */
-static bool refit(Runs *runs, const char *gpu, int fold, Error *error)
+static bool refit(Trials *trials, const char *gpu, int fold, Error *error)
 {
-    char *constants = fit_constants(runs, gpu, fold, error);
+    char *constants = fit_constants(trials, gpu, fold, error);
     bool ok = constants != NULL;
-    for (Run *run = runs->items; ok && run < runs->items + runs->count; run++)
-        if (text_equal(run->state.settings.gpu, gpu) &&
-            (fold == ALL_FOLDS || run_fold(run) == fold))
-            ok = run_predict(run, constants, error);
+    for (Trial *trial = trials->items; ok && trial < trials->items + trials->count; trial++)
+        if (text_equal(trial->state.settings.gpu, gpu) &&
+            (fold == ALL_FOLDS || trial_fold(trial) == fold))
+            ok = trial_predict(trial, constants, error);
     if (ok && fold == ALL_FOLDS)
         printf("[%s]\n%s\n", gpu, constants);
     free(constants);
     return ok;
 }
 
-static bool estimates_on(const Runs *runs, const char *gpu)
+static bool estimates_on(const Trials *trials, const char *gpu)
 {
-    for (const Run *run = runs->items; run < runs->items + runs->count; run++)
-        if (run->state.model->transformer && text_equal(run->state.settings.gpu, gpu))
+    for (const Trial *trial = trials->items; trial < trials->items + trials->count; trial++)
+        if (trial->state.model->transformer && text_equal(trial->state.settings.gpu, gpu))
             return true;
     return false;
 }
 
-static bool refit_all(Runs *runs, int first_fold, int end_fold, Error *error)
+static bool refit_all(Trials *trials, int first_fold, int end_fold, Error *error)
 {
     Strings gpus = {0};
     gpu_names(&gpus);
     bool ok = true;
     for (int i = 0; i < gpus.count; i++)
         for (int fold = first_fold; ok && fold < end_fold; fold++)
-            ok = !estimates_on(runs, gpus.items[i]) || refit(runs, gpus.items[i], fold, error);
+            ok = !estimates_on(trials, gpus.items[i]) || refit(trials, gpus.items[i], fold, error);
     strings_free(&gpus);
     return ok;
 }
 
-static bool score(Runs *runs, const char *mode, Error *error)
+static bool score(Trials *trials, const char *mode, Error *error)
 {
-    for (int i = 0; i < runs->count; i++)
-        if (!run_predict(&runs->items[i], NULL, error))
-            return false;
+    if (!trials_predict(trials, error))
+        return false;
     if (text_equal(mode, "--rows")) {
-        print_rows(runs);
+        print_rows(trials);
         return true;
     }
-    bool ok = text_equal(mode, "--fit") ? refit_all(runs, ALL_FOLDS, 0, error)
+    bool ok = text_equal(mode, "--fit") ? refit_all(trials, ALL_FOLDS, 0, error)
               : text_equal(mode, "--held-out")
-                  ? refit_all(runs, 0, FOLDS, error)
+                  ? refit_all(trials, 0, FOLDS, error)
                   : !mode || fail_usage(error, "unknown option %s", mode);
     if (ok)
-        print_table(runs);
+        print_table(trials);
     return ok;
 }
 
 int main(int argc, char **argv)
 {
-    Runs runs = {0};
+    Trials trials = {0};
     Error error = {0};
     bool ok = (argc == 2 || argc == 3 ||
                fail_usage(&error, "usage: accuracy FOLDER [--rows | --fit | --held-out]")) &&
-              runs_read(argv[1], &runs, &error) && score(&runs, argv[2], &error);
+              trials_read(argv[1], &trials, &error) && score(&trials, argv[2], &error);
     if (!ok)
         fprintf(stderr, "accuracy: %s\n", error.message);
-    runs_free(&runs);
+    trials_free(&trials);
     return ok ? STATUS_OK : (int)error.status;
 }

@@ -38,6 +38,10 @@ static const char *find_config(const char *text)
     const char *start = NULL;
     for (int i = 0; i < COUNT_OF(keys) && !start; i++)
         start = reading_find_json(text, keys[i]);
+    /* print(model.config) puts its class before the brace. */
+    const char *class_end = strstr(text, "Config {");
+    if (class_end && (!start || class_end < start) && strstr(class_end, keys[0]))
+        return strchr(class_end, '{');
     return start;
 }
 

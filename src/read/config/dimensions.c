@@ -118,6 +118,9 @@ static double key_value(Scope *scope, const char *name)
         return scope->block >= 0 ? NAN : 0;
     if (json->type == JSON_TRUE || json->type == JSON_FALSE)
         return json->type == JSON_TRUE;
+    double number;
+    if (json->type == JSON_STRING && parse_number(json->string, &number, NULL))
+        return number;
     return refuse(scope, key, "expected a number, true or false");
 }
 
