@@ -46,7 +46,7 @@ static bool add_trial(const char *folder, const Record *record, Trials *trials, 
     bool ok = read_figures(record, MEASURED, &trial.measured, error) &&
               read_figures(record, REFERENCE, &trial.reference, error) &&
               read_arguments(record_cell(record, ARGUMENTS), &settings, error) &&
-              state_read(&trial.state, path, &settings, NULL, error);
+              state_read(&trial.state, path, &settings, NULL, NULL, error);
     free(path);
     settings_free(&settings);
     if (!ok)
