@@ -1,14 +1,14 @@
 """How well a capture and a prediction match real steps.
 
 What is compared is measured in turns, many times over, so that a change in the machine's pace
-meets both sides alike. Every figure is a median.
+meets both sides alike. Other work only ever adds time, so each figure is a lower quartile.
 """
 
 import json
 import tempfile
 import time
 from pathlib import Path
-from statistics import median
+from statistics import median, quantiles
 
 import torch
 import torch.distributed as dist
@@ -19,11 +19,15 @@ from pipeline import RANKS, Pipeline, on_each_rank
 from program import stagecut
 from stagecut_capture import capture
 
-SECONDS_PER_MODEL = 15
+SECONDS_PER_MODEL = 12
 SECONDS_OF_PIPELINES = 60
-ROWS, MICROBATCHES = 512, 8
+ROWS, MICROBATCHES = 256, 8
 EVEN_CUT = 6
 CUTS = (2, 3, 4, EVEN_CUT, 10)
+
+
+def typical(times):
+    return quantiles(times, method="inclusive")[0]
 
 
 def time_ms(work, *arguments):
@@ -47,8 +51,8 @@ def compare_sums():
             sums.append(sum(layer["forward_ms"] + layer["backward_ms"] for layer in layers))
             steps.append(median(plain_step_ms(model, args, kwargs, loss) for _ in range(3)))
         print(
-            f"{name:<10} {len(layers):>6} {median(sums):>9.1f} ms {median(steps):>9.1f} ms "
-            f"{median(sums) / median(steps) - 1:>+7.1%}",
+            f"{name:<10} {len(layers):>6} {typical(sums):>9.1f} ms {typical(steps):>9.1f} ms "
+            f"{typical(sums) / typical(steps) - 1:>+7.1%}",
             flush=True,
         )
 
@@ -58,7 +62,7 @@ def link_bytes_per_s(tensor):
         for sender in range(RANKS):
             (dist.send if dist.get_rank() == sender else dist.recv)(tensor, 1 - dist.get_rank())
 
-    return 2 * tensor.nbytes * 1000 / median(time_ms(there_and_back) for _ in range(100))
+    return 2 * tensor.nbytes * 1000 / typical(time_ms(there_and_back) for _ in range(100))
 
 
 def measure(model, exports):
@@ -73,20 +77,24 @@ def measure(model, exports):
 
     for pipeline in pipelines:
         step(pipeline)
-    profiles, rounds = [], []
+    profiles, rounds, core_shares = [], [], []
     end, going = time.monotonic() + SECONDS_OF_PIPELINES, torch.ones(())
     while going:
+        cpu_start, start = time.process_time(), time.monotonic()
         profiles.append(capture(model, microbatch, loss=lambda y: loss(y, microbatch), repeats=3))
+        core_shares.append((time.process_time() - cpu_start) / (time.monotonic() - start))
         dist.barrier()
         rounds.append([time_ms(step, pipeline) for pipeline in pipelines])
         dist.broadcast(going.fill_(len(rounds) < 3 or time.monotonic() < end), 0)
+    if median(core_shares) < 0.9:
+        print(f"rank {dist.get_rank()} got {median(core_shares):.0%} of a core: rerun when idle")
     return profiles, rounds, link_bytes_per_s(microbatch.clone())
 
 
-def median_profile(profiles):
+def typical_profile(profiles):
     for layers in zip(*(profile["layers"] for profile in profiles)):
         for key in "forward_ms", "backward_ms":
-            layers[0][key] = median(layer[key] for layer in layers)
+            layers[0][key] = typical(layer[key] for layer in layers)
     return profiles[0]
 
 
@@ -99,10 +107,10 @@ def compare_cuts(file):
     exports = [stagecut(*options, *split, "--export", "torch") for split in splits]
     (profiles, rounds, bytes_per_s), (more_profiles, _, _) = on_each_rank(measure, model, exports)
 
-    file.write_text(json.dumps(median_profile(profiles + more_profiles)))
+    file.write_text(json.dumps(typical_profile(profiles + more_profiles)))
     options += "--bandwidth", f"{bytes_per_s / 1e9:.3f}GB/s", "--json"
     predicted = [json.loads(stagecut(*options, *s))["prediction"]["step_ms"] for s in splits]
-    measured = [median(times) for times in zip(*rounds)]
+    measured = [typical(times) for times in zip(*rounds)]
     best = json.loads(stagecut(*options, "--stages", RANKS, "--optimize"))["stages"][0]["layers"]
 
     print(f"\n1f1b on {RANKS} gloo ranks at {bytes_per_s / 1e9:.1f} GB/s, {len(rounds)} steps each")

@@ -5,6 +5,7 @@ import datetime
 import os
 import socket
 import tempfile
+import warnings
 from pathlib import Path
 
 import torch
@@ -17,6 +18,7 @@ RANKS = 2
 def _join(rank, folder, work, arguments):
     os.environ["GLOO_SOCKET_IFNAME"] = next(n for _, n in socket.if_nameindex() if n[:2] == "lo")
     torch.set_num_threads(1)
+    warnings.filterwarnings("ignore", category=FutureWarning, module="copyreg")  # PyTorch's own
     dist.init_process_group(
         "gloo",
         init_method=Path(folder, "store").as_uri(),
