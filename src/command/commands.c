@@ -11,6 +11,7 @@ const Command command_table[] = {
     {"set", "[NAME [VALUE]]", "change a setting, or show one or all",
         command_set, COMPLETE_SETTING, true},
     {"unset", "NAME", "give a setting its default again", command_unset, COMPLETE_SETTING, true},
+    {"optimize", "", "find the best cuts and replicas", command_optimize},
     {"split", "[LAYER]", "cut after a layer", command_split, COMPLETE_LAYER},
     {"merge", "[CUT]", "remove a cut", command_merge},
     {"move", "[CUT] +N|-N", "move a cut down or up by N layers", command_move},

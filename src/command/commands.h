@@ -10,6 +10,8 @@ CommandFunction command_open, command_profile, command_write, command_write_quit
 /* plan_commands.c */
 CommandFunction command_split, command_merge, command_move, command_replicas, command_even,
     command_pin, command_forbid, command_goto, command_undo, command_redo;
+/* optimize_commands.c */
+CommandFunction command_optimize;
 /* setting_commands.c */
 CommandFunction command_set, command_unset;
 

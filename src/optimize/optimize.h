@@ -1,4 +1,5 @@
-/* Finds the best plan for one setup. */
+/* Finds the best cuts and replicas for one model with fixed settings. stagecut-model(7) describes
+ * the method. */
 #ifndef STAGECUT_OPTIMIZE_H
 #define STAGECUT_OPTIMIZE_H
 
@@ -14,5 +15,31 @@ typedef struct {
     double lower_bound_ms;
     double seconds;
 } Outcome;
+
+typedef struct {
+    const Model *model;
+    const Settings *settings; /* `gpus` is the budget, whether given or not */
+    /* The result is no worse than this plan, if it can run. It also gives the pins, the forbidden
+     * cuts and, unless the settings do, the global batch. */
+    const Plan *start;
+    double time_limit_s;
+    bool quick; /* cut only the listed order, and attempt no proof */
+    const Progress *progress;
+    /* If not NULL, it is shown the best plan so far now and then. */
+    void (*watch)(void *context, const Plan *plan, const Settings *settings);
+    void *watch_context;
+} Request;
+
+/* The caller owns it. */
+typedef struct {
+    Plan plan;
+    Settings settings; /* as requested, and with the batch given if the plan would change it */
+    Outcome outcome;
+} Answer;
+
+/* If no plan fits, the answer is the one that lacks least. It fails, as bad usage, only if the
+ * settings allow no plan at all. */
+bool optimize(const Request *request, Answer *answer, Error *error);
+void answer_free(Answer *answer);
 
 #endif

@@ -7,6 +7,7 @@
 
 /* clang-format off */
 const Binding binding_table[] = {
+    {"o", {'o'}, "optimize", "find the best cuts and replicas", "Plan"},
     {"J", {'J', KEY_SF}, "nudge down", "move the highlighted cut down", "Plan"},
     {"K", {'K', KEY_SR}, "nudge up", "move it up", "Plan"},
     {"]", {']'}, "cut next", "go to the next cut", "Plan"},

@@ -1,0 +1,305 @@
+/* The search under pipedream and 2bw: bisection on the period, over ever more of the cuts. */
+#include "base/alloc.h"
+#include "model/target.h"
+#include "optimize/chain.h"
+#include "optimize/pack.h"
+
+#include <math.h>
+
+enum { COARSE_CUTS = 400, MOST_FULL_SLOTS = 128, MOST_STALLS = 6 };
+
+typedef struct {
+    Problem *problem;
+    Counts choices;
+    double slack_bytes; /* INFINITY until memory is seen to matter */
+    double floor_ms;    /* no plan is faster */
+} Search;
+
+/* Every count of replicas or, if not `all`, counts about an eighth apart. */
+static Counts list_choices(const Problem *problem, bool all)
+{
+    Counts choices = {0};
+    int step = problem->setup.settings.ep, most = problem->slots / step;
+    if (problem->replicas.count) {
+        APPEND(choices.items, choices.count, problem->replicas.items[0]);
+        return choices;
+    }
+    for (int n = 1, gap = 1; n < most; n += gap) {
+        APPEND(choices.items, choices.count, n * step);
+        gap *= !all && n >= 8 * gap ? 2 : 1;
+    }
+    APPEND(choices.items, choices.count, MAX(1, most) * step);
+    return choices;
+}
+
+/* Memory is left out for as long as the plans that are found fit anyway. */
+static PackResult try_period(Search *search, Packing *packing, double period_ms, Score *score)
+{
+    packing->period_ms = period_ms;
+    packing->slack_bytes = search->slack_bytes;
+    PackResult result = pack(search->problem, packing, score);
+    if (result != PACK_FOUND || score->shortfall_bytes == 0 || !isinf(search->slack_bytes))
+        return result;
+    packing->slack_bytes = search->slack_bytes = 0;
+    return pack(search->problem, packing, score);
+}
+
+/* Returns a period that nothing in this packing beats. A probe just below the best plan ends the
+ * search at once if that is the best. Unless `exact`, it settles for nearly the best. */
+static double bisect(Search *search, Packing packing, bool exact)
+{
+    double low = search->floor_ms, high = problem_target(search->problem);
+    for (int round = 0; low < high * (1 - (exact ? 1.5 * TOLERANCE : 1e-3)); round++) {
+        bool probe =
+            isinf(high) || round == 0 || (exact && (round % 3 == 0 || low > high * (1 - 1e-6)));
+        double period_ms = probe ? high * (1 - TOLERANCE) : (low + high) / 2;
+        Score score;
+        PackResult result = try_period(search, &packing, period_ms, &score);
+        if (result == PACK_GAVE_UP || (result == PACK_FOUND && isinf(score.cost)))
+            break;
+        if (result == PACK_NONE)
+            low = period_ms;
+        else
+            high = fmin(score.cost, period_ms);
+    }
+    return low;
+}
+
+/* Among plans as fast as the best, looks for one with fewer GPUs. */
+static void save_gpus(Search *search, const Lattice *lattice)
+{
+    Problem *problem = search->problem;
+    int fewer = problem->score.gpus / problem->setup.settings.tp - 1;
+    bool full = !problem->uniform && fewer < MOST_FULL_SLOTS;
+    Packing packing = {lattice, full ? PACK_FULL : PACK_FEWEST, full ? 1 : fewer, search->choices};
+    Score score;
+    while (packing.slots >= 1 && packing.slots <= fewer && isfinite(problem_target(problem)) &&
+           try_period(search, &packing, problem_target(problem) * (1 + TOLERANCE / 4), &score) ==
+               PACK_NONE)
+        packing.slots++;
+}
+
+/* Returns a period that no plan on this lattice beats. */
+static double search_lattice(Search *search, const Lattice *lattice)
+{
+    Problem *problem = search->problem;
+    Packing packing = {lattice, PACK_FEWEST, problem->slots, search->choices};
+    double bound_ms = bisect(search, packing, problem->uniform);
+    if (!problem->uniform) {
+        bool provable = problem->slots <= MOST_FULL_SLOTS;
+        bound_ms = provable ? INFINITY : search->floor_ms;
+        for (packing.mode = PACK_FULL; provable && packing.slots > 0; packing.slots--)
+            bound_ms = fmin(bound_ms, bisect(search, packing, true));
+    }
+    if (lattice->complete)
+        problem->lower_bound_ms = fmax(problem->lower_bound_ms, bound_ms);
+    return bound_ms;
+}
+
+/* The next order to try: stage by stage as in the best plan, and within that depth first, taking
+ * branches in an order that the seed decides. */
+static int *shuffled_order(const Problem *problem, uint64_t seed)
+{
+    const Model *model = problem->setup.model;
+    const Plan *plan = &problem->best;
+    int *order = NEW(int, plan->layer_count), *stack = NEW(int, plan->layer_count);
+    int *waiting = NEW(int, plan->layer_count), *stages = plan_stages(plan), listed = 0;
+    for (const Edge *edge = model->edges; edge < model->edges + model->edge_count; edge++)
+        waiting[edge->to] += stages[edge->from] == stages[edge->to];
+    for (int s = 0, depth = 0; s < plan->stage_count; s++) {
+        for (int i = plan->first[s]; i < plan->first[s + 1]; i++)
+            if (!waiting[plan->order[i]])
+                stack[depth++] = plan->order[i];
+        for (int fresh = 0; depth;) {
+            int pick = fresh + (int)((seed = scramble(seed)) % (depth - fresh));
+            int layer = order[listed++] = stack[pick];
+            stack[pick] = stack[--depth];
+            fresh = depth;
+            for (int e = model->consumers.first[layer]; e < model->consumers.first[layer + 1];
+                 e++) {
+                int consumer = model->consumers.layers[e];
+                if (stages[consumer] == s && --waiting[consumer] == 0)
+                    stack[depth++] = consumer;
+            }
+            fresh = fresh < depth ? fresh : 0;
+        }
+    }
+    free(stack);
+    free(waiting);
+    free(stages);
+    return order;
+}
+
+/* Where the cuts are too many to list: those near the best plan's order, and then near others. */
+static void search_nearby(Search *search, bool lean)
+{
+    Problem *problem = search->problem;
+    int window = 6;
+    for (int round = 0, stalls = 0; stalls < MOST_STALLS && !problem_proven(problem); round++) {
+        double before_ms = problem_target(problem);
+        if (!problem->best.stage_count || problem_spend(problem, 0))
+            return;
+        int *order = round % 2 ? shuffled_order(problem, round)
+                               : COPY(problem->best.order, problem->best.layer_count);
+        Lattice lattice;
+        bool listed = lattice_of_graph(&lattice, problem, order, window, lean);
+        if (listed)
+            search_lattice(search, &lattice);
+        bool gained = problem_target(problem) < before_ms * (1 - 1e-5);
+        window = !listed                                ? window * 2 / 3
+                 : gained || lattice.node_count > 50000 ? window
+                                                        : window + 2;
+        stalls = gained ? 0 : stalls + 1;
+        lattice_free(&lattice);
+        free(order);
+    }
+}
+
+/* When nothing fits: the plan that lacks least. */
+static void find_least_shortfall(Search *search, const Lattice *lattice)
+{
+    Problem *problem = search->problem;
+    Packing packing = {lattice, PACK_FEWEST, problem->slots, search->choices, INFINITY};
+    double low = 0, high = problem->score.shortfall_bytes;
+    for (PackResult result = PACK_NONE;
+         result != PACK_GAVE_UP && isfinite(high) && low < high * 0.999 && high > 1;) {
+        Score score;
+        packing.slack_bytes = (low + high) / 2;
+        result = pack(problem, &packing, &score);
+        if (result == PACK_FOUND)
+            high = fmin(score.shortfall_bytes, packing.slack_bytes);
+        else
+            low = packing.slack_bytes;
+    }
+}
+
+static void search_cuts(Search *search)
+{
+    Problem *problem = search->problem;
+    bool lean = problem->uniform && !problem->ranks;
+    Lattice listed, all = {0};
+    if (problem->base.layer_count > 2 * COARSE_CUTS || search->choices.count > 32) {
+        Counts few = list_choices(problem, false);
+        lattice_of_order(&listed, problem, problem->base.order, COARSE_CUTS);
+        bisect(search, (Packing){&listed, PACK_FEWEST, problem->slots, few}, false);
+        lattice_free(&listed);
+        free(few.items);
+    }
+    lattice_of_order(&listed, problem, problem->base.order, MAX_LAYERS + 1);
+    search_lattice(search, &listed);
+    if (!problem->is_chain && !problem->request->quick && !problem_spend(problem, 0)) {
+        if (lattice_of_all(&all, problem, lean))
+            search_lattice(search, &all);
+        else
+            search_nearby(search, lean);
+    }
+    problem->none_fits = isinf(problem->lower_bound_ms);
+    problem_allow(problem, FINISH_SHARE);
+    if (isinf(problem_target(problem)))
+        find_least_shortfall(search, &listed);
+    else
+        save_gpus(search, all.node_count ? &all : &listed);
+    lattice_free(&listed);
+    lattice_free(&all);
+}
+
+typedef struct {
+    const Problem *problem;
+    const Tally *tally;
+    const Prediction *prediction; /* gives the seats */
+} Balance;
+
+static double send_ms(const Balance *balance, int stage, int position)
+{
+    const Setup *setup = &balance->problem->setup;
+    const RankPrediction *ranks = balance->prediction->ranks;
+    if (stage < 0 || stage + 1 == balance->prediction->stage_count)
+        return 0;
+    Link link = network_link(&setup->cluster, ranks[stage].seat.gpus, ranks[stage + 1].seat.gpus);
+    return stage_send_ms(setup, link, balance->tally->cut_bytes[position]);
+}
+
+static double period_of_stage(const void *context, int stage, int first, int end)
+{
+    const Balance *balance = context;
+    const Setup *setup = &balance->problem->setup;
+    const Seat *seat = &balance->prediction->ranks[stage].seat;
+    const double *cut_bytes = balance->tally->cut_bytes;
+    Load load = tally_load(balance->tally, first, end);
+    Memory memory = memory_of_stage(setup, &load, cut_bytes[first], cut_bytes[end],
+                                    balance->prediction->stages[stage].in_flight, seat->replicas,
+                                    seat->capacity_bytes);
+    if (memory.total > memory.capacity)
+        return INFINITY;
+    double out_ms = send_ms(balance, stage, end),
+           links_ms = out_ms + send_ms(balance, stage - 1, first);
+    int next_replicas = out_ms > 0 ? balance->prediction->ranks[stage + 1].seat.replicas : 1;
+    return fmax(stage_period_ms(setup, seat, &load, links_ms, 1),
+                boundary_period_ms(out_ms, seat->replicas, next_replicas));
+}
+
+static void balance_best(Problem *problem)
+{
+    Plan plan = plan_copy(&problem->best);
+    double limit_ms = problem_score(problem, &plan).cost * (1 + TOLERANCE / 4);
+    Places places = problem_places(problem, plan.order, plan.layer_count);
+    Balance balance = {problem, &problem->predictor.tally, &problem->prediction};
+    Cutter cutter = {problem,         balance.tally, &places,
+                     period_of_stage, &balance,      limit_ms / problem->fastest};
+    chain_balance(&cutter, limit_ms, &plan);
+    problem_offer(problem, &plan);
+    places_free(&places);
+    plan_free(&plan);
+}
+
+/* All the work spread evenly, or the dearest layer on as many replicas as a stage can have. */
+static double simple_bound_ms(const Problem *problem)
+{
+    double total_ms = 0, dearest_ms = 0;
+    int widest = problem->replicas.count ? 1 : problem->slots - MAX(0, problem->ranks - 1);
+    for (int i = 0; i < problem->replicas.count; i++)
+        widest = MAX(widest, problem->replicas.items[i]);
+    for (int i = 0; i < problem->base.layer_count; i++) {
+        total_ms += load_ms(&problem->setup.costs[i].load);
+        dearest_ms = fmax(dearest_ms, load_ms(&problem->setup.costs[i].load));
+    }
+    return problem->fastest * fmax(total_ms / MAX(1, problem->slots), dearest_ms / MAX(1, widest));
+}
+
+/* For a framework that takes one replica count: each count is a problem of its own. */
+static void search_each_count(Search *search)
+{
+    Problem *problem = search->problem;
+    Counts all = search->choices;
+    double least_ms = INFINITY;
+    for (int c = 0; c < all.count; c++) {
+        search->choices = problem->replicas = (Counts){&all.items[c], 1};
+        problem->lower_bound_ms = search->floor_ms;
+        problem_allow(problem, SEARCH_SHARE);
+        if (!problem_spend(problem, 0))
+            search_cuts(search);
+        least_ms = fmin(least_ms, problem->lower_bound_ms);
+    }
+    problem->replicas = (Counts){0};
+    problem->none_fits = isinf(problem->lower_bound_ms = least_ms);
+    search->choices = all;
+}
+
+void solve_asynchronous(Problem *problem)
+{
+    Search search = {problem, list_choices(problem, true), INFINITY, simple_bound_ms(problem)};
+    problem->lower_bound_ms = search.floor_ms;
+    Plan plain = plan_copy(&problem->base);
+    plan_set_even(&plain, problem->setup.model, 1);
+    plan_set_replicas(&plain, search.choices.items[search.choices.count - 1]);
+    problem_offer(problem, &plain);
+    plan_free(&plain);
+
+    if (target_needs_model_order(problem->setup.settings.target) && !problem->replicas.count)
+        search_each_count(&search);
+    else
+        search_cuts(&search);
+    if (isfinite(problem_target(problem)))
+        balance_best(problem);
+    free(search.choices.items);
+}

@@ -1,0 +1,143 @@
+/* Branch and bound over the cuts of a synchronous pipeline, first stage first. */
+#include "base/alloc.h"
+#include "optimize/pipeline.h"
+
+#include <math.h>
+
+enum { MOST_REMEMBERED = 1 << 26 };
+
+/* A node at which the stage at hand could end. */
+typedef struct {
+    int node;
+    double workspace_bytes;
+} End;
+
+typedef struct {
+    const Pipeline *pipeline;
+    const Lattice *lattice;
+    Problem *problem;
+    int *ends, *replicas; /* by stage */
+    double *rank_ms;      /* compute given to each rank so far */
+    int *visited, visit;  /* by node */
+    /* By node and stage: bounds that do not depend on the earlier cuts rule out all that follows.
+     */
+    bool *hopeless;
+} Brancher;
+
+static double target_ms(const Brancher *brancher)
+{
+    const Pipeline *pipeline = brancher->pipeline;
+    return pipeline_target_ms(brancher->problem, pipeline->shape.ranks, pipeline->replicas);
+}
+
+/* Every node above `from` that leaves a stage short enough to be of use. */
+static End *list_ends(Brancher *brancher, int from, int *count)
+{
+    const Lattice *lattice = brancher->lattice;
+    double most_ms =
+        load_ms(&lattice->nodes[from].load) +
+        target_ms(brancher) / brancher->pipeline->shape.microbatches / brancher->problem->fastest;
+    End *ends = NULL;
+    *count = 0;
+    brancher->visit++;
+    APPEND(ends, *count, (End){from});
+    for (int i = 0; i < *count; i++) {
+        End end = ends[i];
+        const Node *node = &lattice->nodes[end.node];
+        for (int s = node[0].first_step; (!i || !node->must_cut) && s < node[1].first_step; s++) {
+            const Step *step = &lattice->steps[s];
+            if (brancher->visited[step->node] == brancher->visit ||
+                load_ms(&lattice->nodes[step->node].load) > most_ms)
+                continue;
+            brancher->visited[step->node] = brancher->visit;
+            APPEND(ends, *count,
+                   (End){step->node, MAX(end.workspace_bytes, step->workspace_bytes)});
+        }
+    }
+    return ends;
+}
+
+/* Whether the stages after this one could do the work after `node` in time. */
+static bool rest_can_keep_up(const Brancher *brancher, int stage, int node)
+{
+    const Pipeline *pipeline = brancher->pipeline;
+    const Lattice *lattice = brancher->lattice;
+    int left = pipeline->stage_count - 1 - stage, whole = lattice->node_count - 1;
+    if (!left || lattice->nodes[whole].level - lattice->nodes[node].level < left)
+        return !left && node == whole;
+    double before_ms = load_ms(&lattice->nodes[node].load);
+    double work_ms = load_ms(&pipeline->total) - before_ms;
+    int ranks = MIN(left, pipeline->shape.ranks);
+    return lattice->nodes[node].can_cut &&
+           pipeline_work_bound_ms(brancher->problem, pipeline->shape.microbatches, ranks, before_ms,
+                                  work_ms) < target_ms(brancher);
+}
+
+/* Tries every end for a stage. False only if all were hopeless whatever came before. */
+static bool branch(Brancher *brancher, int stage, int from, Upstream upstream)
+{
+    const Pipeline *pipeline = brancher->pipeline;
+    const Node *nodes = brancher->lattice->nodes;
+    if (stage == pipeline->stage_count) {
+        lattice_offer(brancher->lattice, brancher->problem, brancher->ends, brancher->replicas,
+                      stage);
+        return true;
+    }
+    bool *hopeless = brancher->hopeless
+                         ? &brancher->hopeless[(size_t)from * pipeline->stage_count + stage]
+                         : NULL;
+    if (hopeless && *hopeless)
+        return false;
+    int count, rank = pipeline->rank_of[stage];
+    End *ends = list_ends(brancher, from, &count);
+    bool hope = false;
+    double rank_ms = brancher->rank_ms[rank];
+    for (int i = count - 1; i > 0 && !problem_spend(brancher->problem, 3); i--) {
+        int node = ends[i].node;
+        if (!rest_can_keep_up(brancher, stage, node))
+            continue;
+        uint64_t kind;
+        Slice slice = {stage, lattice_load(brancher->lattice, from, node, &kind), nodes[from].load,
+                       nodes[from].cut_bytes, nodes[node].cut_bytes};
+        slice.load.workspace_bytes = ends[i].workspace_bytes;
+        Memory memory = pipeline_memory(pipeline, &slice);
+        if (memory.total > memory.capacity ||
+            pipeline_bound_ms(pipeline, &slice, NULL) >= target_ms(brancher))
+            continue;
+        Upstream next = upstream;
+        brancher->ends[stage] = node;
+        brancher->rank_ms[rank] = rank_ms + stage_compute_ms(&pipeline->seats[rank], &slice.load);
+        if (pipeline_bound_ms(pipeline, &slice, &next) >= target_ms(brancher) ||
+            brancher->rank_ms[rank] * pipeline->shape.microbatches >= target_ms(brancher))
+            hope = true;
+        else
+            hope |= branch(brancher, stage + 1, node, next);
+    }
+    brancher->rank_ms[rank] = rank_ms;
+    free(ends);
+    if (hopeless)
+        *hopeless = !hope;
+    return hope;
+}
+
+bool pipeline_exhaust(const Pipeline *pipeline, const Lattice *lattice)
+{
+    size_t states = (size_t)lattice->node_count * pipeline->stage_count;
+    Brancher brancher = {pipeline,
+                         lattice,
+                         pipeline->problem,
+                         .ends = NEW(int, pipeline->stage_count),
+                         .replicas = NEW(int, pipeline->stage_count),
+                         .rank_ms = NEW(double, pipeline->shape.ranks),
+                         .visited = NEW(int, lattice->node_count),
+                         .hopeless = states <= MOST_REMEMBERED ? NEW(bool, states) : NULL};
+    for (int s = 0; s < pipeline->stage_count; s++)
+        brancher.replicas[s] = pipeline->replicas;
+    branch(&brancher, 0, 0, (Upstream){0});
+    free(brancher.ends);
+    free(brancher.replicas);
+    free(brancher.rank_ms);
+    free(brancher.visited);
+    free(brancher.hopeless);
+    return !problem_spend(pipeline->problem, 0);
+}

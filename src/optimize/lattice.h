@@ -1,0 +1,60 @@
+/* The cuts of a graph. A node is a set of layers that holds every producer of each of them, and so
+ * can be all that comes before a cut. A step leads from a node to one with a layer more. A plan is
+ * a chain of nodes, from the empty set to the whole. */
+#ifndef STAGECUT_LATTICE_H
+#define STAGECUT_LATTICE_H
+
+#include "optimize/problem.h"
+
+#include <stdint.h>
+
+typedef struct {
+    Load load; /* of its layers, with every copy of a shared weight */
+    double cut_bytes;
+    int first_step; /* its steps end where the next node's begin */
+    int level;      /* a step leads to the next level */
+    int base;       /* it holds every position before this, and then those of its bits */
+    bool can_cut, must_cut;
+} Node;
+
+typedef struct {
+    int node;
+    int first, count; /* the positions that it adds */
+    double workspace_bytes;
+} Step;
+
+typedef struct {
+    const Problem *problem;
+    int *order, count; /* the layers in play */
+    int *positions;    /* by layer, or -1 */
+    Node *nodes;       /* by level; one more ends the last one's steps */
+    Step *steps;
+    int node_count, step_count;
+    uint64_t *bits; /* `words` for each node */
+    int words;
+    bool complete; /* it has every cut that could matter */
+} Lattice;
+
+/* The cuts of one order of all the layers: all of them, or about `most` cheap ones. */
+void lattice_of_order(Lattice *lattice, const Problem *problem, const int *order, int most);
+/* The cuts that take no layer from `window` or more positions after one that they leave out. With
+ * `lean`, layers that cost nothing wherever they go are left out. False, with nothing to free, if
+ * there are too many or time runs out. */
+bool lattice_of_graph(Lattice *lattice, Problem *problem, const int *order, int window, bool lean);
+/* All the cuts, under the same conditions. */
+bool lattice_of_all(Lattice *lattice, Problem *problem, bool lean);
+void lattice_free(Lattice *lattice);
+
+bool lattice_holds(const Lattice *lattice, int node, int position);
+/* Of the layers that `to` has and `from` has not, each shared weight counted once, without the
+ * workspace. Two stages that start at `from` and have the same *kind gain the same load from the
+ * same layers before them. */
+Load lattice_load(const Lattice *lattice, int from, int to, uint64_t *kind);
+/* Offers the plan whose stage s ends at ends[s]. */
+Score lattice_offer(const Lattice *lattice, Problem *problem, const int *ends, const int *replicas,
+                    int stage_count);
+
+/* Spreads the bits of a number. */
+uint64_t scramble(uint64_t number);
+
+#endif

@@ -1,0 +1,352 @@
+#include "optimize/pack.h"
+
+#include "base/alloc.h"
+
+#include <math.h>
+
+enum { MOST_OPENINGS = 4000000, SEATS_KEPT = 4096, BUCKETS = 1024, GUESSED_CLOSERS = 4 };
+
+/* A stage that ends at a node, and the stages after it. */
+typedef struct {
+    int node, after; /* the opening of the next stage, or -1 */
+    int replicas, slots_after, stages_after;
+    int seen;        /* the node at which it was last weighed */
+    double links_ms; /* of the boundary at its end */
+} Opening;
+
+/* That stage, if it started at the node at hand. */
+typedef struct {
+    int opening, next; /* the next label in its bucket */
+    int slots_after;
+    bool beaten;
+    uint64_t rivals; /* only labels with the same can beat each other */
+    double ms, bytes, workspace_bytes;
+} Open;
+
+typedef struct {
+    Open *items;
+    int count, capacity;
+} OpenList;
+
+typedef struct {
+    int node, label;
+} Bucket;
+
+/* A stage that can start at the node at hand. */
+typedef struct {
+    int opening, slots, stages;
+} Closer;
+
+typedef struct {
+    Problem *problem;
+    const Setup *setup;
+    const Packing *packing;
+    const Lattice *lattice;
+    Opening *openings;
+    int opening_count;
+    OpenList levels[2];           /* of this level and the last, by turns */
+    int *first_label, *end_label; /* by node */
+    Bucket buckets[BUCKETS];
+    Seat *seats;
+    Closer *closers;
+    int *opened; /* by choice of replicas: the group of closers that has opened it */
+    int group;
+} Sweep;
+
+static const Seat *seat_for(Sweep *sweep, int slots_after, int replicas)
+{
+    int first_slot = sweep->problem->uniform ? 0 : sweep->packing->slots - slots_after - replicas;
+    int first_gpu = first_slot * sweep->setup->settings.tp;
+    Seat *seat = &sweep->seats[(first_slot * 67u + replicas) % SEATS_KEPT];
+    if (seat->replicas != replicas || seat->gpus.first != first_gpu)
+        *seat = seat_at(sweep->setup, first_gpu, replicas);
+    return seat;
+}
+
+static double memory_bytes(const Sweep *sweep, const Opening *opening, const Load *load,
+                           double received_bytes)
+{
+    int in_flight = stage_in_flight(opening->replicas, opening->slots_after + opening->replicas);
+    return memory_of_stage(sweep->setup, load, received_bytes,
+                           sweep->lattice->nodes[opening->node].cut_bytes, in_flight,
+                           opening->replicas, 0)
+        .total;
+}
+
+/* Whether that many replicas could do the work before a node, and `more_ms`, if none were idle. */
+static bool can_finish(const Sweep *sweep, int node, double more_ms, int slots)
+{
+    double work_ms = load_ms(&sweep->lattice->nodes[node].load) * sweep->problem->fastest + more_ms;
+    return slots > 0 && work_ms <= slots * sweep->packing->period_ms * (1 + 1e-12);
+}
+
+/* Fills in a label for a stage from `node` on. False if that stage is too slow or too large. */
+static bool weigh(Sweep *sweep, int node, Open *label)
+{
+    const Packing *packing = sweep->packing;
+    const Opening *opening = &sweep->openings[label->opening];
+    const Seat *seat = seat_for(sweep, opening->slots_after, opening->replicas);
+    uint64_t kind;
+    Load load = lattice_load(sweep->lattice, node, opening->node, &kind);
+    label->ms = stage_period_ms(sweep->setup, seat, &load, opening->links_ms, 1);
+    if (label->ms > packing->period_ms || !can_finish(sweep, node, label->ms * opening->replicas,
+                                                      packing->slots - opening->slots_after))
+        return false;
+    uint64_t stages = sweep->problem->ranks ? opening->stages_after : 0;
+    uint64_t slots = packing->mode == PACK_FULL ? opening->slots_after : 0;
+    label->rivals = scramble(kind) ^ (stages << 42 | slots << 21 | opening->replicas);
+    label->slots_after = opening->slots_after;
+    if (isinf(packing->slack_bytes)) {
+        label->workspace_bytes = 0;
+        return true;
+    }
+    /* The workspace is a maximum, not a sum, so it is compared apart. */
+    label->bytes = memory_bytes(sweep, opening, &load, 0);
+    return label->bytes <= seat->capacity_bytes + packing->slack_bytes;
+}
+
+static bool beats(const Open *a, const Open *b)
+{
+    return a->slots_after <= b->slots_after && a->ms <= b->ms && a->bytes <= b->bytes &&
+           a->workspace_bytes <= b->workspace_bytes;
+}
+
+static void push(OpenList *labels, Open label)
+{
+    if (labels->count == labels->capacity) {
+        labels->capacity = 2 * labels->capacity + 64;
+        labels->items = alloc_resize(labels->items, labels->capacity, sizeof label);
+    }
+    labels->items[labels->count++] = label;
+}
+
+static void insert(Sweep *sweep, int node, OpenList *labels, Open label)
+{
+    Bucket *bucket = &sweep->buckets[scramble(label.rivals) % BUCKETS];
+    if (bucket->node != node + 1)
+        *bucket = (Bucket){node + 1, -1};
+    for (int *link = &bucket->label; *link >= 0;) {
+        Open *other = &labels->items[*link];
+        if (other->rivals == label.rivals && beats(other, &label))
+            return;
+        other->beaten = other->rivals == label.rivals && beats(&label, other);
+        if (other->beaten)
+            *link = other->next;
+        else
+            link = &other->next;
+    }
+    label.next = bucket->label;
+    bucket->label = labels->count;
+    push(labels, label);
+}
+
+/* Carries the open stages of every node one step up down to this one. Returns the work done. */
+static long gather(Sweep *sweep, int node, OpenList *labels, const OpenList *above)
+{
+    const Node *own = &sweep->lattice->nodes[node];
+    int first = labels->count;
+    long work = 1;
+    for (int s = own[0].first_step; s < own[1].first_step; s++) {
+        const Step *step = &sweep->lattice->steps[s];
+        for (int i = sweep->first_label[step->node]; i < sweep->end_label[step->node]; i++) {
+            Opening *opening = &sweep->openings[above->items[i].opening];
+            if (opening->seen == node)
+                continue;
+            opening->seen = node;
+            Open label = {above->items[i].opening,
+                          .workspace_bytes =
+                              MAX(above->items[i].workspace_bytes, step->workspace_bytes)};
+            if (weigh(sweep, node, &label))
+                insert(sweep, node, labels, label);
+            work += 1 + sweep->setup->model->tie_count;
+        }
+    }
+    int kept = first;
+    for (int i = first; i < labels->count; i++)
+        if (!labels->items[i].beaten)
+            labels->items[kept++] = labels->items[i];
+    labels->count = kept;
+    return work;
+}
+
+static bool fits_from(Sweep *sweep, int node, const Open *label)
+{
+    if (isinf(sweep->packing->slack_bytes))
+        return true;
+    const Opening *opening = &sweep->openings[label->opening];
+    uint64_t kind;
+    Load load = lattice_load(sweep->lattice, node, opening->node, &kind);
+    load.workspace_bytes = label->workspace_bytes;
+    return memory_bytes(sweep, opening, &load, sweep->lattice->nodes[node].cut_bytes) <=
+           seat_for(sweep, opening->slots_after, opening->replicas)->capacity_bytes +
+               sweep->packing->slack_bytes;
+}
+
+/* Whether a stage with that many replicas can come just before this one, which starts at `node`. */
+static bool can_join(Sweep *sweep, int node, const Opening *later, int replicas, double *send_ms)
+{
+    const Setup *setup = sweep->setup;
+    Seat to = *seat_for(sweep, later->slots_after, later->replicas);
+    GpuSpan from = {MAX(0, to.gpus.first - replicas * setup->settings.tp),
+                    replicas * setup->settings.tp};
+    *send_ms = stage_send_ms(setup, network_link(&setup->cluster, from, to.gpus),
+                             sweep->lattice->nodes[node].cut_bytes);
+    if (boundary_period_ms(*send_ms, replicas, later->replicas) > sweep->packing->period_ms)
+        return false;
+    if (setup->settings.overlap)
+        return true;
+    uint64_t kind;
+    Load load = lattice_load(sweep->lattice, node, later->node, &kind);
+    return stage_period_ms(setup, &to, &load, later->links_ms + *send_ms, 1) <=
+           sweep->packing->period_ms;
+}
+
+/* Opens a stage that ends at `node` for each choice of replicas that this group has not opened. */
+static void open_stages(Sweep *sweep, int node, Closer closer, OpenList *labels)
+{
+    const Problem *problem = sweep->problem;
+    Counts choices = sweep->packing->choices;
+    if (problem->replicas.count > 1)
+        choices = (Counts){&problem->replicas.items[problem->ranks - 1 - closer.stages], 1};
+    /* Without overlap, each way to join gives the new stage another load. */
+    bool alike = problem->uniform || sweep->setup->settings.overlap;
+    for (int c = 0; c < choices.count && closer.slots + choices.items[c] <= sweep->packing->slots;
+         c++) {
+        double send_ms = 0;
+        if ((alike && sweep->opened[c] == sweep->group) ||
+            (closer.opening >= 0 &&
+             !can_join(sweep, node, &sweep->openings[closer.opening], choices.items[c], &send_ms)))
+            continue;
+        sweep->opened[c] = sweep->group;
+        push(labels, (Open){sweep->opening_count});
+        APPEND(sweep->openings, sweep->opening_count,
+               (Opening){node, closer.opening, choices.items[c], closer.slots, closer.stages, -1,
+                         send_ms});
+    }
+}
+
+static int compare_closers(const void *a, const void *b)
+{
+    const Closer *left = a, *right = b;
+    if (left->stages != right->stages)
+        return left->stages - right->stages;
+    return left->slots != right->slots ? left->slots - right->slots
+                                       : left->opening - right->opening;
+}
+
+/* The stages that can start at this node and leave enough for the rest: fewest GPUs first. */
+static int list_closers(Sweep *sweep, int node, const OpenList *labels, int first)
+{
+    const Problem *problem = sweep->problem;
+    int count = 0, slots = sweep->packing->slots;
+    sweep->closers = alloc_resize(sweep->closers, labels->capacity, sizeof(Closer));
+    for (int i = first; i < labels->count; i++) {
+        const Opening *opening = &sweep->openings[labels->items[i].opening];
+        Closer closer = {labels->items[i].opening, opening->slots_after + opening->replicas,
+                         problem->ranks ? opening->stages_after + 1 : 0};
+        int stages_left = problem->ranks - closer.stages;
+        double send_ms;
+        bool goes_on =
+            node ? can_finish(sweep, node, 0, slots - closer.slots) &&
+                       (!problem->ranks || (stages_left > 0 && stages_left <= slots - closer.slots))
+                 : !stages_left && (sweep->packing->mode == PACK_FEWEST || closer.slots == slots);
+        if (goes_on && node && problem->uniform)
+            goes_on = can_join(sweep, node, opening, opening->replicas, &send_ms);
+        if (goes_on && fits_from(sweep, node, &labels->items[i]))
+            sweep->closers[count++] = closer;
+    }
+    if (count > 1)
+        qsort(sweep->closers, count, sizeof(Closer), compare_closers);
+    return count;
+}
+
+/* Returns the work done. */
+static long cut_here(Sweep *sweep, int node, OpenList *labels, int first)
+{
+    const Node *own = &sweep->lattice->nodes[node];
+    bool full = sweep->packing->mode == PACK_FULL;
+    int count = own->can_cut ? list_closers(sweep, node, labels, first) : 0;
+    int most = full ? count : sweep->problem->uniform ? 1 : GUESSED_CLOSERS;
+    long work = count;
+    if (own->must_cut)
+        labels->count = first;
+    for (int i = 0, in_group = 0; i < count; i++, in_group++) {
+        const Closer *closer = &sweep->closers[i];
+        if (!i || closer[-1].stages != closer->stages ||
+            (full && closer[-1].slots != closer->slots)) {
+            sweep->group++;
+            in_group = 0;
+        }
+        if (in_group < most) {
+            open_stages(sweep, node, *closer, labels);
+            work += sweep->packing->choices.count / 2;
+        }
+    }
+    return work;
+}
+
+static Score offer_found(Sweep *sweep, int opening)
+{
+    int *ends = NULL, *replicas = NULL, count = 0, also = 0;
+    for (; opening >= 0; opening = sweep->openings[opening].after) {
+        APPEND(ends, count, sweep->openings[opening].node);
+        APPEND(replicas, also, sweep->openings[opening].replicas);
+    }
+    Score score = lattice_offer(sweep->lattice, sweep->problem, ends, replicas, count);
+    free(ends);
+    free(replicas);
+    return score;
+}
+
+static PackResult run(Sweep *sweep, Score *score)
+{
+    const Lattice *lattice = sweep->lattice;
+    int whole = lattice->node_count - 1, level = lattice->nodes[whole].level;
+    if (!can_finish(sweep, whole, 0, sweep->packing->slots))
+        return PACK_NONE;
+    sweep->group = 1;
+    open_stages(sweep, whole, (Closer){-1}, &sweep->levels[level % 2]);
+    sweep->end_label[whole] = sweep->levels[level % 2].count;
+    for (int node = whole - 1;; node--) {
+        OpenList *labels = &sweep->levels[lattice->nodes[node].level % 2];
+        if (lattice->nodes[node].level != level) {
+            if (!sweep->levels[level % 2].count)
+                return PACK_NONE;
+            level--;
+            labels->count = 0;
+        }
+        int first = sweep->first_label[node] = labels->count;
+        long work = gather(sweep, node, labels, &sweep->levels[(level + 1) % 2]);
+        if (node == 0 && !list_closers(sweep, node, labels, first))
+            return PACK_NONE;
+        if (node == 0) {
+            *score = offer_found(sweep, sweep->closers[0].opening);
+            return PACK_FOUND;
+        }
+        if (labels->count > first)
+            work += cut_here(sweep, node, labels, first);
+        sweep->end_label[node] = labels->count;
+        if (problem_spend(sweep->problem, work) || sweep->opening_count > MOST_OPENINGS)
+            return PACK_GAVE_UP;
+    }
+}
+
+PackResult pack(Problem *problem, const Packing *packing, Score *score)
+{
+    int nodes = packing->lattice->node_count;
+    Sweep sweep = {problem,
+                   &problem->setup,
+                   packing,
+                   packing->lattice,
+                   .first_label = NEW(int, nodes),
+                   .end_label = NEW(int, nodes),
+                   .seats = NEW(Seat, SEATS_KEPT),
+                   .opened = NEW(int, packing->choices.count + 1)};
+    PackResult result = run(&sweep, score);
+    void *owned[] = {sweep.openings,    sweep.levels[0].items, sweep.levels[1].items,
+                     sweep.first_label, sweep.end_label,       sweep.seats,
+                     sweep.closers,     sweep.opened};
+    for (int i = 0; i < COUNT_OF(owned); i++)
+        free(owned[i]);
+    return result;
+}

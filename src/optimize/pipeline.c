@@ -1,0 +1,134 @@
+#include "optimize/pipeline.h"
+
+#include "base/alloc.h"
+#include "model/target.h"
+
+#include <math.h>
+
+bool pipeline_build(Pipeline *pipeline, Problem *problem, int ranks, int replicas)
+{
+    const Setup *setup = &problem->setup;
+    const Settings *settings = &setup->settings;
+    Shape shape = {ranks, settings->chunks, setup_microbatches(setup, ranks, replicas)};
+    Timetable timetable;
+    if (!target_check_schedule(settings->target, settings, ranks, shape.microbatches,
+                               &problem->refusal) ||
+        !timetable_build(&timetable, setup->schedule, shape, &problem->refusal))
+        return false;
+    int stages = ranks * shape.chunks;
+    *pipeline = (Pipeline){problem,
+                           shape,
+                           replicas,
+                           stages,
+                           .seats = NEW(Seat, ranks),
+                           .rank_of = COPY(timetable.rank_of, stages),
+                           .held = COPY(timetable.held, stages),
+                           .links = NEW(Link, stages),
+                           .simulated = timetable.actions.count > 0};
+    for (int i = 0; i < setup->model->layer_count; i++)
+        load_add(&pipeline->total, &setup->costs[i].load);
+    for (int r = 0; r < ranks; r++)
+        pipeline->seats[r] = seat_at(setup, r * replicas * settings->tp, replicas);
+    for (int s = 0; s + 1 < stages; s++)
+        if (pipeline->rank_of[s] != pipeline->rank_of[s + 1])
+            pipeline->links[s] =
+                network_link(&setup->cluster, pipeline->seats[pipeline->rank_of[s]].gpus,
+                             pipeline->seats[pipeline->rank_of[s + 1]].gpus);
+    problem_spend(problem, timetable.actions.count + setup->model->layer_count / 4);
+    /* The predictor will want the same one. */
+    timetable_free(&problem->predictor.timetable);
+    problem->predictor.timetable = timetable;
+    return true;
+}
+
+void pipeline_free(Pipeline *pipeline)
+{
+    free(pipeline->seats);
+    free(pipeline->rank_of);
+    free(pipeline->held);
+    free(pipeline->links);
+}
+
+Memory pipeline_memory(const Pipeline *pipeline, const Slice *slice)
+{
+    const Seat *seat = &pipeline->seats[pipeline->rank_of[slice->stage]];
+    return memory_of_stage(&pipeline->problem->setup, &slice->load, slice->received_bytes,
+                           slice->sent_bytes, pipeline->held[slice->stage], seat->replicas,
+                           seat->capacity_bytes);
+}
+
+/* Whether each stage runs whole backwards, in order, after a fixed number of forwards. */
+static bool is_plain(const Problem *problem)
+{
+    int schedule = problem->setup.settings.schedule;
+    return schedule == SCHEDULE_GPIPE || schedule == SCHEDULE_1F1B;
+}
+
+/* From its first forward to its last backward. A stage holds only `held` micro-batches, and each is
+ * away for `away_ms` in the later stages: it waits for the first and for the last, and perhaps for
+ * every one. */
+static double plain_span_ms(int microbatches, int held, double forward_ms, double backward_ms,
+                            double away_ms)
+{
+    double first_wait_ms = fmax(0, away_ms - (held - 1) * forward_ms);
+    double last_wait_ms = fmax(0, away_ms - (held - 1) * backward_ms);
+    double waits_ms =
+        microbatches > held ? first_wait_ms + last_wait_ms : fmax(first_wait_ms, last_wait_ms);
+    int rounds = (microbatches + held - 1) / held;
+    return fmax(microbatches * (forward_ms + backward_ms) + waits_ms,
+                rounds * (forward_ms + away_ms + backward_ms));
+}
+
+double pipeline_bound_ms(const Pipeline *pipeline, const Slice *slice, Upstream *upstream)
+{
+    const Problem *problem = pipeline->problem;
+    const Setup *setup = &problem->setup;
+    const Seat *seat = &pipeline->seats[pipeline->rank_of[slice->stage]];
+    int s = slice->stage, microbatches = pipeline->shape.microbatches;
+    bool overlap = setup->settings.overlap, trains = !setup->schedule->forward_only;
+    double in_ms = s ? stage_send_ms(setup, pipeline->links[s - 1], slice->received_bytes) : 0;
+    double out_ms = stage_send_ms(setup, pipeline->links[s], slice->sent_bytes);
+    double blocked_ms = overlap ? 0 : in_ms + out_ms;
+    double forward_ms = slice->load.forward_ms * seat->slowdown + blocked_ms;
+    double backward_ms = trains ? slice->load.backward_ms * seat->slowdown + blocked_ms : 0;
+    double after_ms =
+        fmax(0, load_ms(&pipeline->total) - load_ms(&slice->before) - load_ms(&slice->load)) *
+        problem->fastest;
+    double own_finish_ms = stage_sync_ms(setup, seat, &slice->load, memory_gradient_ratio(setup)) +
+                           stage_update_ms(setup, seat, &slice->load);
+
+    Upstream known =
+        upstream ? *upstream : (Upstream){0, slice->before.backward_ms * problem->fastest};
+    double head_ms =
+        slice->before.forward_ms * problem->fastest + known.sends_ms + (overlap ? in_ms : 0);
+    double span_ms = microbatches * (forward_ms + backward_ms), tail_ms = own_finish_ms;
+    if (is_plain(problem)) {
+        span_ms = plain_span_ms(microbatches, pipeline->held[s], forward_ms, backward_ms,
+                                after_ms + (overlap ? 2 * out_ms : 0));
+        tail_ms = fmax(tail_ms, known.finish_ms + (overlap ? in_ms : 0));
+    } else if (!trains) {
+        tail_ms = after_ms;
+    }
+    if (upstream)
+        *upstream =
+            (Upstream){known.sends_ms + in_ms,
+                       fmax(own_finish_ms + (overlap ? 0 : in_ms), known.finish_ms + in_ms) +
+                           slice->load.backward_ms * seat->slowdown};
+    return head_ms + fmax(span_ms + tail_ms, microbatches * out_ms);
+}
+
+double pipeline_work_bound_ms(const Problem *problem, int microbatches, int ranks, double before_ms,
+                              double work_ms)
+{
+    if (!is_plain(problem) && !problem->setup.schedule->forward_only)
+        return problem->fastest * microbatches * work_ms / ranks;
+    /* A stage idles for one micro-batch's time in all the stages before it, so each can do at most
+     * a share 1 - 1/M of what the one before does. */
+    return problem->fastest * (before_ms + work_ms / (1 - pow(1 - 1.0 / microbatches, ranks)));
+}
+
+double pipeline_target_ms(const Problem *problem, int ranks, int replicas)
+{
+    bool fewer_gpus = ranks * replicas * problem->setup.settings.tp < problem->score.gpus;
+    return problem_target(problem) * (fewer_gpus ? 1 + TOLERANCE : 1 - TOLERANCE);
+}

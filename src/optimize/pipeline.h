@@ -1,0 +1,54 @@
+/* One shape of synchronous pipeline, a number of ranks and of replicas, with what can be said of a
+ * stage in it before any simulation. */
+#ifndef STAGECUT_PIPELINE_H
+#define STAGECUT_PIPELINE_H
+
+#include "optimize/lattice.h"
+
+typedef struct {
+    Problem *problem;
+    Shape shape;
+    int replicas, stage_count;
+    Load total;
+    Seat *seats;  /* by rank */
+    int *rank_of; /* by stage */
+    int *held;    /* by stage: micro-batches in flight */
+    Link *links;  /* by stage: to the next */
+    bool simulated;
+} Pipeline;
+
+/* A stage, with what lies before it. */
+typedef struct {
+    int stage;
+    Load load, before;
+    double received_bytes, sent_bytes;
+} Slice;
+
+/* What the stages before one add to its bound, once they are known. */
+typedef struct {
+    double sends_ms;  /* of the boundaries before the stage's own */
+    double finish_ms; /* the least time from the end of its last backward to the end of the step */
+} Upstream;
+
+/* False, with nothing to free, if the schedule cannot run in this shape. */
+bool pipeline_build(Pipeline *pipeline, Problem *problem, int ranks, int replicas);
+void pipeline_free(Pipeline *pipeline);
+
+/* The memory that the stage alone takes: with one chunk, all that its rank does. */
+Memory pipeline_memory(const Pipeline *pipeline, const Slice *slice);
+/* A time that no step with this stage beats. If `upstream` is not NULL it is used, and then brought
+ * up to date for the next stage. */
+double pipeline_bound_ms(const Pipeline *pipeline, const Slice *slice, Upstream *upstream);
+/* The same for a pipeline in which `work_ms` is left for `ranks` ranks after `before_ms`. */
+double pipeline_work_bound_ms(const Problem *problem, int microbatches, int ranks, double before_ms,
+                              double work_ms);
+/* Bounds must be below this for a plan of this pipeline to be the best so far. */
+double pipeline_target_ms(const Problem *problem, int ranks, int replicas);
+
+/* Moves the plan's cuts for as long as the simulated step gains. polish.c */
+void pipeline_polish(Problem *problem, const Places *places, Plan *plan);
+/* Offers every plan on the lattice that the bounds do not rule out. False if time ran out.
+ * branch.c */
+bool pipeline_exhaust(const Pipeline *pipeline, const Lattice *lattice);
+
+#endif

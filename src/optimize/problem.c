@@ -1,0 +1,297 @@
+#include "optimize/problem.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "model/target.h"
+
+#include <math.h>
+
+static const Score UNUSABLE = {INFINITY, INFINITY};
+
+static int start_ranks(const Problem *problem)
+{
+    return MAX(1, problem->request->start->stage_count / problem->setup.settings.chunks);
+}
+
+/* Plans are compared at the batch of the starting one. */
+static void hold_batch(Problem *problem)
+{
+    Settings *settings = &problem->setup.settings;
+    int replicas = problem->request->start->replicas[0];
+    if (settings->given[SET_GLOBAL_BATCH])
+        return;
+    int microbatches = setup_microbatches(&problem->setup, start_ranks(problem), replicas);
+    if (problem->replicas.count)
+        replicas = problem->replicas.items[0];
+    long samples = (long)microbatches * settings->microbatch_size * replicas;
+    if (problem->setup.schedule->order && samples <= setting_table[SET_GLOBAL_BATCH].most)
+        setting_give(settings, SET_GLOBAL_BATCH, (int)samples);
+    else if (settings->schedule != SCHEDULE_PIPEDREAM)
+        setting_give(settings, SET_MICROBATCHES, microbatches);
+}
+
+Settings problem_settings(const Problem *problem, const Plan *plan)
+{
+    const Setup *held = &problem->setup;
+    Settings settings = settings_copy(problem->request->settings);
+    Setup loose = *held;
+    loose.settings.given[SET_GLOBAL_BATCH] = settings.given[SET_GLOBAL_BATCH];
+    loose.settings.given[SET_MICROBATCHES] = settings.given[SET_MICROBATCHES];
+    int ranks = plan->stage_count / held->settings.chunks, replicas = plan->replicas[0];
+    if (setup_microbatches(&loose, ranks, replicas) == setup_microbatches(held, ranks, replicas))
+        return settings;
+    SettingId id = held->settings.given[SET_GLOBAL_BATCH] ? SET_GLOBAL_BATCH : SET_MICROBATCHES;
+    setting_give(&settings, id, (int)setting_number(&held->settings, id));
+    return settings;
+}
+
+static bool has_one_order(const Model *model)
+{
+    const Adjacency *consumers = &model->consumers;
+    for (int i = 0; i + 1 < model->layer_count; i++)
+        if (consumers->first[i] == consumers->first[i + 1] ||
+            consumers->layers[consumers->first[i]] != i + 1)
+            return false;
+    return true;
+}
+
+static void take_marks(Problem *problem)
+{
+    const Plan *start = problem->request->start;
+    problem->base = plan_copy(start);
+    problem->segments = NEW(int, start->layer_count);
+    for (int i = 0; i < start->layer_count; i++) {
+        problem->pin_count += start->pinned[i];
+        problem->segments[start->order[i]] = problem->pin_count;
+        problem->has_forbidden |= start->forbidden[i];
+    }
+    /* As near to the model's order as the pins allow, so that the start does not sway the result.
+     */
+    for (int i = 0; i < start->layer_count; i++)
+        problem->base.order[i] = i;
+    plan_set_stages(&problem->base, problem->segments, problem->pin_count + 1);
+}
+
+static void take_limits(Problem *problem)
+{
+    Settings *settings = &problem->setup.settings;
+    const Cluster *cluster = &problem->setup.cluster;
+    settings->given[SET_GPUS] = true;
+    problem->slots = settings->gpus / settings->tp;
+    problem->replicas = counts_of(settings->straight ? "1" : settings->replicas);
+    problem->ranks = settings->stages;
+    if (problem->replicas.count > 1)
+        problem->ranks = start_ranks(problem);
+    problem->uniform = cluster_is_uniform(cluster, settings->gpus);
+    problem->fastest = INFINITY;
+    for (int k = 0; k <= cluster_kind_of(cluster, settings->gpus - 1); k++)
+        problem->fastest = fmin(problem->fastest, problem->setup.slowdown[k]);
+    problem->is_chain =
+        target_needs_model_order(settings->target) || has_one_order(problem->setup.model);
+}
+
+bool problem_begin(Problem *problem, const Request *request, Error *error)
+{
+    *problem = (Problem){request, .predictor = {&problem->setup}, .score = UNUSABLE};
+    problem->began_s = problem->watched_s = clock_seconds();
+    if (!setup_build(&problem->setup, request->model, request->settings, error))
+        return false;
+    take_limits(problem);
+    take_marks(problem);
+    hold_batch(problem);
+    return true;
+}
+
+void problem_free(Problem *problem)
+{
+    predictor_free(&problem->predictor);
+    prediction_free(&problem->prediction);
+    setup_free(&problem->setup);
+    plan_free(&problem->base);
+    plan_free(&problem->best);
+    free(problem->segments);
+    free(problem->replicas.items);
+}
+
+static void report(Problem *problem, double now_s)
+{
+    const Request *request = problem->request;
+    if (request->watch && problem->unwatched && now_s - problem->watched_s > 0.1) {
+        Settings settings = problem_settings(problem, &problem->best);
+        request->watch(request->watch_context, &problem->best, &settings);
+        settings_free(&settings);
+        problem->watched_s = now_s;
+        problem->unwatched = false;
+    }
+    double best = problem_target(problem);
+    Label what = isinf(best) ? label_of("optimizing: nothing fits yet")
+                 : best < 0  ? label_of("optimizing")
+                             : label_of("optimizing: %s, bound %s", format_duration(best).text,
+                                        format_duration(problem->lower_bound_ms).text);
+    problem->cancelled |= !progress_report(request->progress, what.text,
+                                           (now_s - problem->began_s) / request->time_limit_s);
+    problem->reported_s = now_s;
+}
+
+bool problem_spend(Problem *problem, long work)
+{
+    enum { BETWEEN_LOOKS = 4000 };
+    if ((problem->work += work) >= BETWEEN_LOOKS) {
+        double now_s = clock_seconds();
+        problem->work = 0;
+        problem->late = now_s > problem->deadline_s;
+        if (problem->request->progress && now_s - problem->reported_s > 0.002 &&
+            !problem->cancelled)
+            report(problem, now_s);
+    }
+    /* However short the time, there must be an answer. */
+    return (problem->late || problem->cancelled) && problem->best.stage_count;
+}
+
+void problem_allow(Problem *problem, double share)
+{
+    problem->deadline_s = problem->began_s + share * problem->request->time_limit_s;
+    problem->late = clock_seconds() > problem->deadline_s;
+}
+
+static int compare(double a, double b)
+{
+    return a == b || fabs(a - b) <= TOLERANCE / 2 * fmin(fabs(a), fabs(b)) ? 0 : a < b ? -1 : 1;
+}
+
+bool score_better(Score a, Score b)
+{
+    int order[] = {compare(a.shortfall_bytes, b.shortfall_bytes), compare(a.cost, b.cost),
+                   a.gpus - b.gpus, compare(a.spread, b.spread)};
+    for (int i = 0; i < COUNT_OF(order); i++)
+        if (order[i])
+            return order[i] < 0;
+    return false;
+}
+
+Score problem_score(Problem *problem, const Plan *plan)
+{
+    Prediction *prediction = &problem->prediction;
+    if (!predict(&problem->predictor, plan, prediction, &problem->refusal))
+        return UNUSABLE;
+    problem_spend(problem, 20 + 10L * plan->stage_count + plan->layer_count / 50 +
+                               problem->predictor.timetable.actions.count / 4);
+    const Memory *fullest = &prediction->ranks[prediction->fullest_rank].memory;
+    bool capacity = problem->setup.settings.objective == OBJECTIVE_CAPACITY;
+    Score score = {fmax(0, fullest->total - fullest->capacity),
+                   capacity ? -fmax(0, prediction->kv_tokens) : prediction_cost_ms(prediction),
+                   prediction->gpus};
+    for (int r = 0; r < prediction->rank_count; r++)
+        score.spread += pow(prediction->ranks[r].compute_share_ms, 2);
+    return score;
+}
+
+static bool keeps_marks(const Problem *problem, const Plan *plan)
+{
+    int *stages = plan_stages(plan);
+    bool ok = true;
+    for (int i = 0; ok && i < plan->layer_count; i++) {
+        int layer = plan->order[i], before = plan->order[MAX(0, i - 1)];
+        int partner = plan->forbidden[layer] ? plan_partner(problem->setup.model, layer) : -1;
+        int crossed = problem->segments[layer] - problem->segments[before];
+        ok = (partner < 0 || stages[partner] == stages[layer]) &&
+             (!crossed || (crossed > 0 && stages[before] != stages[layer]));
+    }
+    free(stages);
+    return ok;
+}
+
+static bool within_limits(Problem *problem, const Plan *plan)
+{
+    const Settings *settings = &problem->setup.settings;
+    Counts replicas = problem->replicas;
+    if (problem->ranks && problem->prediction.rank_count != problem->ranks)
+        return false;
+    for (int s = 0; replicas.count && s < plan->stage_count; s++)
+        if (plan->replicas[s] != replicas.items[s % replicas.count])
+            return false;
+    return (!(problem->pin_count || problem->has_forbidden) || keeps_marks(problem, plan)) &&
+           target_check(settings->target, problem->setup.model, settings, plan,
+                        problem->prediction.microbatches, &problem->refusal);
+}
+
+Score problem_offer(Problem *problem, const Plan *plan)
+{
+    Score score = problem_score(problem, plan);
+    if (score_better(score, problem->score) && within_limits(problem, plan)) {
+        plan_free(&problem->best);
+        problem->best = plan_copy(plan);
+        problem->score = score;
+        problem->unwatched = true;
+    }
+    return score;
+}
+
+Score problem_offer_stages(Problem *problem, const int *stage_of_layer, const int *replicas,
+                           int stage_count)
+{
+    Plan plan = plan_copy(&problem->base);
+    plan_set_stages(&plan, stage_of_layer, stage_count);
+    for (int s = 0; s < stage_count; s++)
+        plan.replicas[s] = replicas[s];
+    Score score = problem_offer(problem, &plan);
+    problem_spend(problem, plan.layer_count);
+    plan_free(&plan);
+    return score;
+}
+
+double problem_target(const Problem *problem)
+{
+    return problem->score.shortfall_bytes == 0 ? problem->score.cost : INFINITY;
+}
+
+bool problem_proven(const Problem *problem)
+{
+    double best = problem_target(problem);
+    return isinf(best) ? problem->none_fits
+                       : problem->lower_bound_ms >= best - 2 * TOLERANCE * fabs(best);
+}
+
+/* By position: how many forbidden cuts a cut just before it would be. */
+static int *count_bans(const Problem *problem, const int *order, int count)
+{
+    const Model *model = problem->setup.model;
+    int *bans = NEW(int, count + 1), *after = NEW(int, model->layer_count);
+    for (int i = 0; i < count; i++)
+        after[order[i]] = i + 1;
+    for (int i = 0; problem->has_forbidden && i < count; i++) {
+        int partner = problem->base.forbidden[order[i]] ? plan_partner(model, order[i]) : -1;
+        if (partner >= 0) {
+            bans[MIN(i + 1, after[partner])]++;
+            bans[MAX(i + 1, after[partner])]--;
+        }
+    }
+    for (int i = 1; i <= count; i++)
+        bans[i] += bans[i - 1];
+    free(after);
+    return bans;
+}
+
+Places problem_places(const Problem *problem, const int *order, int count)
+{
+    Places places = {NEW(int, count + 1), NEW(int, count + 1)};
+    int *bans = count_bans(problem, order, count), unreached = 0;
+    for (int i = 0; i <= count; i++) {
+        bool inner = i > 0 && i < count;
+        bool allowed = !inner || (!bans[i] && target_allows_cut(problem->setup.settings.target,
+                                                                problem->setup.model, order[i]));
+        if (allowed)
+            places.positions[places.count++] = i;
+        if (i == count || (inner && problem->segments[order[i]] != problem->segments[order[i - 1]]))
+            while (unreached < places.count - allowed)
+                places.reach[unreached++] = places.count - 1;
+    }
+    free(bans);
+    return places;
+}
+
+void places_free(Places *places)
+{
+    free(places->positions);
+    free(places->reach);
+}

@@ -1,0 +1,87 @@
+/* What the searches share: the limits on a plan, the best one so far, and the clock. Every plan is
+ * judged by predict(), so a search can be wrong about a plan only by missing it. */
+#ifndef STAGECUT_PROBLEM_H
+#define STAGECUT_PROBLEM_H
+
+#include "optimize/optimize.h"
+
+/* Costs this close, relatively, are equal. */
+#define TOLERANCE 1e-9
+/* Shares of the time limit: for the search, and for that with the choice among equal plans. */
+#define SEARCH_SHARE 0.8
+#define FINISH_SHARE 0.9
+
+/* Less is better, field by field. */
+typedef struct {
+    double shortfall_bytes; /* 0 if it fits; INFINITY if it cannot run */
+    double cost;            /* ms, or minus the tokens for the objective capacity */
+    int gpus;
+    double spread; /* the sum of the ranks' squared times */
+} Score;
+
+typedef struct {
+    const Request *request;
+    Setup setup; /* with the batch held fixed */
+    Predictor predictor;
+    Prediction prediction; /* of the plan last scored */
+    Error refusal;         /* why a plan was last refused */
+
+    Plan base;     /* its order is kept within stages; it has the pins */
+    int *segments; /* by layer: the pins before it */
+    int pin_count;
+    bool has_forbidden;
+    bool is_chain;   /* there is no other order than the base's to consider */
+    int slots;       /* replicas that the GPUs can hold, over all ranks */
+    int ranks;       /* required, or 0 */
+    Counts replicas; /* required: one for all stages, or one each; or none */
+    bool uniform;    /* where a stage runs does not matter */
+    double fastest;  /* the least slowdown of any GPU */
+
+    Plan best;
+    Score score;
+    double lower_bound_ms;
+    bool none_fits; /* proven */
+
+    double began_s, deadline_s, reported_s, watched_s;
+    long work;
+    bool late, cancelled, unwatched;
+} Problem;
+
+/* The problem must stay where it is. */
+bool problem_begin(Problem *problem, const Request *request, Error *error);
+void problem_free(Problem *problem);
+/* The requested settings, with what it takes for this plan to keep the batch. */
+Settings problem_settings(const Problem *problem, const Plan *plan);
+
+/* Counts work, in units of about 50 ns, and tells whether to stop. */
+bool problem_spend(Problem *problem, long work);
+/* Lets work go on until this share of the time limit has passed. */
+void problem_allow(Problem *problem, double share);
+
+bool score_better(Score a, Score b);
+Score problem_score(Problem *problem, const Plan *plan);
+/* Scores the plan, and keeps a copy if it is within the limits and the best so far. */
+Score problem_offer(Problem *problem, const Plan *plan);
+/* The same for the plan that gives each layer these stages. */
+Score problem_offer_stages(Problem *problem, const int *stage_of_layer, const int *replicas,
+                           int stage_count);
+/* The cost to beat: INFINITY until a plan fits. */
+double problem_target(const Problem *problem);
+bool problem_proven(const Problem *problem);
+
+/* The positions in one listing where a cut may be, with its two ends. */
+typedef struct {
+    int *positions;
+    int *reach; /* by place: the last place at which a stage that starts there may end */
+    int count;
+} Places;
+
+/* `order` lists `count` of the layers, and keeps the pins' segments in order. */
+Places problem_places(const Problem *problem, const int *order, int count);
+void places_free(Places *places);
+
+/* The searches. */
+void solve_asynchronous(Problem *problem);
+void solve_synchronous(Problem *problem);
+
+#endif

@@ -1,0 +1,269 @@
+/* The search under a simulated schedule. Each shape of pipeline gets a bound and a first plan; the
+ * promising ones are polished; and those that their bounds do not rule out are searched in full. */
+#include "base/alloc.h"
+#include "optimize/chain.h"
+#include "optimize/pipeline.h"
+
+#include <math.h>
+
+enum { MOST_UNFIT_SHAPES = 8 };
+/* Polishing seldom gains more than this. */
+static const double PROMISING = 1.1;
+
+typedef struct {
+    int ranks, replicas;
+    double bound; /* on the cost of any plan that fits */
+    int *first;   /* the cuts of its first plan, or NULL */
+    Score score;  /* of that plan */
+} Candidate;
+
+typedef struct {
+    Problem *problem;
+    Tally tally;
+    Places places;
+    Plan plan;
+    Candidate *candidates;
+    int count;
+    const Pipeline *pipeline; /* at hand */
+} Search;
+
+static int compare_bounds(const void *a, const void *b)
+{
+    const Candidate *left = a, *right = b;
+    if (left->bound != right->bound)
+        return left->bound < right->bound ? -1 : 1;
+    return left->ranks != right->ranks ? right->ranks - left->ranks
+                                       : right->replicas - left->replicas;
+}
+
+static int compare_scores(const void *a, const void *b)
+{
+    const Candidate *left = a, *right = b;
+    int order = score_better(right->score, left->score) - score_better(left->score, right->score);
+    return order ? order : compare_bounds(a, b);
+}
+
+static bool is_for_capacity(const Search *search)
+{
+    return search->problem->setup.settings.objective == OBJECTIVE_CAPACITY;
+}
+
+static void list_candidates(Search *search)
+{
+    const Problem *problem = search->problem;
+    const Settings *settings = &problem->setup.settings;
+    double work_ms = load_ms(&search->tally.before[search->tally.layer_count]), dearest_ms = 0;
+    for (int i = 0; i < search->tally.layer_count; i++)
+        dearest_ms = fmax(dearest_ms, load_ms(&problem->setup.costs[i].load));
+    int places = problem->is_chain ? search->places.count - 1 : search->tally.layer_count;
+    for (int replicas = settings->ep; replicas <= problem->slots; replicas += settings->ep) {
+        int microbatches = setup_microbatches(&problem->setup, 1, replicas);
+        if (!microbatches || (problem->replicas.count && replicas != problem->replicas.items[0]))
+            continue;
+        for (int ranks = 1; ranks <= MIN(problem->slots / replicas, places / settings->chunks);
+             ranks++) {
+            double bound = fmax(pipeline_work_bound_ms(problem, microbatches, ranks, 0, work_ms),
+                                problem->fastest * microbatches * dearest_ms);
+            if (!problem->ranks || ranks == problem->ranks)
+                APPEND(search->candidates, search->count,
+                       (Candidate){ranks, replicas, is_for_capacity(search) ? -INFINITY : bound,
+                                   .score = {INFINITY, INFINITY}});
+        }
+    }
+    if (search->count)
+        qsort(search->candidates, search->count, sizeof(Candidate), compare_bounds);
+}
+
+static Slice slice_of(const Search *search, int stage, int first, int end)
+{
+    const Tally *tally = &search->tally;
+    return (Slice){stage, tally_load(tally, first, end), tally->before[first],
+                   tally->cut_bytes[first], tally->cut_bytes[end]};
+}
+
+static double cost_of_stage(const void *context, int stage, int first, int end)
+{
+    const Search *search = context;
+    Slice slice = slice_of(search, stage, first, end);
+    Memory memory = pipeline_memory(search->pipeline, &slice);
+    if (memory.total > memory.capacity)
+        return INFINITY;
+    if (is_for_capacity(search))
+        return isnan(memory.kv_tokens) ? -1e30 : -memory.kv_tokens;
+    return pipeline_bound_ms(search->pipeline, &slice, NULL);
+}
+
+static double shortfall_of_stage(const void *context, int stage, int first, int end)
+{
+    const Search *search = context;
+    Slice slice = slice_of(search, stage, first, end);
+    Memory memory = pipeline_memory(search->pipeline, &slice);
+    return memory.total - memory.capacity;
+}
+
+/* Offers the plan at hand, and remembers it if it is the candidate's best. */
+static void consider(Search *search, Candidate *candidate)
+{
+    Plan *plan = &search->plan;
+    bool allowed = true;
+    for (int s = 0; allowed && s < plan->stage_count; s++) {
+        int place = places_find(&search->places, plan->first[s]);
+        allowed = search->places.positions[place] == plan->first[s] &&
+                  plan->first[s + 1] <= search->places.positions[search->places.reach[place]];
+    }
+    plan_set_replicas(plan, candidate->replicas);
+    Score score = allowed ? problem_offer(search->problem, plan) : candidate->score;
+    if (!score_better(score, candidate->score))
+        return;
+    free(candidate->first);
+    candidate->first = COPY(plan->first, plan->stage_count + 1);
+    candidate->score = score;
+}
+
+/* The cuts whose worst stage is best, by a bound on the step or by the shortfall of memory. */
+static void cut_by_score(Search *search, Candidate *candidate, bool by_shortfall)
+{
+    Problem *problem = search->problem;
+    const Pipeline *pipeline = search->pipeline;
+    double target_ms =
+        by_shortfall || is_for_capacity(search) ? INFINITY : problem_target(problem) * PROMISING;
+    Cutter cutter = {
+        problem,
+        &search->tally,
+        &search->places,
+        by_shortfall ? shortfall_of_stage : cost_of_stage,
+        search,
+        target_ms / pipeline->shape.microbatches / pipeline->replicas / problem->fastest};
+    bool exact;
+    double worst = chain_least_worst(&cutter, &search->plan, &exact);
+    if (exact && problem->is_chain && !by_shortfall &&
+        (pipeline->simulated || is_for_capacity(search)))
+        candidate->bound = fmax(candidate->bound, fmin(worst, target_ms));
+    if (isinf(worst))
+        return;
+    consider(search, candidate);
+    chain_balance(&cutter, pipeline->shape.chunks > 1 && !by_shortfall ? 1e300 : worst,
+                  &search->plan);
+    consider(search, candidate);
+}
+
+static void seed(Search *search, Candidate *candidate, bool by_shortfall)
+{
+    Pipeline pipeline;
+    if (!pipeline_build(&pipeline, search->problem, candidate->ranks, candidate->replicas)) {
+        candidate->bound = INFINITY;
+        return;
+    }
+    search->pipeline = &pipeline;
+    plan_set_even(&search->plan, search->problem->setup.model, pipeline.stage_count);
+    consider(search, candidate);
+    if (chain_spread(&search->tally, &search->places, pipeline.stage_count, &search->plan)) {
+        consider(search, candidate);
+        cut_by_score(search, candidate, by_shortfall);
+    }
+    search->pipeline = NULL;
+    pipeline_free(&pipeline);
+}
+
+static bool may_win(const Search *search, const Candidate *candidate)
+{
+    return is_for_capacity(search) ||
+           candidate->bound <
+               pipeline_target_ms(search->problem, candidate->ranks, candidate->replicas);
+}
+
+static void polish_candidates(Search *search)
+{
+    Problem *problem = search->problem;
+    qsort(search->candidates, search->count, sizeof(Candidate), compare_scores);
+    for (int i = 0; i < (problem->request->quick ? 1 : search->count); i++) {
+        const Candidate *candidate = &search->candidates[i];
+        bool unfit = candidate->score.shortfall_bytes > 0;
+        bool promising = unfit ? candidate->bound < problem_target(problem) || i == 0
+                               : may_win(search, candidate) &&
+                                     candidate->score.cost <= problem_target(problem) * PROMISING;
+        if (!candidate->first || !promising || problem_spend(problem, 1))
+            continue;
+        chain_spread(&search->tally, &search->places,
+                     candidate->ranks * problem->setup.settings.chunks, &search->plan);
+        plan_set_replicas(&search->plan, candidate->replicas);
+        for (int s = 0; s < search->plan.stage_count; s++)
+            search->plan.first[s] = candidate->first[s];
+        pipeline_polish(problem, &search->places, &search->plan);
+    }
+}
+
+static void gather_bound(Search *search)
+{
+    Problem *problem = search->problem;
+    problem->lower_bound_ms = problem_target(problem);
+    for (int i = 0; i < search->count; i++)
+        problem->lower_bound_ms = fmin(problem->lower_bound_ms, search->candidates[i].bound);
+    problem->none_fits = problem->lower_bound_ms == INFINITY;
+}
+
+static void exhaust_candidates(Search *search)
+{
+    Problem *problem = search->problem;
+    Lattice lattice = {0};
+    for (int i = 0; i < search->count && !problem_spend(problem, 1); i++) {
+        Candidate *candidate = &search->candidates[i];
+        Pipeline pipeline;
+        if (!may_win(search, candidate) ||
+            !pipeline_build(&pipeline, problem, candidate->ranks, candidate->replicas))
+            continue;
+        if (!lattice.node_count && !lattice_of_all(&lattice, problem, false))
+            lattice_of_order(&lattice, problem, problem->base.order, MAX_LAYERS + 1);
+        if (pipeline.simulated && pipeline_exhaust(&pipeline, &lattice) &&
+            (lattice.complete || candidate->ranks * pipeline.shape.chunks == 1))
+            candidate->bound = fmax(candidate->bound, problem_target(problem));
+        gather_bound(search);
+        pipeline_free(&pipeline);
+    }
+    lattice_free(&lattice);
+}
+
+static int compare_ranks(const void *a, const void *b)
+{
+    const Candidate *left = a, *right = b;
+    return left->ranks != right->ranks ? right->ranks - left->ranks
+                                       : right->replicas - left->replicas;
+}
+
+static void search_candidates(Search *search)
+{
+    Problem *problem = search->problem;
+    gather_bound(search);
+    for (int i = 0; i < search->count && !problem_spend(problem, 1); i++)
+        if (may_win(search, &search->candidates[i]))
+            seed(search, &search->candidates[i], false);
+    if (isinf(problem_target(problem))) { /* the longest pipelines hold the least on each GPU */
+        qsort(search->candidates, search->count, sizeof(Candidate), compare_ranks);
+        for (int i = 0; i < MIN(search->count, MOST_UNFIT_SHAPES); i++)
+            seed(search, &search->candidates[i], true);
+    }
+    gather_bound(search);
+    if (is_for_capacity(search))
+        return;
+    polish_candidates(search);
+    gather_bound(search);
+    if (!problem->request->quick)
+        exhaust_candidates(search);
+}
+
+void solve_synchronous(Problem *problem)
+{
+    const Plan *base = &problem->base;
+    Search search = {problem, tally_build(&problem->setup, base),
+                     problem_places(problem, base->order, base->layer_count), plan_copy(base)};
+    problem_allow(problem, FINISH_SHARE);
+    list_candidates(&search);
+    if (search.count)
+        search_candidates(&search);
+    for (int i = 0; i < search.count; i++)
+        free(search.candidates[i].first);
+    free(search.candidates);
+    plan_free(&search.plan);
+    places_free(&search.places);
+    tally_free(&search.tally);
+}
