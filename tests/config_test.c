@@ -146,6 +146,8 @@ static void no_guess_is_silent(void **state)
 {
     assert_string_equal(warnings_of(plan(config("llama", ""))), "");
     assert_contains(warnings_of(plan(config("novel", ""))), "UNKNOWN ARCHITECTURE 'novel'");
+    assert_contains(warnings_of(plan(config("llama", "\"num_attention_heads\": 6"))),
+                    "6 heads do not divide");
     assert_contains(warnings_of(plan("{" SIZES "}")), "UNKNOWN ARCHITECTURE");
     assert_contains(warnings_of(plan("{\"type_vocab_size\": 2, " SIZES "}")), "taken to be bert");
     assert_string_equal(

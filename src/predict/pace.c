@@ -121,8 +121,8 @@ void pace_find(const Predictor *predictor, Prediction *prediction)
         computing_ms += prediction->stages[s].compute_ms;
     double available_ms = prediction->period_ms * prediction->gpus / setup->settings.tp;
     prediction->bubble = available_ms > 0 ? MAX(0, 1 - computing_ms / available_ms) : NAN;
-    prediction->samples_per_s = prediction->period_ms > 0
-                                    ? 1000 * setup->settings.microbatch_size / prediction->period_ms
-                                    : NAN;
+    prediction->samples_per_s =
+        prediction->period_ms > 0 ? 1000.0 * setup->settings.microbatch_size / prediction->period_ms
+                                  : NAN;
     name_limit(prediction);
 }

@@ -221,16 +221,17 @@ bool predict(Predictor *predictor, const Plan *plan, Prediction *prediction, Err
     if (!check_plan(setup, plan, error) || !find_shape(setup, plan, &shape, error) ||
         !prepare(predictor, plan, shape, error))
         return false;
+    Prediction fresh = {.stages = NEW(StagePrediction, plan->stage_count),
+                        .ranks = NEW(RankPrediction, shape.ranks),
+                        .stage_count = plan->stage_count,
+                        .rank_count = shape.ranks,
+                        .microbatches = shape.microbatches};
+    load_stages(predictor, plan, &fresh);
+    share_weights(predictor, plan, &fresh);
+    fill_memory(predictor, &fresh);
+    pace_find(predictor, &fresh);
     prediction_free(prediction);
-    *prediction = (Prediction){.stages = NEW(StagePrediction, plan->stage_count),
-                               .ranks = NEW(RankPrediction, shape.ranks),
-                               .stage_count = plan->stage_count,
-                               .rank_count = shape.ranks,
-                               .microbatches = shape.microbatches};
-    load_stages(predictor, plan, prediction);
-    share_weights(predictor, plan, prediction);
-    fill_memory(predictor, prediction);
-    pace_find(predictor, prediction);
+    *prediction = fresh;
     return true;
 }
 

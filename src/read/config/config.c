@@ -136,6 +136,7 @@ static bool read_head(const Config *config, const Family *family, Error *error)
 
 static void warn_left_out(const Config *config, const Strings *assumed)
 {
+    const Transformer *transformer = config->model->transformer;
     Strings *warnings = &config->model->warnings;
     if (config->text != config->root || json_get(config->root, "vision_config"))
         strings_add(warnings, "this model is multimodal: only its text tower is planned, without "
@@ -143,9 +144,14 @@ static void warn_left_out(const Config *config, const Strings *assumed)
     if (assumed->count) {
         char *list = strings_join(assumed, ", ");
         strings_add(warnings, "sizes that the file leaves out take the defaults of %s: %s",
-                    config->model->transformer->family.text, list);
+                    transformer->family.text, list);
         free(list);
     }
+    if (transformer->hidden % transformer->heads && !transformer->kv_rank &&
+        !json_get(config->text, "head_dim"))
+        strings_add(warnings,
+                    "%d heads do not divide the hidden size of %d: each is taken to be %d wide",
+                    transformer->heads, transformer->hidden, transformer->head_dim);
     if (json_get(config->root, "quantization_config"))
         strings_add(warnings, "quantization_config is left out: weights are sized by --precision");
     if (json_number(config->text, "num_nextn_predict_layers", 0) > 0)
