@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <yajl/yajl_parse.h>
 
@@ -13,6 +14,7 @@ struct JsonStream {
     Error *error;
     int depth;
     long line;
+    size_t idle_bytes; /* fed since the last event */
     bool done, in_string, escaped;
     const char *owed; /* the rest of a NaN or Infinity whose first letter has been replaced */
 };
@@ -20,6 +22,7 @@ struct JsonStream {
 static int emit(void *context, JsonType type, const void *text, size_t length)
 {
     JsonStream *stream = context;
+    stream->idle_bytes = 0;
     if ((type == JSON_ARRAY || type == JSON_OBJECT) && ++stream->depth > JSON_MAX_DEPTH)
         return fail(stream->error, "JSON nested deeper than %d levels", JSON_MAX_DEPTH);
     if (type == JSON_END)
@@ -119,6 +122,10 @@ static size_t span_of_standard_json(JsonStream *stream, const char *bytes, size_
 bool json_stream_feed(JsonStream *stream, const char *bytes, size_t length, size_t *used,
                       Error *error)
 {
+    /* yajl keeps an unfinished token, and scans all of it again at each call. */
+    if (stream->idle_bytes > JSON_MAX_TOKEN_MB * 1000000)
+        return fail(error, "a JSON value longer than %d MB", JSON_MAX_TOKEN_MB);
+    stream->idle_bytes += length;
     stream->error = error;
     for (*used = 0; *used < length && !stream->done;) {
         if (*stream->owed) {
@@ -157,8 +164,18 @@ void json_stream_free(JsonStream *stream)
     free(stream);
 }
 
+/* Up to 2^53 the digits are exact, and so one division rounds as strtod() does. */
 double json_digits_value(const char *text, size_t length)
 {
+    uint64_t whole = 0;
+    double divisor = 0; /* until the point */
+    size_t i = 0;
+    for (; i < MIN(length, 18) && (isdigit((unsigned char)text[i]) || text[i] == '.'); i++) {
+        divisor = text[i] == '.' ? 1 : 10 * divisor;
+        whole = text[i] == '.' ? whole : 10 * whole + (text[i] - '0');
+    }
+    if (i == length && whole <= (uint64_t)1 << 53)
+        return (double)whole / MAX(divisor, 1);
     char *digits = text_slice(text, length);
     double value = strtod(digits, NULL);
     free(digits);

@@ -7,7 +7,7 @@
 
 #include <stddef.h>
 
-enum { JSON_MAX_DEPTH = 200 };
+enum { JSON_MAX_DEPTH = 200, JSON_MAX_TOKEN_MB = 16 };
 
 typedef enum {
     JSON_NULL,

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "read/stages.h"
 
 #include <string.h>
 
@@ -145,50 +146,11 @@ static void add_graph(const PipedreamGraph *graph, Model *model)
     free(order);
 }
 
-static bool check_stages(const Reading *reading, Error *error)
-{
-    const Model *model = reading->model;
-    for (int i = 0; i < model->layer_count; i++)
-        if (model->layers[i].stage < 0)
-            return fail(error, "%s:%d: %.60s has no stage_id, though other nodes have",
-                        reading->name, model->layers[i].line, model->layers[i].id);
-    for (int e = 0; e < model->edge_count; e++) {
-        const Layer *from = &model->layers[model->edges[e].from];
-        const Layer *to = &model->layers[model->edges[e].to];
-        if (from->stage > to->stage)
-            return fail(error, "%s:%d: %.60s has stage_id %d, but is fed by %.60s of stage %d",
-                        reading->name, to->line, to->id, to->stage, from->id, from->stage);
-    }
-    return true;
-}
-
-static bool take_plan(Reading *reading, Error *error)
-{
-    const Model *model = reading->model;
-    int highest = -1;
-    for (int i = 0; i < model->layer_count; i++)
-        highest = MAX(highest, model->layers[i].stage);
-    if (highest < 0 || !check_stages(reading, error))
-        return highest < 0;
-    /* A stage that held only inputs is gone, so the numbers may have gaps. */
-    int *used_before = NEW(int, highest + 2), *stages = NEW(int, model->layer_count);
-    for (int i = 0; i < model->layer_count; i++)
-        used_before[model->layers[i].stage + 1] = 1;
-    for (int s = 0; s <= highest; s++)
-        used_before[s + 1] += used_before[s];
-    for (int i = 0; i < model->layer_count; i++)
-        stages[i] = used_before[model->layers[i].stage];
-    reading->document->plan = plan_new(model->layer_count);
-    plan_set_stages(&reading->document->plan, stages, used_before[highest + 1]);
-    free(used_before);
-    free(stages);
-    return true;
-}
-
 bool pipedream_build(const PipedreamGraph *graph, Reading *reading, Error *error)
 {
     add_graph(graph, reading->model);
-    return model_finish(reading->model, reading->name, error) && take_plan(reading, error);
+    return model_finish(reading->model, reading->name, error) &&
+           reading_take_stages(reading, "stage_id", error);
 }
 
 void pipedream_graph_free(PipedreamGraph *graph)

@@ -27,6 +27,9 @@ void document_free(Document *document);
 /* A copy of `graph` with the times of the profiler table or trace that `settings` name. */
 Model *read_profile_onto(const Model *graph, const Settings *settings, const Progress *progress,
                          Error *error);
+/* The same for a profile that is already in memory, and a graph that is no transformer. */
+Model *read_profile_text_onto(const Model *graph, const char *name, const char *text,
+                              const Settings *settings, Error *error);
 
 /* Fills in hardware_text from the built-in cluster or the file that `hardware` names. */
 bool read_hardware(Settings *settings, Error *error);

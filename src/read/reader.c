@@ -20,6 +20,15 @@ void reading_keep_only(Reading *reading, const char *from, const char *to)
     reading_skip(reading, to, to + strlen(to));
 }
 
+void reading_report_skipped(const Reading *reading, Strings *warnings)
+{
+    if (reading->skipped_lines)
+        strings_add(warnings, "skipped %d line%s of other text, from line %ld",
+                    reading->skipped_lines, text_plural(reading->skipped_lines),
+                    reading->first_skipped ? text_line_of(reading->text, reading->first_skipped)
+                                           : reading->first_skipped_line);
+}
+
 const char *reading_find_json(const char *text, const char *quoted_key)
 {
     const char *key = strstr(text, quoted_key), *found = NULL;

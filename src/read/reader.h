@@ -3,6 +3,7 @@
 #define STAGECUT_READER_H
 
 #include "read/read.h"
+#include "read/source.h"
 
 typedef struct {
     const char *name; /* of the file, for messages */
@@ -12,6 +13,10 @@ typedef struct {
     Model *model; /* the document's: empty at first */
     int skipped_lines;
     const char *first_skipped;
+    /* For a large trace only: `text` is then its head, untidied, and this holds the rest. */
+    Source *rest;
+    const Progress *progress;
+    long first_skipped_line; /* of what lay beyond the head, if nothing before was skipped */
 } Reading;
 
 typedef struct {
@@ -23,12 +28,14 @@ typedef struct {
 } Reader;
 
 extern const Reader saved_reader, pipedream_reader, pipedream_dot_reader, torchviz_reader,
-    config_reader, layer_table_reader;
+    config_reader, layer_table_reader, table_reader, trace_reader;
 
 /* Notes that this part of the text is no part of the content, so that the user is told. */
 void reading_skip(Reading *reading, const char *from, const char *to);
 /* The same for all but this part. */
 void reading_keep_only(Reading *reading, const char *from, const char *to);
+/* Adds the warning about all that was skipped, if anything was. */
+void reading_report_skipped(const Reading *reading, Strings *warnings);
 /* The opening brace of the first JSON object that starts a line and is followed by this key, given
  * with its quotes; or NULL. */
 const char *reading_find_json(const char *text, const char *quoted_key);

@@ -4,83 +4,173 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <iconv.h>
+#include <math.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
-static const size_t MAX_TEXT_BYTES = 2000000000;
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
+/* The limits are in stagecut-formats(5). Real traces expand some 30 times, and gzip can do 1030. */
+enum { BLOCK_BYTES = 1 << 20, MOST_EXPANSION = 500 };
+static const double MOST_TEXT_BYTES = 2e9, MOST_BYTES = 64e9, FREELY_EXPANDED_BYTES = 100e6;
 
 struct Source {
     const char *name;
     gzFile file;
+    double file_bytes; /* or NAN */
+    double read_bytes; /* once expanded */
+    bool ended;
+    bool wide; /* UTF-16 */
+    iconv_t converter;
+    size_t held; /* bytes at the start of `block`: part of a wide character */
+    char block[BLOCK_BYTES];
 };
 
 Source *source_open(const char *path, const char *name, Error *error)
 {
-    gzFile file = text_equal(path, "-") ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path, "rb");
+    int descriptor = text_equal(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    gzFile file = descriptor < 0 ? NULL : gzdopen(descriptor, "rb");
     if (!file) {
         error_set(error, STATUS_BAD_INPUT, "%s: %s", name, strerror(errno));
         return NULL;
     }
+    gzbuffer(file, 1 << 16);
+    struct stat status;
+    bool sized = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) && status.st_size;
     Source *source = NEW(Source, 1);
-    *source = (Source){name, file};
+    source->name = name;
+    source->file = file;
+    source->file_bytes = sized ? (double)status.st_size : NAN;
     return source;
 }
 
 void source_close(Source *source)
 {
+    if (source->wide)
+        iconv_close(source->converter);
     gzclose(source->file);
     free(source);
 }
 
-static bool read_all(Source *source, Buffer *bytes, Error *error)
+bool source_ended(const Source *source)
 {
-    char block[1 << 16];
-    int length, cause;
-    while ((length = gzread(source->file, block, sizeof block)) > 0) {
-        buffer_add(bytes, block, length);
-        if (bytes->length > MAX_TEXT_BYTES)
-            return fail(error, "%s: larger than 2 GB", source->name);
-    }
+    return source->ended;
+}
+
+double source_fraction(const Source *source)
+{
+    return (double)gzoffset(source->file) / source->file_bytes;
+}
+
+static bool check_read(const Source *source, Error *error)
+{
+    int cause;
     gzerror(source->file, &cause);
     if (cause == Z_ERRNO)
         return fail(error, "%s: %s", source->name, strerror(errno));
-    return cause == Z_OK || fail(error, "%s: the gzip data is %s", source->name,
-                                 cause == Z_BUF_ERROR ? "truncated" : "damaged");
+    if (cause != Z_OK)
+        return fail(error, "%s: the gzip data is %s", source->name,
+                    cause == Z_BUF_ERROR ? "truncated" : "damaged");
+    if (fmax(source->read_bytes, source->file_bytes) > MOST_BYTES)
+        return fail(error, "%s: larger than the limit of %.0f GB", source->name, MOST_BYTES / 1e9);
+    if (source->read_bytes <= FREELY_EXPANDED_BYTES || gzdirect(source->file))
+        return true;
+    double packed_bytes = (double)gzoffset(source->file); /* which a pipe does not tell */
+    return packed_bytes <= 0 || source->read_bytes <= MOST_EXPANSION * packed_bytes ||
+           fail(error, "%s: the gzip data expands more than the limit of %d times", source->name,
+                MOST_EXPANSION);
 }
 
-static const char *encoding_of(const Buffer *bytes)
+static const char *wide_encoding(const char *data, size_t length)
 {
-    const char *data = buffer_text(bytes);
-    if (text_starts(data, "\xFF\xFE") || text_starts(data, "\xFE\xFF"))
-        return "UTF-16";
-    if (bytes->length >= 4 && !data[1] && !data[3] && data[0])
+    if (length < 2)
+        return NULL;
+    if (text_starts(data, "\xFF\xFE") || (length >= 4 && !data[1] && !data[3] && data[0]))
         return "UTF-16LE";
-    if (bytes->length >= 4 && !data[0] && !data[2] && data[1])
+    if (text_starts(data, "\xFE\xFF") || (length >= 4 && !data[0] && !data[2] && data[1]))
         return "UTF-16BE";
-    for (const char *at = data; *at;) {
-        const char *start = at;
-        if (text_next(&at) == REPLACEMENT_CHARACTER && at == start + 1)
-            return "CP1252";
-    }
     return NULL;
 }
 
-/* Leaves the bytes as they are if they are not in that encoding after all. */
-static void convert(Buffer *bytes, const char *encoding)
+/* Adds what it can convert, and returns how many bytes are left. */
+static size_t convert(iconv_t converter, char *in, size_t unread, Buffer *text)
 {
-    iconv_t converter = iconv_open("UTF-8", encoding);
+    for (bool more = true; more;) {
+        char converted[1 << 14], *out = converted;
+        size_t room = sizeof converted;
+        more = iconv(converter, &in, &unread, &out, &room) == (size_t)-1 && errno == E2BIG;
+        buffer_add(text, converted, out - converted);
+    }
+    return unread;
+}
+
+static bool add_wide(Source *source, size_t length, Buffer *bytes, Error *error)
+{
+    source->held = convert(source->converter, source->block, length, bytes);
+    if (source->held >= (source->ended ? 1 : 4))
+        return fail(error, "%s: the UTF-16 text is %s", source->name,
+                    source->held < 4 ? "truncated" : "damaged");
+    memmove(source->block, source->block + length - source->held, source->held);
+    return true;
+}
+
+static void drop_mark(Buffer *bytes)
+{
+    size_t length = strlen(BYTE_ORDER_MARK);
+    if (!text_starts(bytes->data, BYTE_ORDER_MARK))
+        return;
+    bytes->length -= length;
+    memmove(bytes->data, bytes->data + length, bytes->length + 1);
+}
+
+bool source_read(Source *source, Buffer *bytes, Error *error)
+{
+    bool first = source->read_bytes == 0;
+    int wanted = BLOCK_BYTES - (int)source->held;
+    int length = gzread(source->file, source->block + source->held, wanted);
+    source->read_bytes += length;
+    source->ended = length < wanted;
+    if (!check_read(source, error))
+        return false;
+    const char *encoding = first ? wide_encoding(source->block, length) : NULL;
+    if (encoding) {
+        source->converter = iconv_open("UTF-8", encoding);
+        source->wide = (intptr_t)source->converter != -1;
+    }
+    if (!source->wide)
+        buffer_add(bytes, source->block, length);
+    else if (!add_wide(source, source->held + length, bytes, error))
+        return false;
+    if (first)
+        drop_mark(bytes);
+    return true;
+}
+
+static bool is_utf8(const char *text)
+{
+    for (const char *at = text; *at;) {
+        const char *start = at;
+        if (text_next(&at) == REPLACEMENT_CHARACTER && at == start + 1)
+            return false;
+    }
+    return true;
+}
+
+/* Leaves the bytes as they are if they are not in that encoding after all. */
+static void convert_from_windows(Buffer *bytes)
+{
+    iconv_t converter = iconv_open("UTF-8", "CP1252");
     if ((intptr_t)converter == -1)
         return;
-    size_t capacity = 3 * bytes->length + 1, unread = bytes->length, room = capacity - 1;
-    char *converted = NEW(char, capacity), *in = bytes->data, *out = converted;
-    if (iconv(converter, &in, &unread, &out, &room) == (size_t)-1) {
-        free(converted);
-    } else {
-        buffer_free(bytes);
-        *bytes = (Buffer){converted, out - converted, capacity};
-    }
+    Buffer text = {0};
+    bool whole = convert(converter, bytes->data, bytes->length, &text) == 0;
+    buffer_free(whole ? bytes : &text);
+    if (whole)
+        *bytes = text;
     iconv_close(converter);
 }
 
@@ -88,7 +178,7 @@ static void tidy(Buffer *text)
 {
     char *out = text->data;
     for (const char *in = text->data; *in;) {
-        if (text_starts(in, "\xEF\xBB\xBF")) {
+        if (text_starts(in, BYTE_ORDER_MARK)) {
             in += 3;
         } else if (text_starts(in, "\xC2\xA0")) { /* a web page's non-breaking space */
             *out++ = ' ';
@@ -107,15 +197,21 @@ static void tidy(Buffer *text)
 bool source_text(Source *source, Buffer *text, Error *error)
 {
     buffer_add(text, "", 0);
-    if (!read_all(source, text, error))
-        return false;
-    const char *encoding = encoding_of(text);
-    if (encoding)
-        convert(text, encoding);
-    size_t length = strlen(text->data);
-    if (length < text->length)
-        return fail(error, "%s:%d: a NUL byte: this is not a text file", source->name,
-                    text_line_of(text->data, text->data + length));
+    for (size_t checked = 0;;) {
+        checked += strlen(text->data + checked);
+        if (checked < text->length)
+            return fail(error, "%s:%d: a NUL byte: this is not a text file", source->name,
+                        text_line_of(text->data, text->data + checked));
+        if (fmax((double)text->length, source->file_bytes) > MOST_TEXT_BYTES)
+            return fail(error, "%s: larger than %.0f GB, the limit for all but traces",
+                        source->name, MOST_TEXT_BYTES / 1e9);
+        if (source->ended)
+            break;
+        if (!source_read(source, text, error))
+            return false;
+    }
+    if (!is_utf8(text->data))
+        convert_from_windows(text);
     tidy(text);
     return true;
 }

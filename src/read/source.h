@@ -11,7 +11,14 @@ typedef struct Source Source;
 Source *source_open(const char *path, const char *name, Error *error);
 void source_close(Source *source);
 
-/* All that is left, as text. */
+/* Adds the next block of about a megabyte, or nothing at the end. It is UTF-8 if the file is
+ * Unicode, and may stop within a character; line ends are as they were. */
+bool source_read(Source *source, Buffer *bytes, Error *error);
+bool source_ended(const Source *source);
+/* How much has been read, from 0 to 1; NAN for a pipe. */
+double source_fraction(const Source *source);
+
+/* Adds all that is left to what source_read() put in `text`, and tidies the whole. */
 bool source_text(Source *source, Buffer *text, Error *error);
 
 /* The whole of a file, as text. */

@@ -1,0 +1,235 @@
+#include "read/profiler/match.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+#include <math.h>
+
+/* How many candidates a layer looks at. */
+enum { MOST_SOUGHT = 512 };
+
+/* The indices of one family, ascending. Those before `next` are all taken. */
+typedef struct {
+    int *items;
+    int count, next;
+} Bucket;
+
+static bool is_matched(const Match *match, int layer)
+{
+    return match->spans[layer].end > 0;
+}
+
+static void free_buckets(Bucket *buckets, int count)
+{
+    for (int i = 0; i < count; i++)
+        free(buckets[i].items);
+    free(buckets);
+}
+
+/* A layer that is a whole module, such as a block, takes the next call of its class. */
+static void match_modules(Match *match)
+{
+    const Profile *profile = match->profile;
+    int *classes = NEW(int, profile->module_count);
+    for (int i = 0; i < profile->module_count; i++)
+        classes[i] = families_add_class(&match->families, profile->modules[i].label);
+    Bucket *buckets = NEW(Bucket, match->families.names.count);
+    for (int i = 0; i < profile->module_count; i++)
+        APPEND(buckets[classes[i]].items, buckets[classes[i]].count, i);
+    for (int i = 0, end = 0; i < match->graph->layer_count; i++) {
+        Bucket *bucket = &buckets[match->layers[i].family];
+        bool is_module = !match->graph->layers[i].shapes &&
+                         (match->layers[i].kind == OP_PLAIN || match->layers[i].kind == OP_HELPER ||
+                          (match->layers[i].kind == OP_NORM && !match->graph->layers[i].op));
+        while (bucket->next < bucket->count &&
+               profile->modules[bucket->items[bucket->next]].first < end)
+            bucket->next++;
+        if (!is_module || bucket->next == bucket->count)
+            continue;
+        const ModuleCall *module = &profile->modules[bucket->items[bucket->next++]];
+        match->spans[i] = (Span){module->first, end = module->end};
+        for (int op = module->first; op < module->end; op++)
+            match->free_calls[op] = 0;
+    }
+    free_buckets(buckets, match->families.names.count);
+    free(classes);
+}
+
+static Bucket *bucket_ops(const Match *match)
+{
+    Bucket *buckets = NEW(Bucket, match->families.names.count);
+    for (int i = 0; i < match->profile->op_count; i++) {
+        const Traits *op = &match->ops[i];
+        if (match->profile->ops[i].no_op)
+            continue;
+        APPEND(buckets[op->family].items, buckets[op->family].count, i);
+        if (op->alias != op->family)
+            APPEND(buckets[op->alias].items, buckets[op->alias].count, i);
+    }
+    return buckets;
+}
+
+static bool sizes_agree(const Match *match, int layer, int op)
+{
+    double ratio = match->ops[op].input / match->layers[layer].input / match->size_ratio;
+    return fabs(ratio - 1) < 0.02;
+}
+
+static int first_from(const Bucket *bucket, int op)
+{
+    int low = bucket->next, high = bucket->count;
+    while (low < high) {
+        int middle = low + (high - low) / 2;
+        if (bucket->items[middle] < op)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Gives the layer the first free op within `window` that fits it. */
+static void take_first(Match *match, Bucket *buckets, int layer, Span window, bool by_size)
+{
+    Bucket *bucket = &buckets[match->layers[layer].family];
+    while (bucket->next < bucket->count && match->free_calls[bucket->items[bucket->next]] < 1)
+        bucket->next++;
+    int start = first_from(bucket, window.first);
+    for (int i = start; i < MIN(bucket->count, start + MOST_SOUGHT); i++) {
+        int op = bucket->items[i];
+        if (op >= window.end)
+            return;
+        if (match->free_calls[op] >= 1 && traits_agree(&match->layers[layer], &match->ops[op]) &&
+            (!by_size || sizes_agree(match, layer, op))) {
+            match->spans[layer] = (Span){op, op + 1};
+            match->free_calls[op]--;
+            return;
+        }
+    }
+}
+
+static void match_landmarks(Match *match, Bucket *buckets, bool by_size)
+{
+    for (int i = 0; i < match->graph->layer_count; i++)
+        if (traits_is_landmark(&match->layers[i]) && !is_matched(match, i))
+            take_first(match, buckets, i, (Span){0, match->profile->op_count}, by_size);
+}
+
+/* By layer: the first op of the matched layers that come after it. */
+static int *find_deadlines(const Match *match)
+{
+    const Model *graph = match->graph;
+    int *deadlines = NEW(int, graph->layer_count);
+    for (int i = graph->layer_count - 1; i >= 0; i--) {
+        deadlines[i] = match->profile->op_count;
+        for (int e = graph->consumers.first[i]; e < graph->consumers.first[i + 1]; e++) {
+            int next = graph->consumers.layers[e];
+            deadlines[i] = MIN(deadlines[i], is_matched(match, next) ? match->spans[next].first
+                                                                     : deadlines[next]);
+        }
+    }
+    return deadlines;
+}
+
+/* In a trace, a layer's op ran after those of its producers and before those of its consumers. */
+static void match_between(Match *match, Bucket *buckets, bool by_size)
+{
+    const Model *graph = match->graph;
+    int *deadlines = find_deadlines(match), *ready = NEW(int, graph->layer_count);
+    for (int i = 0; i < graph->layer_count; i++) {
+        for (int e = graph->producers.first[i]; e < graph->producers.first[i + 1]; e++)
+            ready[i] = MAX(ready[i], ready[graph->producers.layers[e]]);
+        Span window = match->profile->ordered ? (Span){ready[i], deadlines[i]}
+                                              : (Span){0, match->profile->op_count};
+        if (!is_matched(match, i) && !traits_is_landmark(&match->layers[i]))
+            take_first(match, buckets, i, window, by_size);
+        if (!is_matched(match, i) && by_size && match->profile->ordered &&
+            !traits_is_landmark(&match->layers[i]))
+            take_first(match, buckets, i, window, false);
+        ready[i] = MAX(ready[i], match->spans[i].end);
+    }
+    free(deadlines);
+    free(ready);
+}
+
+static int compare_doubles(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+/* The median over the matched landmarks, if a third of them bear it out. */
+static double find_size_ratio(const Match *match)
+{
+    double *ratios = NULL;
+    int count = 0, near = 0;
+    for (int i = 0; i < match->graph->layer_count; i++) {
+        double ratio = match->ops[match->spans[i].first].input / match->layers[i].input;
+        if (is_matched(match, i) && traits_is_landmark(&match->layers[i]) && isfinite(ratio))
+            APPEND(ratios, count, ratio);
+    }
+    if (!count)
+        return NAN;
+    qsort(ratios, count, sizeof *ratios, compare_doubles);
+    double median = ratios[count / 2];
+    for (int i = 0; i < count; i++)
+        near += fabs(ratios[i] / median - 1) < 0.02;
+    free(ratios);
+    return 3 * near >= count ? median : NAN;
+}
+
+/* A table of several passes has that many times the graph's landmarks, in each of its rows. */
+static double count_passes(const Match *match)
+{
+    double calls = 0, layers = 0;
+    for (int i = 0; i < match->graph->layer_count; i++)
+        layers += traits_is_landmark(&match->layers[i]);
+    for (int i = 0; i < match->profile->op_count; i++)
+        calls += traits_is_landmark(&match->ops[i]) ? match->profile->ops[i].calls : 0;
+    double passes = layers ? ceil(calls / layers) : 1;
+    for (int i = 0; i < match->profile->op_count; i++)
+        if (traits_is_landmark(&match->ops[i]) && fmod(match->profile->ops[i].calls, passes) != 0)
+            return 1;
+    return fmax(passes, 1);
+}
+
+static Bucket *start_afresh(Match *match)
+{
+    for (int i = 0; i < match->graph->layer_count; i++)
+        match->spans[i] = (Span){0};
+    for (int i = 0; i < match->profile->op_count; i++)
+        match->free_calls[i] = ceil(match->profile->ops[i].calls / match->passes);
+    match_modules(match);
+    return bucket_ops(match);
+}
+
+Match match_profile(const Model *graph, const Profile *profile)
+{
+    Match match = {graph, profile, .spans = NEW(Span, graph->layer_count),
+                   .free_calls = NEW(double, profile->op_count)};
+    match.layers = traits_of_layers(graph, &match.families);
+    match.ops = traits_of_ops(profile, &match.families);
+    match.passes = count_passes(&match);
+    /* Weights alone tell how the sizes compare; sizes then tell apart the rows of a table. */
+    Bucket *buckets = start_afresh(&match);
+    match_landmarks(&match, buckets, false);
+    match.size_ratio = find_size_ratio(&match);
+    if (!profile->ordered) {
+        free_buckets(buckets, match.families.names.count);
+        buckets = start_afresh(&match);
+        match_landmarks(&match, buckets, true);
+        match_landmarks(&match, buckets, false);
+    }
+    match_between(&match, buckets, true);
+    match_between(&match, buckets, false);
+    free_buckets(buckets, match.families.names.count);
+    return match;
+}
+
+void match_free(Match *match)
+{
+    families_free(&match->families);
+    free(match->layers);
+    free(match->ops);
+    free(match->spans);
+    free(match->free_calls);
+}

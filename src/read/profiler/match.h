@@ -1,0 +1,29 @@
+/* Pairs a graph's layers with a profile's ops: by family and weights, then by size and order. */
+#ifndef STAGECUT_PROFILER_MATCH_H
+#define STAGECUT_PROFILER_MATCH_H
+
+#include "read/profiler/traits.h"
+
+/* One call of an op, or all the ops of a module. It is empty for a layer without a match. */
+typedef struct {
+    int first, end;
+} Span;
+
+typedef struct {
+    const Model *graph;
+    const Profile *profile;
+    Families families;
+    Traits *layers, *ops;
+    Span *spans;        /* by layer */
+    double *free_calls; /* by op: those that no layer has taken */
+    double passes;      /* through the model, in a table that marks no steps */
+    double size_ratio;  /* of the profile's activations to the graph's, or NAN */
+} Match;
+
+/* Borrows both. Linear in their sizes. */
+Match match_profile(const Model *graph, const Profile *profile);
+/* Fails, with the evidence, if the profile is of another model. */
+bool match_check(const Match *match, Error *error);
+void match_free(Match *match);
+
+#endif

@@ -1,0 +1,356 @@
+#include "read/profiler/table_groups.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+#include <math.h>
+#include <string.h>
+
+typedef struct {
+    char *shape;
+    double gradients;
+} Parameter;
+
+typedef struct {
+    const Table *table;
+    Groups *groups;
+    Names keys, families;
+    Parameter *parameters;
+    int parameter_count;
+    Names parameter_index;
+    bool trains, has_addmm, has_product_nodes;
+    bool kernels_only, has_shapes, has_namespaces, has_products, has_plain_attention;
+    double optimizer_steps;
+} Sorter;
+
+static double total_ms(const TableRow *row, Clock clock)
+{
+    return isnan(row->total_ms[clock]) ? fmax(row->self_ms[clock], 0) : row->total_ms[clock];
+}
+
+static double own_ms(const TableRow *row, Clock clock)
+{
+    return isnan(row->self_ms[clock]) ? total_ms(row, clock) : row->self_ms[clock];
+}
+
+/* A kernel, or the GPU's copy of an annotation: it repeats the time of an op. */
+static bool is_device_row(const TableRow *row)
+{
+    return fmax(row->total_ms[CLOCK_HOST], row->self_ms[CLOCK_HOST]) == 0 &&
+           total_ms(row, CLOCK_DEVICE) > 0;
+}
+
+static void note_parameter(Sorter *sorter, const TableRow *row)
+{
+    Shapes shapes = shapes_parse(row->shapes);
+    Label shape = shape_label(&shapes.of[0]);
+    int index = names_find(&sorter->parameter_index, shape.text);
+    if (index < 0) {
+        index = sorter->parameter_count;
+        APPEND(sorter->parameters, sorter->parameter_count, (Parameter){text_copy(shape.text)});
+        names_add(&sorter->parameter_index, sorter->parameters[index].shape, index);
+    }
+    sorter->parameters[index].gradients += row->calls;
+}
+
+/* How many were stored for parameters of this shape, or NAN. */
+static double gradients_of(const Sorter *sorter, const Shape *shape)
+{
+    int index = shape->rank ? names_find(&sorter->parameter_index, shape_label(shape).text) : -1;
+    return index < 0 ? NAN : sorter->parameters[index].gradients;
+}
+
+static bool is_backward_op(const TableRow *row)
+{
+    return strstr(row->name, "_backward") && !strchr(row->name, ' ');
+}
+
+static void survey(Sorter *sorter)
+{
+    double op_ms = 0, kernel_ms = 0;
+    for (int i = 0; i < sorter->table->row_count; i++) {
+        const TableRow *row = &sorter->table->rows[i];
+        if (is_device_row(row)) {
+            kernel_ms += total_ms(row, CLOCK_DEVICE);
+            continue;
+        }
+        op_ms += total_ms(row, CLOCK_DEVICE);
+        OpName op = op_name(row->name);
+        sorter->has_shapes |= row->shapes != NULL;
+        sorter->has_namespaces |= text_starts(row->name, "aten::");
+        Part part = op_part(row->name);
+        bool node = part == PART_ENGINE || part == PART_NODE;
+        sorter->trains |= node || part == PART_OPTIMIZER || is_backward_op(row);
+        sorter->has_products |= !node && op_is(&op, "linear matmul");
+        sorter->has_addmm |= !node && op_is(&op, "addmm");
+        sorter->has_product_nodes |= node && op.kind == OP_LINEAR;
+        sorter->has_plain_attention |= op_is(&op, "scaleddotproductattentionmath");
+        if (op_accumulates(row->name) && row->shapes)
+            note_parameter(sorter, row);
+    }
+    sorter->groups->clock = op_ms + kernel_ms > 0 ? CLOCK_DEVICE : CLOCK_HOST;
+    sorter->kernels_only = kernel_ms > 0 && op_ms == 0;
+}
+
+static int family_of(Sorter *sorter, const char *name)
+{
+    Groups *groups = sorter->groups;
+    int found = names_find(&sorter->families, name);
+    if (found >= 0)
+        return found;
+    APPEND(groups->families, groups->family_count, (Family){text_copy(name)});
+    found = groups->family_count - 1;
+    return names_add(&sorter->families, groups->families[found].name, found);
+}
+
+/* linear, matmul and addmm see one product in different shapes. */
+static char *key_of(const OpName *op, const OpSizes *sizes)
+{
+    if (op->kind == OP_LINEAR)
+        return text_format("linear %g %g %g", sizes->output, sizes->fan_in, sizes->fan_out);
+    bool by_weight = op->kind == OP_CONV || op->kind == OP_EMBEDDING;
+    Shape input = sizes->input, weight = by_weight ? sizes->weight : (Shape){0};
+    if (op->kind == OP_CONV && input.rank == 4 && input.dims[2] == 1) { /* conv1d, as it is run */
+        input = shape_without(input, 2);
+        weight = shape_without(weight, 2);
+    }
+    return text_format("%s %s %s", op->family.text, shape_label(&input).text,
+                       shape_label(&weight).text);
+}
+
+/* Takes the key. */
+static Group *group_of(Sorter *sorter, char *key, const OpName *op)
+{
+    Groups *groups = sorter->groups;
+    int index = names_add(&sorter->keys, key, groups->group_count);
+    if (index == groups->group_count)
+        APPEND(groups->groups, groups->group_count,
+               (Group){key, *op, .family = family_of(sorter, op->family.text)});
+    else
+        free(key);
+    return &groups->groups[index];
+}
+
+static void add_to_level(Group *group, Label name, const TableRow *row, double ms)
+{
+    int index = 0;
+    while (index < group->level_count && !text_equal(group->levels[index].name.text, name.text))
+        index++;
+    if (index == MOST_LEVELS)
+        return;
+    if (index == group->level_count)
+        APPEND(group->levels, group->level_count, (Level){name, row});
+    Level *level = &group->levels[index];
+    level->ms += ms;
+    level->calls += row->calls;
+    if (!group->row || level->ms > group->ms) {
+        group->row = level->row;
+        group->ms = level->ms;
+        group->calls = level->calls;
+    }
+}
+
+/* relu and relu_ lie side by side, and so do the two products that linear may call. */
+static Label level_name(const OpName *op, const char *name)
+{
+    if (op_is(op, "addmm matmul mm bmm"))
+        return label_of("product");
+    return label_of("%.*s", (int)strlen(name) - text_ends(name, "_"), name);
+}
+
+/* Whether the row's time shows better in the rows within it, or in those around it. */
+static bool is_shown_elsewhere(const Sorter *sorter, const OpName *op)
+{
+    return op->kind == OP_HELPER || op_is(op, "crossentropy* instancenorm") ||
+           (sorter->has_products && op_is(op, "mm bmm")) ||
+           (sorter->has_plain_attention && op_is(op, "scaleddot*"));
+}
+
+/* A kernel, an annotation or an op from outside ATen: its own time stands under its name. */
+static void add_named(Sorter *sorter, const TableRow *row)
+{
+    Clock clock = sorter->groups->clock;
+    OpName op = op_name(row->name);
+    op.kind = sorter->kernels_only ? OP_PLAIN : op.kind;
+    Group *group = group_of(sorter, text_format("named %s", row->name), &op);
+    add_to_level(group, label_of("own"), row, own_ms(row, clock));
+    group->plain = group->named = true;
+    group->annotation = own_ms(row, clock) < 0.9 * total_ms(row, clock);
+}
+
+/* The top rows of a table may have backward's products without their nodes. Two of three products
+ * are backward's, and all of mm if forward ran addmm. Returns backward's part. */
+static double guess_backward_product(Sorter *sorter, const OpName *op, double ms)
+{
+    double backward_ms = sorter->has_addmm && op_is(op, "mm") ? ms : 2 * ms / 3;
+    int index = family_of(sorter, op->family.text);
+    sorter->groups->families[index].op_ms += backward_ms;
+    sorter->groups->families[index].guessed = true;
+    return backward_ms;
+}
+
+static void add_forward(Sorter *sorter, const TableRow *row)
+{
+    OpName op = op_name(row->name);
+    Shapes shapes = shapes_parse(row->shapes);
+    OpSizes sizes = op_sizes(&op, &shapes);
+    bool bare_product = op_is(&op, "mm bmm"), plain = op.kind == OP_PLAIN || bare_product;
+    Clock clock = sorter->groups->clock;
+    double ms = plain ? own_ms(row, clock) : total_ms(row, clock);
+    bool guessed = bare_product && sorter->trains && !sorter->has_product_nodes;
+    if (guessed)
+        ms -= guess_backward_product(sorter, &op, ms);
+    bool updates_parameter = plain && gradients_of(sorter, &sizes.input) > 0;
+    bool on_scalars = sorter->has_shapes && !row->shapes && op_is(&op, ARITHMETIC);
+    if (is_shown_elsewhere(sorter, &op) || updates_parameter || on_scalars)
+        return;
+    Group *group = group_of(sorter, key_of(&op, &sizes), &op);
+    add_to_level(group, plain && !guessed ? label_of("own") : level_name(&op, row->name), row, ms);
+    group->plain = plain && !guessed && group->level_count == 1;
+    group->estimated |= guessed && ms > 0;
+}
+
+static void add_node(Sorter *sorter, const TableRow *row, Part part)
+{
+    OpName op = op_name(op_accumulates(row->name) ? ACCUMULATE_FAMILY : row->name);
+    int index = family_of(sorter, op.family.text);
+    Family *family = &sorter->groups->families[index];
+    *(part == PART_ENGINE ? &family->engine_ms : &family->node_ms) +=
+        total_ms(row, sorter->groups->clock);
+    *(part == PART_ENGINE ? &family->engine_calls : &family->node_calls) += row->calls;
+}
+
+static Group *find_group(const Sorter *sorter, const OpName *op, const Shapes *shapes)
+{
+    OpSizes sizes = op_sizes(op, shapes);
+    char *key = key_of(op, &sizes);
+    int found = names_find(&sorter->keys, key);
+    free(key);
+    return found < 0 ? NULL : &sorter->groups->groups[found];
+}
+
+static void count_node(const Sorter *sorter, const TableRow *row)
+{
+    OpName op = op_name(row->name);
+    Shapes shapes = shapes_parse(row->shapes);
+    Group *group = find_group(sorter, &op, &shapes);
+    if (group)
+        group->node_calls += row->calls;
+}
+
+/* Its operands are the output's gradient, then the forward op's; cuDNN's had the input first. */
+static void add_backward_op(Sorter *sorter, const TableRow *row)
+{
+    OpName op = op_name(row->name);
+    if (op.kind == OP_HELPER)
+        return;
+    int index = family_of(sorter, op.family.text);
+    sorter->groups->families[index].op_ms += own_ms(row, sorter->groups->clock);
+    Shapes given = shapes_parse(row->shapes);
+    for (int gradient = 0; gradient < 2; gradient++) {
+        Group *group = find_group(sorter, &op, &(Shapes){{given.of[!gradient], given.of[2]}});
+        if (!group)
+            continue;
+        group->backward_op_ms = fmax(group->backward_op_ms, total_ms(row, sorter->groups->clock));
+        group->output = given.of[gradient];
+        return;
+    }
+}
+
+static bool is_python_or_runtime(const char *name)
+{
+    return strstr(name, ".py(") || *name == '<' || *name == '[' || text_starts(name, "cuda") ||
+           text_starts(name, "hip") || text_starts(name, "cuLaunch");
+}
+
+static void add_op(Sorter *sorter, const TableRow *row)
+{
+    OpName op = op_name(row->name);
+    if (!sorter->kernels_only && (is_backward_op(row) || is_python_or_runtime(row->name)))
+        return;
+    if (text_starts(row->name, "aten::") ||
+        (!sorter->kernels_only && !sorter->has_namespaces &&
+         (row->shapes || op.kind != OP_PLAIN || op_is(&op, ARITHMETIC " cat"))))
+        add_forward(sorter, row);
+    else if (!sorter->kernels_only && strcasestr(row->name, "backward"))
+        sorter->groups->around_backward_ms += fmax(row->self_ms[sorter->groups->clock], 0);
+    else if (sorter->kernels_only || op.kind != OP_HELPER)
+        add_named(sorter, row);
+}
+
+static void add_row(Sorter *sorter, const TableRow *row)
+{
+    Groups *groups = sorter->groups;
+    Part part = op_part(row->name);
+    if (part == PART_STEP && !is_device_row(row))
+        groups->steps += row->calls;
+    if (is_device_row(row) != sorter->kernels_only ||
+        (sorter->kernels_only && part != PART_OP && part != PART_COMMUNICATION))
+        return;
+    groups->listed_ms += row->self_ms[groups->clock];
+    if (text_starts(row->name, "Optimizer.step"))
+        sorter->optimizer_steps = fmax(sorter->optimizer_steps, row->calls);
+    if (part == PART_ENGINE || part == PART_NODE)
+        add_node(sorter, row, part);
+    else if (part == PART_OPTIMIZER)
+        groups->optimizer_ms += total_ms(row, groups->clock);
+    else if (part == PART_DATA)
+        groups->data_ms += total_ms(row, groups->clock);
+    else if (part == PART_COMMUNICATION)
+        groups->communication_ms += own_ms(row, groups->clock);
+    else if (part == PART_STEP)
+        add_named(sorter, row);
+    else if (part == PART_OP)
+        add_op(sorter, row);
+}
+
+static void size_group(const Sorter *sorter, Group *group)
+{
+    OpName outermost = op_name(group->row->name);
+    Shapes shapes = shapes_parse(group->row->shapes);
+    group->sizes = op_sizes(&outermost, &shapes);
+    group->gradients = gradients_of(sorter, &group->sizes.weight);
+}
+
+Groups groups_of(const Table *table)
+{
+    Groups groups = {0};
+    Sorter sorter = {table, &groups};
+    survey(&sorter);
+    for (int i = 0; i < table->row_count; i++)
+        add_row(&sorter, &table->rows[i]);
+    for (int i = 0; !sorter.kernels_only && i < table->row_count; i++) {
+        const TableRow *row = &table->rows[i];
+        if (is_backward_op(row) && !is_device_row(row))
+            add_backward_op(&sorter, row);
+        else if (op_part(row->name) == PART_NODE)
+            count_node(&sorter, row);
+    }
+    for (int i = 0; i < groups.group_count; i++)
+        size_group(&sorter, &groups.groups[i]);
+    groups.steps = groups.steps ? groups.steps : fmax(sorter.optimizer_steps, 1);
+    names_free(&sorter.keys);
+    names_free(&sorter.families);
+    names_free(&sorter.parameter_index);
+    for (int i = 0; i < sorter.parameter_count; i++)
+        free(sorter.parameters[i].shape);
+    free(sorter.parameters);
+    return groups;
+}
+
+double family_backward_ms(const Family *family)
+{
+    return fmax(family->engine_ms, fmax(family->node_ms, family->op_ms));
+}
+
+void groups_free(Groups *groups)
+{
+    for (int i = 0; i < groups->group_count; i++) {
+        free(groups->groups[i].key);
+        free(groups->groups[i].levels);
+    }
+    for (int i = 0; i < groups->family_count; i++)
+        free(groups->families[i].name);
+    free(groups->groups);
+    free(groups->families);
+}

@@ -1,0 +1,340 @@
+#include "read/profiler/trace_events.h"
+
+#include "base/alloc.h"
+#include "base/json_stream.h"
+#include "base/text.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+
+enum { MOST_EVENTS = 500000000, MOST_THREADS = 1 << 22, MOST_DEVICES = 1024 };
+/* Later operands of an op with thousands tell nothing more. */
+enum { MOST_TEXT_BYTES = 400 };
+
+typedef enum {
+    KEY_OTHER,
+    KEY_PHASE,
+    KEY_CATEGORY,
+    KEY_NAME,
+    KEY_PROCESS,
+    KEY_THREAD,
+    KEY_START,
+    KEY_DURATION,
+    KEY_ARGS,
+    KEY_DIMS,
+    KEY_TYPES,
+    KEY_SEQUENCE,
+    KEY_CORRELATION,
+    KEY_DEVICE,
+    KEY_EVENTS,
+    KEY_DEVICES,
+} Key;
+
+#define KEY(text, key)                                                                             \
+    {                                                                                              \
+        text, sizeof(text) - 1, key                                                                \
+    }
+static const struct {
+    const char *text;
+    size_t length;
+    Key key;
+} keys[] = {
+    KEY("ph", KEY_PHASE),
+    KEY("cat", KEY_CATEGORY),
+    KEY("name", KEY_NAME),
+    KEY("pid", KEY_PROCESS),
+    KEY("tid", KEY_THREAD),
+    KEY("ts", KEY_START),
+    KEY("dur", KEY_DURATION),
+    KEY("args", KEY_ARGS),
+    KEY("Input Dims", KEY_DIMS),
+    KEY("Input dims", KEY_DIMS),
+    KEY("Input type", KEY_TYPES),
+    KEY("Sequence number", KEY_SEQUENCE),
+    KEY("correlation", KEY_CORRELATION),
+    KEY("device", KEY_DEVICE),
+    KEY("traceEvents", KEY_EVENTS),
+    KEY("deviceProperties", KEY_DEVICES),
+};
+
+typedef struct {
+    Trace *trace;
+    Texts threads;
+    Strings devices;
+    double kernel_device; /* NAN until a kernel tells */
+    int depth, event_depth;
+    Key section, field, argument; /* the last key of the file, of an event and of its args */
+    /* The event being read. */
+    Event event;
+    bool complete;
+    double device;
+    Buffer category, name, process, thread, dims;
+} Parser;
+
+static Key key_of(const char *text, size_t length)
+{
+    for (int i = 0; i < COUNT_OF(keys); i++)
+        if (keys[i].length == length && keys[i].text[0] == text[0] &&
+            memcmp(keys[i].text, text, length) == 0)
+            return keys[i].key;
+    return KEY_OTHER;
+}
+
+static int texts_add(Texts *texts, const char *text)
+{
+    int index = names_find(&texts->index, text);
+    if (index >= 0)
+        return index;
+    APPEND(texts->all.items, texts->all.count, text_copy(text));
+    index = texts->all.count - 1;
+    return names_add(&texts->index, texts->all.items[index], index);
+}
+
+static void texts_free(Texts *texts)
+{
+    strings_free(&texts->all);
+    names_free(&texts->index);
+}
+
+/* False for what takes no part in any layer's time: copies, Python's frames, the GPU's annotations.
+ */
+static bool classify(const Parser *parser, EventKind *kind)
+{
+    const char *category = buffer_text(&parser->category);
+    if (!*category && text_equal(parser->process.data, "CUDA functions"))
+        *kind = EVENT_DEVICE_OP;
+    else if (!*category || text_equal(category, "cpu_op") || text_equal(category, "Operator"))
+        *kind = EVENT_OP;
+    else if (text_equal(category, "python_function"))
+        return *kind = EVENT_SCOPE, text_starts(buffer_text(&parser->name), "nn.Module: ");
+    else if (text_equal(category, "user_annotation"))
+        *kind = EVENT_SCOPE;
+    else if (strcasecmp(category, "kernel") == 0)
+        *kind = EVENT_KERNEL;
+    else if (strcasestr(category, "runtime") || text_ends(category, "_driver"))
+        *kind = EVENT_LAUNCH;
+    else
+        return false;
+    return true;
+}
+
+static bool finish_event(Parser *parser, Error *error)
+{
+    Trace *trace = parser->trace;
+    Event *event = &parser->event;
+    EventKind kind;
+    if (!parser->complete || !classify(parser, &kind))
+        return true;
+    const char *name = buffer_text(&parser->name);
+    if (!(fabs(event->start_us) < 1e19))
+        return fail(error, "the event '%.60s' has no finite ts", name);
+    if (!(event->us < 1e15))
+        return fail(error, "the event '%.60s' has no finite dur", name);
+    event->us = MAX(event->us, 0); /* -1 marks one that had not ended */
+    buffer_putc(&parser->thread, ' ');
+    buffer_puts(&parser->thread, buffer_text(&parser->process));
+    int thread = texts_add(&parser->threads, parser->thread.data);
+    if (thread >= MOST_THREADS || trace->event_count >= MOST_EVENTS)
+        return fail(error, "more than %d events or %d threads", MOST_EVENTS, MOST_THREADS);
+    event->thread = thread;
+    event->kind = kind;
+    event->name = texts_add(&trace->texts, name);
+    event->shapes = parser->dims.length ? texts_add(&trace->texts, parser->dims.data) : -1;
+    if (kind == EVENT_KERNEL && isnan(parser->kernel_device))
+        parser->kernel_device = parser->device;
+    APPEND(trace->events, trace->event_count, *event);
+    return true;
+}
+
+static void start_event(Parser *parser)
+{
+    parser->event = (Event){.start_us = NAN, .us = NAN};
+    parser->complete = false;
+    parser->device = NAN;
+    Buffer *texts[] = {&parser->category, &parser->name, &parser->process, &parser->thread,
+                       &parser->dims};
+    for (int i = 0; i < COUNT_OF(texts); i++)
+        buffer_clear(texts[i]);
+}
+
+static void take_type(Event *event, const char *text, size_t length)
+{
+    static const struct {
+        const char *name;
+        unsigned bytes, integral;
+    } types[] = {
+        {"float", 4},       {"c10::BFloat16", 2},       {"c10::Half", 2},        {"double", 8},
+        {"c10::Float8", 1}, {"long", 8, true},          {"int", 4, true},        {"bool", 1, true},
+        {"short", 2, true}, {"unsigned char", 1, true}, {"signed char", 1, true}};
+    for (int i = 0; i < COUNT_OF(types) && (!event->element_bytes || event->integral); i++) {
+        size_t known = strlen(types[i].name);
+        if (length >= known && memcmp(text, types[i].name, known) == 0 &&
+            (!event->element_bytes || !types[i].integral)) {
+            event->element_bytes = types[i].bytes;
+            event->integral = types[i].integral;
+        }
+    }
+}
+
+/* Writes the dimensions as a table shows them. */
+static void take_dim(Buffer *dims, JsonType type, const char *text, size_t length)
+{
+    if (dims->length > MOST_TEXT_BYTES)
+        return;
+    if (type != JSON_END && dims->length && dims->data[dims->length - 1] != '[')
+        buffer_add(dims, ", ", 2);
+    if (type == JSON_NUMBER)
+        buffer_add(dims, text, MIN(length, 20));
+    else if (type == JSON_ARRAY || type == JSON_END)
+        buffer_putc(dims, type == JSON_END ? ']' : '[');
+}
+
+static double number_of(JsonType type, const char *text, size_t length)
+{
+    bool quoted = type == JSON_STRING && length && isdigit((unsigned char)*text);
+    return type == JSON_NUMBER || quoted ? json_digits_value(text, length) : NAN;
+}
+
+static void take_argument(Parser *parser, JsonType type, const char *text, size_t length)
+{
+    if (parser->argument == KEY_DIMS) {
+        take_dim(&parser->dims, type, text, length);
+    } else if (parser->argument == KEY_TYPES && type == JSON_STRING) {
+        take_type(&parser->event, text, length);
+    } else if (parser->argument == KEY_DEVICE) {
+        parser->device = number_of(type, text, length);
+    } else if (parser->argument == KEY_SEQUENCE || parser->argument == KEY_CORRELATION) {
+        double id = number_of(type, text, length);
+        if (id >= 0 && id < 1e18)
+            parser->event.link = 1 + (uint32_t)((uint64_t)id % UINT32_MAX);
+    }
+}
+
+static void take_field(Parser *parser, JsonType type, const char *text, size_t length)
+{
+    Buffer *texts[] = {[KEY_CATEGORY] = &parser->category,
+                       [KEY_NAME] = &parser->name,
+                       [KEY_PROCESS] = &parser->process,
+                       [KEY_THREAD] = &parser->thread};
+    if (parser->field == KEY_PHASE)
+        parser->complete = length == 1 && *text == 'X';
+    else if (parser->field == KEY_START)
+        parser->event.start_us = number_of(type, text, length);
+    else if (parser->field == KEY_DURATION)
+        parser->event.us = number_of(type, text, length);
+    else if (parser->field >= KEY_CATEGORY && parser->field <= KEY_THREAD)
+        buffer_add(texts[parser->field], text, MIN(length, MOST_TEXT_BYTES));
+}
+
+static void take_key(Parser *parser, int depth, const char *text, size_t length)
+{
+    if (depth == 1) {
+        parser->section = key_of(text, length);
+    } else if (depth == parser->event_depth) {
+        parser->field = key_of(text, length);
+        parser->argument = KEY_OTHER;
+    } else if (depth == parser->event_depth + 1 && parser->field == KEY_ARGS) {
+        parser->argument = key_of(text, length);
+    }
+}
+
+static bool handle(void *context, JsonType type, const char *text, size_t length, Error *error)
+{
+    Parser *parser = context;
+    parser->depth -= type == JSON_END;
+    int depth = parser->depth; /* of the arrays and objects around this */
+    parser->depth += type == JSON_ARRAY || type == JSON_OBJECT;
+    if (type == JSON_KEY) {
+        take_key(parser, depth, text, length);
+    } else if (depth == 0) {
+        parser->event_depth = type == JSON_ARRAY ? 2 : 3;
+        parser->section = type == JSON_ARRAY ? KEY_EVENTS : KEY_OTHER;
+    } else if (parser->section != KEY_EVENTS) {
+        if (parser->section == KEY_DEVICES && depth == 3 && parser->field == KEY_NAME &&
+            type == JSON_STRING && parser->devices.count < MOST_DEVICES)
+            strings_add(&parser->devices, "%.*s", (int)MIN(length, MOST_TEXT_BYTES), text);
+    } else if (depth > parser->event_depth) {
+        take_argument(parser, type, text, length);
+    } else if (depth == parser->event_depth) {
+        take_field(parser, type, text, length);
+    } else if (depth == parser->event_depth - 1) {
+        if (type == JSON_END)
+            return finish_event(parser, error);
+        start_event(parser);
+    }
+    return true;
+}
+
+/* What follows the trace: where it has got to, and whether this line has been counted. */
+typedef struct {
+    long line;
+    bool counted;
+} Tail;
+
+static void skip_tail(Reading *reading, Tail *tail, const char *bytes, size_t length)
+{
+    for (size_t i = 0; i < length; i++) {
+        tail->line += bytes[i] == '\n';
+        if (!tail->counted && !isspace((unsigned char)bytes[i]) &&
+            reading->skipped_lines < 1 << 30 && !reading->skipped_lines++)
+            reading->first_skipped_line = tail->line;
+        tail->counted = bytes[i] != '\n' && (tail->counted || !isspace((unsigned char)bytes[i]));
+    }
+}
+
+static bool stream_all(Reading *reading, JsonStream *stream, Buffer *block, Error *error)
+{
+    const char *bytes = trace_find(reading->text);
+    reading_skip(reading, reading->text, bytes);
+    long lines_before = text_line_of(reading->text, bytes) - 1;
+    Tail tail = {0};
+    for (size_t length = strlen(bytes), used = 0;; used = 0) {
+        if (!json_stream_done(stream)) {
+            if (!json_stream_feed(stream, bytes, length, &used, error))
+                return fail_at(error, "%s:%ld", reading->name,
+                               lines_before + json_stream_line(stream));
+            tail.line = lines_before + json_stream_line(stream);
+        }
+        skip_tail(reading, &tail, bytes + used, length - used);
+        if (!reading->rest || source_ended(reading->rest))
+            break;
+        if (!progress_report(reading->progress, "reading the trace",
+                             source_fraction(reading->rest)))
+            return fail(error, "%s: cancelled", reading->name);
+        buffer_clear(block);
+        if (!source_read(reading->rest, block, error))
+            return false;
+        bytes = block->data;
+        length = block->length;
+    }
+    return json_stream_done(stream) ||
+           fail(error, "%s:%ld: the trace is truncated", reading->name, tail.line);
+}
+
+bool trace_read(Reading *reading, Trace *trace, Error *error)
+{
+    *trace = (Trace){0};
+    Parser parser = {trace, .kernel_device = NAN};
+    JsonStream *stream = json_stream_new(handle, &parser);
+    Buffer block = {0};
+    bool ok = stream_all(reading, stream, &block, error);
+    bool listed = parser.kernel_device >= 0 && parser.kernel_device < parser.devices.count;
+    if (parser.devices.count)
+        trace->device = text_copy(parser.devices.items[listed ? (int)parser.kernel_device : 0]);
+    json_stream_free(stream);
+    Buffer *texts[] = {&block,          &parser.category, &parser.name,
+                       &parser.process, &parser.thread,   &parser.dims};
+    for (int i = 0; i < COUNT_OF(texts); i++)
+        buffer_free(texts[i]);
+    texts_free(&parser.threads);
+    strings_free(&parser.devices);
+    return ok;
+}
+
+void trace_free(Trace *trace)
+{
+    free(trace->events);
+    texts_free(&trace->texts);
+    free(trace->device);
+}

@@ -1,0 +1,144 @@
+#include "read/profiler/traits.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+
+static int add_family(Families *families, const char *name)
+{
+    int found = names_find(&families->index, name);
+    if (found >= 0)
+        return found;
+    strings_add(&families->names, "%s", name);
+    found = families->names.count - 1;
+    return names_add(&families->index, families->names.items[found], found);
+}
+
+/* A global average pool runs as a mean, and a graph may show either. */
+static int family_of(Families *families, const OpName *op)
+{
+    return add_family(families, op_is(op, "mean") ? "avgpool" : op->family.text);
+}
+
+int families_add_class(Families *families, const char *label)
+{
+    OpName op = op_name(label);
+    return family_of(families, &op);
+}
+
+void families_free(Families *families)
+{
+    strings_free(&families->names);
+    names_free(&families->index);
+}
+
+static Traits traits_of_shapes(const OpName *op, const char *text, Families *families)
+{
+    Shapes shapes = shapes_parse(text);
+    OpSizes sizes = op_sizes(op, &shapes);
+    int family = family_of(families, op);
+    double input = shape_size(&sizes.input);
+    if (op->kind == OP_PLAIN)
+        input = fmax(input, shape_size(&shapes.of[1]));
+    return (Traits){op->kind, family, family, sizes.weights, 0, sizes.fan_in, sizes.fan_out, input};
+}
+
+Traits *traits_of_ops(const Profile *profile, Families *families)
+{
+    Traits *all = NEW(Traits, profile->op_count);
+    for (int i = 0; i < profile->op_count; i++) {
+        const ProfileOp *op = &profile->ops[i];
+        OpName known = op_name(op->no_op ? "" : op->name);
+        all[i] = traits_of_shapes(&known, op->shapes, families);
+        all[i].biases = all[i].fan_out;
+        if (op->node)
+            all[i].alias = families_add_class(families, op->node);
+        else if (op_is(&known, "dropout")) /* as on a CPU */
+            all[i].alias = families_add_class(families, "mul");
+    }
+    return all;
+}
+
+/* The nth argument of Conv2d(3, 64, ...) or Linear(in_features=512, out_features=10), or NAN. */
+static double argument(const char *description, int index)
+{
+    const char *at = strchr(description, '(');
+    for (int i = 0; at && i < index; i++)
+        at = strchr(at + 1, ',');
+    if (!at)
+        return NAN;
+    at += 1 + strspn(at + 1, " _abcdefghijklmnopqrstuvwxyz=");
+    return isdigit((unsigned char)*at) ? strtod(at, NULL) : NAN;
+}
+
+static void read_description(const Layer *layer, double element_bytes, Traits *traits)
+{
+    if (traits->kind < OP_CONV || traits->kind > OP_NORM || traits->weights > 0)
+        return;
+    if (layer->parameter_bytes > 0) {
+        traits->weights = round(layer->parameter_bytes / element_bytes);
+        traits->biases = 1;
+    }
+    const char *groups = strstr(layer->name, "groups=");
+    if (traits->kind == OP_NORM || op_name(layer->name).kind != traits->kind)
+        return;
+    traits->fan_in = argument(layer->name, 0);
+    traits->fan_out = argument(layer->name, 1);
+    if (groups) /* which of the two a group divides depends on the kind of convolution */
+        traits->fan_in = traits->fan_out = NAN;
+}
+
+static double element_bytes_of(const Model *graph)
+{
+    double bytes = 0;
+    for (int i = 0; i < graph->layer_count; i++)
+        bytes += fmax(graph->layers[i].parameter_bytes, 0);
+    for (int i = 0; i < graph->tie_count; i++)
+        bytes -= graph->ties[i].bytes * (graph->ties[i].layer_count - 1);
+    double each = graph->element_bytes ? graph->element_bytes : round(bytes / graph->parameters);
+    return each >= 1 && each <= 8 ? each : ASSUMED_ELEMENT_BYTES;
+}
+
+static double input_bytes(const Model *graph, int layer)
+{
+    double most = NAN;
+    for (int i = graph->producers.first[layer]; i < graph->producers.first[layer + 1]; i++)
+        most = fmax(most, graph->layers[graph->producers.layers[i]].output_bytes);
+    return most;
+}
+
+Traits *traits_of_layers(const Model *graph, Families *families)
+{
+    Traits *all = NEW(Traits, graph->layer_count);
+    double element_bytes = element_bytes_of(graph);
+    for (int i = 0; i < graph->layer_count; i++) {
+        const Layer *layer = &graph->layers[i];
+        OpName known = op_name(layer->op ? layer->op : layer->name);
+        all[i] = traits_of_shapes(&known, layer->shapes, families);
+        all[i].input = input_bytes(graph, i) / element_bytes;
+        read_description(layer, element_bytes, &all[i]);
+    }
+    return all;
+}
+
+static bool may_equal(double a, double b)
+{
+    return isnan(a) || isnan(b) || a == b;
+}
+
+bool traits_agree(const Traits *layer, const Traits *op)
+{
+    if (isnan(layer->weights) || isnan(op->weights))
+        return layer->kind != OP_LINEAR || (layer->weights != 0 && op->weights != 0);
+    bool with_biases = layer->biases > 0 && layer->weights == op->weights + op->biases;
+    return (layer->weights == op->weights || with_biases) && may_equal(layer->fan_in, op->fan_in) &&
+           may_equal(layer->fan_out, op->fan_out);
+}
+
+bool traits_is_landmark(const Traits *traits)
+{
+    return traits->kind >= OP_CONV && traits->kind <= OP_EMBEDDING && traits->weights != 0;
+}
