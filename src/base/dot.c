@@ -75,6 +75,9 @@ bool dot_parse(const char *name, const char *text, const char *start, const char
     if (!*end)
         return fail(error, "%s:%d: the file is truncated: the digraph has no closing brace", name,
                     text_line_of(text, text + strlen(text) - 1));
+    const char *excess;
+    if (!dot_scan_limits(start, *end, &excess, error))
+        return fail_at(error, "%s:%d", name, text_line_of(text, excess));
     int first_line = text_line_of(text, start);
     char *source = text_format("#line 1\n%.*s", (int)(*end - start), start);
     agseterr(AGMAX);

@@ -7,6 +7,8 @@
 #include <ctype.h>
 #include <string.h>
 
+enum { MOST_DEPTH = 32, MOST_ATTRIBUTES = 200, MOST_EDGES = 8000000 };
+
 static bool in_word(char c)
 {
     return isalnum((unsigned char)c) || c == '_' || c == '.' || (unsigned char)c >= 0x80;
@@ -64,6 +66,44 @@ const char *dot_scan_end(const char *start)
             return at + 1;
     }
     return NULL;
+}
+
+/* cgraph gives every node a slot for every attribute. */
+static bool note_attribute(Names *names, Strings *keys, const char *token, Error *error)
+{
+    char *key = text_slice(token, token_end(token) - token);
+    if (names_add(names, key, keys->count) == keys->count)
+        APPEND(keys->items, keys->count, key);
+    else
+        free(key);
+    return keys->count <= MOST_ATTRIBUTES ||
+           fail(error, "more than %d kinds of attribute", MOST_ATTRIBUTES);
+}
+
+bool dot_scan_limits(const char *start, const char *end, const char **at, Error *error)
+{
+    Names names = {0};
+    Strings keys = {0};
+    int depth = 0, edges = 0;
+    bool ok = true;
+    char previous = 0;
+    for (const char *next = start; ok && next < end; previous = **at) {
+        *at = next;
+        next = skip_blanks(token_end(next));
+        depth += (**at == '{') - (**at == '}');
+        bool is_edge = text_starts(*at, "->");
+        if (depth > MOST_DEPTH)
+            ok = fail(error, "subgraphs are nested more than %d deep", MOST_DEPTH);
+        else if (is_edge && ++edges > MOST_EDGES)
+            ok = fail(error, "more than %d edges", MOST_EDGES);
+        else if (is_edge && previous == '}' && (*next == '{' || text_starts(next, "subgraph")))
+            ok = fail(error, "an edge between two groups of nodes: write each edge by itself");
+        else if (*next == '=' && next < end)
+            ok = note_attribute(&names, &keys, *at, error);
+    }
+    names_free(&names);
+    strings_free(&keys);
+    return ok;
 }
 
 static int node_named(const Names *ids, const char *token)

@@ -1,4 +1,5 @@
-/* What cgraph does not tell: where a graph ends amid other text, and the line of each node. */
+/* What cgraph does not tell: where a graph ends amid other text, whether it can be parsed at a fair
+ * cost, and the line of each node. */
 #ifndef STAGECUT_DOT_SCAN_H
 #define STAGECUT_DOT_SCAN_H
 
@@ -6,6 +7,8 @@
 
 /* Just after the brace that closes the graph at `start`, or NULL. */
 const char *dot_scan_end(const char *start);
+/* Fails on what would cost cgraph more than linear time or memory; *at is then the place. */
+bool dot_scan_limits(const char *start, const char *end, const char **at, Error *error);
 /* Fills in the nodes' lines; `start` is on `first_line`. */
 void dot_scan_lines(const char *start, const char *end, int first_line, DotGraph *graph);
 

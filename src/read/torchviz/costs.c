@@ -91,10 +91,11 @@ static bool keeps_operand(const Op *op, int operand)
 }
 
 /* What an operation keeps that no other made: its input, a mask, indices. */
-static double own_kept_bytes(const Op *op, bool *counted)
+static double own_kept_bytes(const Graph *graph, const Op *op, bool *counted)
 {
     double bytes = op->is->extra_kept * bytes_of(&op->out.shape);
-    if (op->data < 0 && !op->of_weights && op->is->traits & (KEEPS_INPUTS | KEEPS_FACTORS))
+    if (!graph_producer(graph, op, op->data) && !op->of_weights &&
+        op->is->traits & (KEEPS_INPUTS | KEEPS_FACTORS))
         bytes += bytes_of(&op->in.shape);
     for (int i = 0; i < op->saved_count && op->kind == KIND_BROADCAST && op->operand_count == 1;
          i++)
@@ -117,7 +118,7 @@ static void fill_saved(const Graph *graph, Layer *layers)
             if (op->operands[o].op >= 0)
                 kept[op->operands[o].op] |= is_view ? kept[i] : keeps_operand(op, o);
         layers[i].saved_bytes =
-            own_kept_bytes(op, counted) + (kept[i] && !is_view ? layers[i].output_bytes : 0);
+            own_kept_bytes(graph, op, counted) + (kept[i] && !is_view ? layers[i].output_bytes : 0);
     }
     free(kept);
     free(counted);

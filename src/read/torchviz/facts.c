@@ -80,7 +80,7 @@ static void state_arguments(Graph *graph, Op *op)
 {
     Shape data = op_stated_data(op);
     state(graph, op, op->of_weights && op->data < 0 ? 0 : op->data, data);
-    if (op->kind == KIND_MATMUL || op->kind == KIND_BATCHED_MATMUL)
+    if (op_is_product(op))
         state(graph, op, op->factor, op_stated_factor(op));
     if (op->kind == KIND_BROADCAST && op->operand_count == 2)
         state(graph, op, 1, op_argument(op, "other"));
@@ -97,6 +97,12 @@ static int data_operands(const Graph *graph, const Op *op)
     for (int o = 0; o < op->operand_count; o++)
         count += !graph_is_weight(graph, op, o);
     return count;
+}
+
+bool op_rearranges(const Op *op)
+{
+    return op->kind == KIND_RESHAPE || op->kind == KIND_TRANSPOSE || op->kind == KIND_SQUEEZE ||
+           op->kind == KIND_UNSQUEEZE;
 }
 
 static bool keeps_shape(const Graph *graph, const Op *op)
@@ -170,6 +176,13 @@ double op_wants_features(const Op *op)
     return op->kernel.known ? shape_dim(&op->kernel, op->kernel.rank > 1 ? -2 : -1) : 0;
 }
 
+bool op_joins_flattened(const Graph *graph, const Op *op)
+{
+    const Op *producer = graph_producer(graph, op, op->data);
+    return op->kind == KIND_CONCATENATE && producer && producer->kind == KIND_RESHAPE &&
+           !op->wanted_channels;
+}
+
 static void pass_wants_back(const Graph *graph, const Op *op)
 {
     switch (op->kind) {
@@ -195,7 +208,7 @@ static void pass_wants_back(const Graph *graph, const Op *op)
         break;
     default:
         if (keeps_shape(graph, op) || op->kind == KIND_ADD || op->kind == KIND_SCATTER ||
-            (op->kind >= KIND_RESHAPE && op->kind <= KIND_UNSQUEEZE))
+            op_rearranges(op))
             want(graph, op, op->wanted_channels, op->wanted_features);
     }
 }

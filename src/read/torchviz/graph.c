@@ -16,7 +16,8 @@ typedef struct {
     int *saved, saved_count;
     int uses, next_source;
     Visit visit;
-    Operand stands_for; /* neither an op nor a leaf if it stands for nothing */
+    bool next_is_double; /* of the two parts of a weight */
+    Operand stands_for;  /* neither an op nor a leaf if it stands for nothing */
 } Node;
 
 typedef struct {
@@ -78,6 +79,15 @@ static void add_saved(const Builder *builder, const Node *node, Op *op)
     strings_free(&keys);
 }
 
+/* Cross-attention splits one weight into that of the queries and that of the keys and values. */
+static bool splits_projections(const Op *view, int uses)
+{
+    const Shape *shape = &view->operands[0].shape;
+    return text_starts(view->name, "SplitWithSizes") && uses == 2 &&
+           fmod(shape_dim(shape, 0), 3) == 0 &&
+           (shape->rank == 1 || shape_dim(shape, 0) == 3 * shape_dim(shape, 1));
+}
+
 static Operand folded(const Op *view, int uses)
 {
     Operand weight = view->operands[0];
@@ -86,7 +96,8 @@ static Operand folded(const Op *view, int uses)
         *shape = shape_swapped(*shape, -1, -2);
         weight.transposed = !weight.transposed;
     } else if (view->kind == KIND_SPLIT) {
-        *shape = shape_with(*shape, 0, ceil(shape_dim(shape, 0) / uses));
+        int parts = splits_projections(view, uses) ? 3 : uses;
+        *shape = shape_with(*shape, 0, ceil(shape_dim(shape, 0) / parts));
     } else if (view->kind == KIND_SELECT || view->kind == KIND_UNBIND) {
         *shape = shape_without(*shape, 0);
     }
@@ -111,12 +122,16 @@ static void place_operation(Builder *builder, Node *node, const DotNode *dot)
     op.is = earlier >= 0 ? graph->ops[earlier].is : operator_find(op.name);
     op.kind = op.is->kind;
     for (int i = 0; i < node->source_count; i++) {
-        const Operand *operand = &builder->nodes[node->sources[i]].stands_for;
+        Node *source = &builder->nodes[node->sources[i]];
+        Operand *operand = &source->stands_for;
         if (operand->op >= 0 || operand->leaf >= 0)
             APPEND(op.operands, op.operand_count, *operand);
+        if (source->next_is_double)
+            operand->shape.dims[0] *= 2;
     }
     if (op.is->traits & FOLDS && op.operand_count == 1 && op.operands[0].leaf >= 0 && node->uses) {
         node->stands_for = folded(&op, node->uses);
+        node->next_is_double = splits_projections(&op, node->uses);
         free_op(&op);
         return;
     }
@@ -225,6 +240,11 @@ void graph_free(Graph *graph)
     free(graph->ops);
     free(graph->leaves);
     *graph = (Graph){0};
+}
+
+bool op_is_product(const Op *op)
+{
+    return op->kind == KIND_MATMUL || op->kind == KIND_BATCHED_MATMUL;
 }
 
 Op *graph_producer(const Graph *graph, const Op *op, int operand)

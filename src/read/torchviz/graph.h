@@ -13,6 +13,7 @@ typedef struct {
     char *name; /* or "" */
     Shape shape;
     bool is_input;
+    int uses;
 } Leaf;
 
 /* Only arguments that need a gradient are in the graph: data and frozen weights are not. */
@@ -38,8 +39,9 @@ typedef enum {
 typedef struct {
     Shape shape;
     Layout layout;
-    bool exact;   /* the dimensions are the real ones, in their real order */
-    double width; /* of the queries that gave LAYOUT_SCORES */
+    bool exact;    /* the dimensions are the real ones, in their real order */
+    bool permuted; /* an image whose channels may have been moved last */
+    double width;  /* of the queries that gave LAYOUT_SCORES */
 } Value;
 
 typedef struct {
@@ -84,6 +86,8 @@ typedef struct {
 bool graph_build(DotGraph *dot, const char *file, Graph *graph, Error *error);
 void graph_free(Graph *graph);
 
+/* Whether it is a product of two matrices, or of two batches of them. */
+bool op_is_product(const Op *op);
 /* The operation behind an operand, or NULL for a leaf or for the index -1. */
 Op *graph_producer(const Graph *graph, const Op *op, int operand);
 /* Whether an operand is a parameter or is computed from parameters alone. */
@@ -103,5 +107,10 @@ Shape op_stated_factor(const Op *op);
 /* The width of data that the weights of an operation call for, or 0. */
 double op_wants_channels(const Op *op);
 double op_wants_features(const Op *op);
+/* Whether it gives all of its operand in another shape. */
+bool op_rearranges(const Op *op);
+/* Whether it concatenates images that were flattened, as a detector does those of all its levels.
+ */
+bool op_joins_flattened(const Graph *graph, const Op *op);
 
 #endif

@@ -86,6 +86,10 @@ Value rule_convolution(Inference *inference, Op *op)
     bool is_stated = has_kernel && label_has(op->label, "stride");
     for (int axis = 0; axis + 2 < out.shape.rank; axis++) {
         double *side = &out.shape.dims[2 + axis];
+        if (is_stated && !op->transposed &&
+            *side + 2 * label_number(op->label, "padding", axis, 0) <
+                shape_dim(&op->kernel, 2 + axis))
+            inference_misfit(inference, op, 2);
         *side = is_stated ? stated_side(op, axis, *side) : guessed_side(inference, op, axis, *side);
     }
     const Shape *swept = op->transposed     ? &op->in.shape

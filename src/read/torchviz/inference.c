@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { USUAL_CHANNELS = 3, WIDE = 64, VERY_WIDE = 256 };
+enum { USUAL_CHANNELS = 3, WIDE = 64, VERY_WIDE = 256, VOLUME_SHRINKAGE = 4 };
 
 static Value rule_same(Inference *inference, Op *op)
 {
@@ -109,11 +109,21 @@ static Shape source_image(const Inference *inference, const Op *op, double chann
     int rank = op->kernel.rank >= 3 ? op->kernel.rank : given->rank >= 3 ? given->rank : 4;
     if (given->rank == rank && (!channels || given->dims[1] == channels))
         return *given;
-    double side = inference->side / (channels >= VERY_WIDE ? 16 : channels >= WIDE ? 4 : 1);
+    double shrunk = channels >= VERY_WIDE ? 16 : channels >= WIDE ? 4 : 1;
+    if (op->kind == KIND_CHANNEL_NORM && shrunk == 4) /* of the stem, before its pool */
+        shrunk = 2;
+    double side = inference->side / shrunk / (rank > 4 ? VOLUME_SHRINKAGE : 1);
     Shape shape = SHAPE(inference->batch, channels ? channels : USUAL_CHANNELS);
     while (shape.rank < rank)
         shape = shape_inserted(shape, -1, op->transposed ? 1 : ceil(side));
     return shape;
+}
+
+/* A weight that is used at each step of a sequence sees one position at a time. */
+static bool is_in_loop(const Graph *graph, const Op *op)
+{
+    int leaf = op->factor >= 0 ? op->operands[op->factor].leaf : -1;
+    return leaf >= 0 && graph->leaves[leaf].uses > 3;
 }
 
 static Shape source_rows(const Inference *inference, const Op *op, double features)
@@ -127,7 +137,9 @@ static Shape source_rows(const Inference *inference, const Op *op, double featur
                              shape_elements_from(given, 1) == features))
         return *given;
     Shape rows = SHAPE(inference->batch, fmax(features, 1));
-    return inference->positions ? shape_inserted(rows, 1, inference->positions) : rows;
+    return inference->positions && !is_in_loop(inference->graph, op)
+               ? shape_inserted(rows, 1, inference->positions)
+               : rows;
 }
 
 /* The data of an operation that the graph shows none for. */
@@ -140,9 +152,12 @@ static Value source_of(Inference *inference, const Op *op)
                            : source_rows(inference, op, features ? features : op->wanted_features);
     bool as_given = shape_equal(&shape, &inference->given);
     inference->given_was_used |= as_given;
-    if (!as_given && !op->stated.known && !inference->guesses[GUESS_INPUT]++)
+    inference->side_was_used |= is_image && !as_given;
+    bool told = op->stated.known && inference->graph->has_inner_shapes;
+    if (!as_given && !told && !inference->guesses[GUESS_INPUT]++)
         inference->first_guessed_input = shape;
-    return (Value){shape, is_image ? LAYOUT_IMAGE : LAYOUT_ROWS, as_given};
+    return (Value){shape, is_image ? LAYOUT_IMAGE : LAYOUT_ROWS,
+                   as_given || (is_image && inference->graph->has_inner_shapes)};
 }
 
 static Value as_stated(Value inferred, const Shape *stated)
@@ -175,6 +190,17 @@ static Value data_of(Inference *inference, const Op *op)
     return stated.known ? as_stated(value, &stated) : value;
 }
 
+/* Whether a wrong size here means a wrong input or stride. Other rules can err by themselves. */
+static bool tells_of_input(const Op *op)
+{
+    bool follows_input =
+        op->kind == KIND_CONVOLUTION || op->kind == KIND_POOL || op->kind == KIND_AVERAGE_POOL ||
+        op->kind == KIND_PIXEL_SHUFFLE || op->kind == KIND_SAME || op->kind == KIND_ADD ||
+        op->kind == KIND_BROADCAST || op->kind == KIND_CHANNEL_NORM || op->kind == KIND_CONCATENATE;
+    return follows_input && op->out.layout == LAYOUT_IMAGE && op->stated.rank >= 3 &&
+           !op_stated_data(op).known;
+}
+
 static void infer(Inference *inference, Op *op)
 {
     op->flops = 0;
@@ -184,9 +210,7 @@ static void infer(Inference *inference, Op *op)
     if (!op->stated.known)
         return;
     double right = shape_elements(&op->stated), inferred = shape_elements(&op->out.shape);
-    /* Other rules can be wrong whatever the input is, so they say nothing about it. */
-    if (op->out.layout == LAYOUT_IMAGE && op->stated.rank >= 3 && right != inferred &&
-        op->kind != KIND_RESHAPE && op->kind < KIND_SPLIT && op->kind != KIND_REDUCE)
+    if (right != inferred && tells_of_input(op))
         inference_misfit(inference, op, right / inferred);
     op->out = as_stated(op->out, &op->stated);
 }

@@ -14,8 +14,6 @@ typedef enum {
     GUESS_COUNT
 } GuessKind;
 
-enum { USUAL_HEAD_WIDTH = 64 };
-
 typedef struct {
     Graph *graph;
     /* What is supposed. */
@@ -23,11 +21,12 @@ typedef struct {
     double batch;
     double positions; /* of a sequence; 0 if the data is none */
     double side;      /* of an image */
+    bool of_pixels;   /* sequences are the pixels of an image */
     bool unpadded;    /* convolutions have no padding, rather than keeping the size */
     /* What came of it. */
     int guesses[GUESS_COUNT]; /* the number of operations that rest on each */
     Shape first_guessed_input;
-    bool given_was_used;
+    bool given_was_used, side_was_used;
     int misfits; /* places where a size is not what a weight or the file says */
     const Op *first_misfit;
     double first_ratio; /* of the right size to the inferred one, there */

@@ -89,7 +89,7 @@ static void add_product_shapes(Buffer *list, const Inference *inference, const O
 static char *operand_shapes(const Inference *inference, const Op *op)
 {
     Buffer list = {0};
-    if (op->kind == KIND_MATMUL || op->kind == KIND_BATCHED_MATMUL) {
+    if (op_is_product(op)) {
         add_product_shapes(&list, inference, op);
     } else if (op->kind == KIND_CONVOLUTION) {
         add_shape(&list, op->in.shape);

@@ -3,16 +3,17 @@
 
 #include <math.h>
 
-/* Whether some last dimensions, or an image's channels and height, make up one row. */
+enum { USUAL_HEAD_WIDTH = 64, MOST_PIXELS_ATTENDED = 2048, USUAL_WINDOW_PIXELS = 49 };
+
+/* An image may also be read along its last axis, or a column at a time. */
 static bool divides_into_rows(const Value *value, double features)
 {
     const Shape *shape = &value->shape;
     if (value->layout != LAYOUT_IMAGE)
         return fmod(shape_elements_from(shape, 1), features) == 0;
-    for (int axis = 1; axis < shape->rank; axis++)
-        if (shape_elements_from(shape, axis) == features)
-            return true;
-    return shape->rank == 4 && shape->dims[1] * shape->dims[2] == features;
+    if (shape->rank == 3)
+        return shape->dims[2] == features;
+    return value->permuted && shape_dim(shape, 1) * shape_dim(shape, 2) == features;
 }
 
 /* The data as rows of this many features, undoing views whose shapes are not stated. */
@@ -24,9 +25,14 @@ static Value as_rows_of(Inference *inference, const Op *op, double features)
     if (shape_dim(shape, -1) == features && (value.exact || !is_image))
         return (Value){*shape, LAYOUT_ROWS, value.exact};
     double batch = shape_dim(shape, 0), each = shape_elements_from(shape, 1);
-    /* A classifier's input is flattened, so as many channels as features means a single pixel. */
-    if (is_image && shape_dim(shape, 1) == features)
+    if (is_image && value.permuted && shape_dim(shape, 1) == features)
         return value_as_rows(value);
+    /* Patches are merged into rows before they are normalized. */
+    const Op *producer = graph_producer(inference->graph, op, op->data);
+    if (producer && op_rearranges(producer))
+        producer = graph_producer(inference->graph, producer, 0);
+    if (producer && producer->kind == KIND_FEATURE_NORM)
+        value.layout = LAYOUT_ROWS;
     if (each > features && divides_into_rows(&value, features))
         return (Value){SHAPE(batch, each / features, features)};
     if (each != features)
@@ -58,16 +64,26 @@ static Value times_frozen_matrix(Inference *inference, Op *op)
     return times_matrix(inference, op, SHAPE(in, out));
 }
 
+/* Attention over a large image is done in windows. */
+static double likely_keys(const Inference *inference, const Value *keys)
+{
+    double count = shape_dim(&keys->shape, -2);
+    return !keys->exact && inference->of_pixels && count > MOST_PIXELS_ATTENDED
+               ? USUAL_WINDOW_PIXELS
+               : count;
+}
+
 /* Queries times keys, and then scores times values. */
 static Value guess_attention(Inference *inference, Op *op, Value right)
 {
     Value left = value_as_rows(op->in), out;
     double batch = shape_dim(&left.shape, 0), queries = shape_dim(&left.shape, -2);
     if (left.layout == LAYOUT_SCORES) {
-        out = (Value){SHAPE(batch, queries, left.width)};
+        out =
+            (Value){SHAPE(batch, queries, op->wanted_features ? op->wanted_features : left.width)};
         op->flops = 2 * shape_elements(&out.shape) * shape_dim(&left.shape, -1);
     } else {
-        double width = shape_dim(&left.shape, -1), keys = shape_dim(&right.shape, -2);
+        double width = shape_dim(&left.shape, -1), keys = likely_keys(inference, &right);
         double heads = fmod(width, USUAL_HEAD_WIDTH) == 0 ? width / USUAL_HEAD_WIDTH : 1;
         out = (Value){SHAPE(batch, heads, queries, keys), LAYOUT_SCORES, .width = width};
         if (left.shape.rank < 3 || op->kind == KIND_MATMUL)
@@ -127,13 +143,14 @@ Value rule_dense(Inference *inference, Op *op)
 Value rule_attention(Inference *inference, Op *op)
 {
     Value queries = op->in.exact ? op->in : value_as_rows(op->in);
-    Shape keys = op_stated_factor(op);
-    if (!keys.known && op->operand_count >= 3) {
-        Value operand = inference_operand(inference, op, 1);
-        keys = operand.exact ? operand.shape : value_as_rows(operand).shape;
-    }
-    op->flops =
-        4 * shape_elements(&queries.shape) * shape_dim(keys.known ? &keys : &queries.shape, -2);
+    Value keys = {op_stated_factor(op), .exact = true};
+    if (!keys.shape.known)
+        keys = op->operand_count >= 3 ? inference_operand(inference, op, 1) : queries;
+    keys = keys.exact ? keys : value_as_rows(keys);
+    /* The projection that follows knows the width better than guessed slices do. */
+    if (!inference->graph->has_inner_shapes && op->wanted_features)
+        queries.shape = shape_with(queries.shape, -1, op->wanted_features);
+    op->flops = 4 * shape_elements(&queries.shape) * likely_keys(inference, &keys);
     return queries;
 }
 

@@ -50,6 +50,7 @@ enum {
     FOLDS = 16,        /* applied to a weight, it gives that weight in another form */
     HAS_BIAS = 32,     /* its first argument is added to the product of the others */
     IS_TRANSPOSED = 64,
+    AVERAGES = 128,
 };
 
 typedef struct {

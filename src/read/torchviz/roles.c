@@ -8,11 +8,6 @@
 
 enum { LARGEST_KERNEL_SIDE = 64 };
 
-static bool is_product(const Op *op)
-{
-    return op->kind == KIND_MATMUL || op->kind == KIND_BATCHED_MATMUL;
-}
-
 /* Of a leaf; -1 for an operation. */
 static int rank_of(const Op *op, int operand)
 {
@@ -47,7 +42,7 @@ static bool looks_like_input(const Op *op, int first, const Leaf *leaf, const Sh
         return true;
     if (op->kind == KIND_CONVOLUTION)
         return rank_of(op, 1) >= 3 || shape_dim(&leaf->shape, -1) > LARGEST_KERNEL_SIDE;
-    if (is_product(op))
+    if (op_is_product(op))
         return first + 1 < op->operand_count && op->operands[first + 1].transposed;
     bool has_weights = op->kind == KIND_CHANNEL_NORM || op->kind == KIND_FEATURE_NORM ||
                        op->kind == KIND_RECURRENT;
@@ -65,7 +60,7 @@ static void find_inputs(Graph *graph, const Shape *input_shape)
         bool is_source = first < op->operand_count;
         for (int o = 0; o < op->operand_count; o++)
             is_source &= op->operands[o].op < 0;
-        if (!is_source || (op->operands[first].transposed && is_product(op)))
+        if (!is_source || (op->operands[first].transposed && op_is_product(op)))
             continue;
         Leaf *leaf = &graph->leaves[op->operands[first].leaf];
         /* With show_saved, a weight that is saved may have lost its name. */
@@ -124,8 +119,10 @@ static void count_uses(Graph *graph, int index)
     const Op *op = &graph->ops[index];
     for (int o = 0; o < op->operand_count; o++) {
         Op *producer = graph_producer(graph, op, o);
-        if (!producer)
+        if (!producer) {
+            graph->leaves[op->operands[o].leaf].uses++;
             continue;
+        }
         if (!producer->uses++)
             producer->first_user = index;
         producer->selects += op->kind == KIND_SELECT;
@@ -140,7 +137,7 @@ void roles_assign(Graph *graph, const Shape *input_shape)
         Op *op = &graph->ops[i];
         op->data = op->factor = op->bias = op->first_user = -1;
         count_uses(graph, i);
-        if (is_product(op)) {
+        if (op_is_product(op)) {
             assign_product(graph, op);
             continue;
         }

@@ -5,10 +5,14 @@
 
 #include <math.h>
 
-enum { USUAL_POSITIONS = 128, MOST_HALVINGS = 6, MOST_OPS_TRIED = 2000000 };
+enum {
+    USUAL_POSITIONS = 128,
+    MOST_HALVINGS = 6,
+    LARGEST_SIDE = 1 << 16,
+    MOST_OPS_SEARCHED = 20000
+};
 
-/* 0 stands for the side that would mend the first misfit. */
-static const double USUAL_SIDES[] = {224, 32, 28, 0, 64, 128, 256, 299};
+static const double USUAL_SIDES[] = {224, 32, 28, 64, 128, 256, 299, 84};
 
 typedef struct {
     bool has_sequences, has_images, has_tokens;
@@ -28,6 +32,9 @@ static Survey survey_of(const Graph *graph)
         survey.has_images |= op->kind == KIND_CONVOLUTION;
         survey.has_sequences |= op->kind == KIND_ATTENTION || op->kind == KIND_RECURRENT ||
                                 op->kind == KIND_BATCHED_MATMUL;
+        survey.has_sequences |=
+            survey.has_tokens &&
+            (op->kind == KIND_CONVOLUTION || op->kind == KIND_SELECT || op->kind == KIND_REDUCE);
         if (op->kind == KIND_EMBEDDING) {
             survey.has_tokens = true;
             survey.vocabulary = fmax(survey.vocabulary, shape_dim(&op->kernel, 0));
@@ -109,36 +116,66 @@ static Inference run_try(const Inference *start, Try try)
     return inference;
 }
 
-static double mending_side(const Inference *first)
+/* Sizes grow with the side, so the first misfit says which way to go. */
+static bool bisect_side(const Inference *start, Try *try)
 {
-    int axes = MAX(first->first_guessed_input.rank - 2, 1);
-    return fmax(1, fmin(round(first->side * pow(first->first_ratio, 1.0 / axes)), 1 << 16));
+    for (double least = 1, most = LARGEST_SIDE; least <= most;) {
+        try->side = floor((least + most) / 2);
+        Inference inference = run_try(start, *try);
+        if (!inference.misfits)
+            return true;
+        if (inference.first_ratio > 1)
+            least = try->side + 1;
+        else
+            most = try->side - 1;
+    }
+    return false;
 }
 
+/* The first try that fits the graph, likely ones first; else the likeliest. */
 static Inference best_try(const Inference *start, double known_side)
 {
-    Try best = {known_side ? known_side : USUAL_SIDES[0]};
-    Inference first = run_try(start, best);
-    if (!first.misfits || !(first.guesses[GUESS_WINDOW] || first.guesses[GUESS_INPUT]))
+    Try usual = {known_side ? known_side : USUAL_SIDES[0]};
+    Inference first = run_try(start, usual);
+    bool side_is_open = !known_side && first.side_was_used;
+    if (!first.misfits || start->graph->op_count > MOST_OPS_SEARCHED)
         return first;
-    int fewest = first.misfits, sides = known_side ? 1 : COUNT_OF(USUAL_SIDES);
-    int tries = MIN(2 * sides * (MOST_HALVINGS + 1), MOST_OPS_TRIED / start->graph->op_count);
-    for (int i = 1; i < tries && fewest; i++) {
-        double side = known_side ? known_side : USUAL_SIDES[i / 2 % sides];
-        Try try = {side ? side : mending_side(&first), i / 2 / sides, i % 2};
-        int misfits = run_try(start, try).misfits;
-        if (misfits < fewest) {
-            fewest = misfits;
-            best = try;
+    int sides = side_is_open ? COUNT_OF(USUAL_SIDES) : 1;
+    int paddings = first.guesses[GUESS_WINDOW] ? 2 : 1;
+    for (int halvings = 0; halvings <= (paddings > 1 ? MOST_HALVINGS : 0); halvings++)
+        for (int i = 0; i < sides * paddings; i++) {
+            Try try = {side_is_open ? USUAL_SIDES[i / paddings] : usual.side, halvings,
+                       i % paddings};
+            Inference inference = run_try(start, try);
+            if (!inference.misfits)
+                return inference;
         }
+    for (int i = 0; side_is_open && i < paddings; i++) {
+        Try try = {.unpadded = i};
+        if (bisect_side(start, &try))
+            return run_try(start, try);
     }
-    return run_try(start, best);
+    return run_try(start, usual);
+}
+
+/* Of the input image, or 0. Segmentation networks end by resizing to it. */
+static double evident_side(const Inference *start)
+{
+    const Graph *graph = start->graph;
+    if (start->given.rank >= 3)
+        return shape_dim(&start->given, -1);
+    for (int i = 0; i < graph->leaf_count; i++)
+        if (graph->leaves[i].is_input && graph->leaves[i].shape.rank >= 3)
+            return shape_dim(&graph->leaves[i].shape, -1);
+    const Op *last = graph->op_count ? &graph->ops[graph->op_count - 1] : NULL;
+    bool resizes = last && last->kind == KIND_UPSAMPLE && last->stated.rank >= 3;
+    return resizes && !graph->has_inner_shapes ? shape_dim(&last->stated, -1) : 0;
 }
 
 Inference inference_search(Graph *graph, const Shape *given, int batch)
 {
     Survey survey = survey_of(graph);
-    Inference file = {graph};
+    Inference file = {graph, .of_pixels = survey.has_images && !survey.has_tokens};
     suppose_from_file(&file, &survey);
     Inference start = file;
     suppose_from_user(&start, &survey, given, batch);
@@ -148,9 +185,5 @@ Inference inference_search(Graph *graph, const Shape *given, int batch)
         start = file;
     else if (differs)
         forget_outputs(graph);
-    const Shape *image = start.given.rank >= 3 ? &start.given : NULL;
-    for (int i = 0; i < graph->leaf_count && !image; i++)
-        if (graph->leaves[i].is_input && graph->leaves[i].shape.rank >= 3)
-            image = &graph->leaves[i].shape;
-    return best_try(&start, image ? shape_dim(image, -1) : 0);
+    return best_try(&start, evident_side(&start));
 }

@@ -193,6 +193,10 @@ static bool place_op(const Guess *guess, int index)
         op->stride = usual_stride(guess->graph, op, !was_image);
         place->content = IMAGE;
     }
+    if (is_pool(op) && place->content == NO_IMAGE)
+        place->content = IMAGE;
+    if (op_joins_flattened(guess->graph, op) || op->kind == KIND_STACK || op->kind == KIND_SCATTER)
+        *place = (Place){.before = place->before};
     if (place->is_join)
         settle_join(guess, index);
     else if (op->kind == KIND_CONVOLUTION || is_pool(op))
@@ -201,10 +205,9 @@ static bool place_op(const Guess *guess, int index)
     place->level -= op->kind == KIND_UPSAMPLE || op->kind == KIND_PIXEL_SHUFFLE;
     if (was_image && (op->kind == KIND_REDUCE || op->kind == KIND_ADAPTIVE_POOL))
         place->content = POOLED;
-    else if (op->kind == KIND_MATMUL || op->kind == KIND_BATCHED_MATMUL || op->kind == KIND_DENSE ||
-             op->kind == KIND_RESHAPE || op->kind == KIND_REGIONS)
-        place->content =
-            op->kind == KIND_RESHAPE && !op->wanted_features ? place->content : NO_IMAGE;
+    else if (op_is_product(op) || op->kind == KIND_DENSE || op->kind == KIND_REGIONS ||
+             (op->kind == KIND_RESHAPE && op->wanted_features))
+        place->content = NO_IMAGE;
     return was_image && place->content != IMAGE;
 }
 
@@ -222,38 +225,64 @@ static bool can_stride_join(const Guess *guess, int join)
 
 typedef enum { NEVER, UNLIKELY, LIKELY } Chance;
 
-static Chance convolution_chance(const Guess *guess, int index, bool pooled_later, bool branched)
+/* What lies between a step of the trunk and the head. */
+typedef struct {
+    int pools; /* on the whole trunk */
+    bool pooled, branched;
+    const Op *convolution; /* the next, or NULL */
+} Later;
+
+/* A network that pools does not also stride, but for its stem. */
+static bool relies_on_pools(const Later *later)
 {
-    const Op *op = &guess->graph->ops[index], *next = next_of_note(guess->graph, op);
+    return later->pooled || later->pools > 1;
+}
+
+static Chance convolution_chance(const Guess *guess, int index, const Later *later)
+{
+    const Op *op = &guess->graph->ops[index];
     if (op->stride > 1 || op->transposed || kernel_side(op) <= 1)
         return NEVER;
     double channels = op->kernel.dims[0];
+    if (op->kernel.rank < 4)
+        return UNLIKELY;
     if (guess->places[index].before == ROOT)
-        return branched || !pooled_later ? LIKELY : UNLIKELY;
-    if (pooled_later)
+        return later->branched || !later->pooled ? LIKELY : UNLIKELY;
+    if (relies_on_pools(later))
         return UNLIKELY;
     if (!is_depthwise(op))
         return channels > shape_dim(&op->kernel, 1) ? LIKELY : UNLIKELY;
-    /* The separable block just after the stem mostly changes the width alone. */
+    /* The separable block just after the stem changes the width or the size; later ones, both. */
     bool after_stem = branch_of(guess, index, ROOT).convolutions == 2;
-    bool keeps_width = next->kind == KIND_CONVOLUTION && shape_dim(&next->kernel, 0) == channels;
-    return (after_stem && next->kind != KIND_REDUCE) || keeps_width ? UNLIKELY : LIKELY;
+    bool keeps_width = later->convolution && shape_dim(&later->convolution->kernel, 0) == channels;
+    return after_stem == keeps_width ? LIKELY : UNLIKELY;
+}
+
+/* By operation, up to `head`. The caller frees it. */
+static Chance *trunk_chances(const Guess *guess, int head)
+{
+    Chance *chances = NEW(Chance, head + 1);
+    Later later = {0};
+    for (int i = head; i != ROOT; i = guess->places[i].before)
+        later.pools += is_pool(&guess->graph->ops[i]);
+    for (int i = head; i != ROOT; i = guess->places[i].before) {
+        const Op *op = &guess->graph->ops[i];
+        if (guess->places[i].is_join) {
+            chances[i] = !relies_on_pools(&later) && can_stride_join(guess, i) ? LIKELY : NEVER;
+        } else if (op->kind == KIND_CONVOLUTION) {
+            chances[i] = convolution_chance(guess, i, &later);
+            later.convolution = op;
+        }
+        later.pooled |= is_pool(op);
+        later.branched |= guess->places[i].is_join;
+    }
+    return chances;
 }
 
 /* Strides `count` more steps of the trunk of `head`: the likeliest, and of those the earliest. */
 static void stride_trunk(const Guess *guess, int head, int count, Chance least)
 {
-    Chance *chances = NEW(Chance, head + 1);
-    bool pooled_later = false, branched = false;
-    for (int i = head; i != ROOT; i = guess->places[i].before) {
-        const Op *op = &guess->graph->ops[i];
-        if (guess->places[i].is_join)
-            chances[i] = !pooled_later && can_stride_join(guess, i) ? LIKELY : NEVER;
-        else if (op->kind == KIND_CONVOLUTION)
-            chances[i] = convolution_chance(guess, i, pooled_later, branched);
-        pooled_later |= is_pool(op);
-        branched |= guess->places[i].is_join;
-    }
+    Chance *chances = trunk_chances(guess, head);
     for (Chance chance = LIKELY; chance >= least; chance--)
         for (int i = 0; i <= head && count > 0; i++) {
             if (chances[i] != chance)
@@ -267,6 +296,27 @@ static void stride_trunk(const Guess *guess, int head, int count, Chance least)
     free(chances);
 }
 
+/* Whether the image ends in a global pool, for a classifier. */
+static bool classifies(const Guess *guess, int head)
+{
+    const Op *ops = guess->graph->ops, *op = &ops[head];
+    return guess->places[head].content == POOLED && !op->wanted_channels &&
+           (op->wanted_features || (op->uses && op_rearranges(&ops[op->first_user])));
+}
+
+/* Without a classifier, this is where a backbone of separable convolutions ends; or ROOT. */
+static int widest_depthwise(const Guess *guess)
+{
+    const Op *ops = guess->graph->ops;
+    int widest = ROOT;
+    for (int i = 0; i < guess->graph->op_count; i++)
+        if (ops[i].kind == KIND_CONVOLUTION && is_depthwise(&ops[i]) &&
+            guess->places[i].before != ROOT &&
+            (widest == ROOT || ops[i].kernel.dims[0] > ops[widest].kernel.dims[0]))
+            widest = i;
+    return widest;
+}
+
 void strides_guess(Graph *graph, int halvings, double side)
 {
     Guess guess = {graph, NEW(Place, graph->op_count)};
@@ -274,15 +324,11 @@ void strides_guess(Graph *graph, int halvings, double side)
     for (int i = 0; i < graph->op_count; i++)
         if (place_op(&guess, i))
             head = i;
-    if (head != ROOT) {
-        /* Classifiers that pool globally end near 7 x 7, after five halvings at most. */
-        const Op *op = &graph->ops[head];
-        bool classifies = guess.places[head].content == POOLED && !op->wanted_channels &&
-                          (op->wanted_features || op->uses);
-        int usual = classifies ? (int)fmin(5, floor(log2(fmax(side, 7) / 7))) : 0;
-        if (halvings || classifies)
-            stride_trunk(&guess, head, (halvings ? halvings : usual) - guess.places[head].level,
-                         halvings ? UNLIKELY : LIKELY);
-    }
+    if (!halvings && (head == ROOT || !classifies(&guess, head)))
+        head = widest_depthwise(&guess);
+    /* Backbones end near 7 x 7, after five halvings at most. */
+    int wanted = halvings ? halvings : (int)fmin(5, floor(log2(fmax(side, 7) / 7)));
+    if (head != ROOT)
+        stride_trunk(&guess, head, wanted - guess.places[head].level, halvings ? UNLIKELY : LIKELY);
     free(guess.places);
 }

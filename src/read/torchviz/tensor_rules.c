@@ -30,8 +30,26 @@ static Value combined(Value a, Value b)
 {
     Shape both = a.exact && b.exact ? shape_broadcast(&a.shape, &b.shape) : (Shape){0};
     double excess = shape_elements(&b.shape) - shape_elements(&a.shape);
-    Value larger = excess > 0 || (excess == 0 && b.layout == LAYOUT_IMAGE && !a.exact) ? b : a;
+    Value larger =
+        excess > 0 || (excess == 0 && !a.exact && (b.exact || b.layout == LAYOUT_IMAGE)) ? b : a;
     return both.known ? with_shape(larger, both) : larger;
+}
+
+/* With an axis of positions, even if there is only one. */
+static Value as_sequence(Value value)
+{
+    value = value_as_rows(value);
+    return value.shape.rank == 2 ? with_shape(value, shape_inserted(value.shape, 1, 1)) : value;
+}
+
+/* A table of positions that is added says how many there are. */
+static void check_positions(Inference *inference, const Op *op, Value table)
+{
+    Shape data = as_sequence(op->in).shape;
+    if (op->kind == KIND_ADD && table.exact && !op->in.exact && table.shape.rank == 3 &&
+        data.rank == 3 && table.shape.dims[2] == data.dims[2] && table.shape.dims[1] > 1 &&
+        table.shape.dims[1] != data.dims[1])
+        inference_misfit(inference, op, table.shape.dims[1] / data.dims[1]);
 }
 
 Value rule_broadcast(Inference *inference, Op *op)
@@ -41,6 +59,8 @@ Value rule_broadcast(Inference *inference, Op *op)
         Value operand = inference_operand(inference, op, o);
         if (op->of_weights || !graph_is_weight(inference->graph, op, o))
             out = combined(out, operand);
+        else
+            check_positions(inference, op, operand);
     }
     Shape other = op_argument(op, "other");
     if (other.known && out.exact)
@@ -59,7 +79,7 @@ static Value guess_reduction(const Op *op)
         return with_shape(out, keeps_width && out.shape.rank >= 3 ? SHAPE(out.shape.dims[0], width)
                                                                   : shape_with(out.shape, -1, 1));
     /* Of all reductions of an image, only a mean is usually over its pixels. */
-    if (!keeps_width && op->is->traits & KEEPS_INPUTS)
+    if (!keeps_width && !(op->is->traits & AVERAGES))
         return with_shape(out, shape_with(out.shape, 1, 1));
     for (int axis = 2; axis < out.shape.rank; axis++)
         out.shape.dims[axis] = 1;
@@ -100,7 +120,7 @@ Value rule_transpose(Inference *inference, Op *op)
         for (int i = 0; i < order.rank; i++)
             out.shape.dims[i] = shape_dim(&op->in.shape, shape_axis(&out.shape, order.dims[i]));
     else
-        return inexact(out);
+        return (Value){out.shape, out.layout, .permuted = true, .width = out.width};
     out.layout = out.layout == LAYOUT_IMAGE ? LAYOUT_ROWS : out.layout;
     return out;
 }
@@ -206,13 +226,6 @@ Value rule_scatter(Inference *inference, Op *op)
     return out;
 }
 
-static bool is_flattened(const Inference *inference, const Op *op, int operand)
-{
-    const Op *producer = graph_producer(inference->graph, op, operand);
-    return producer && producer->kind == KIND_RESHAPE && !producer->out.exact &&
-           producer->out.layout == LAYOUT_IMAGE && !op->wanted_channels;
-}
-
 /* Along the width, unless the next weight wants the width as it is or a learned token is added. */
 static Value guess_concatenation(const Inference *inference, const Op *op)
 {
@@ -227,9 +240,10 @@ static Value guess_concatenation(const Inference *inference, const Op *op)
     }
     int axis = value_width_axis(&out);
     if (tokens || (shape_dim(&out.shape, axis) == op->wanted_features && out.shape.rank >= 3)) {
-        out = value_as_rows(out);
+        out = as_sequence(out);
         axis = 1;
-    } else if (is_flattened(inference, op, op->data)) {
+    } else if (out.layout == LAYOUT_IMAGE && !out.exact &&
+               op_joins_flattened(inference->graph, op)) {
         return (Value){SHAPE(shape_dim(&out.shape, 0), each)};
     }
     if (out.shape.rank < 2)
