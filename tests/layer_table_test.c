@@ -78,6 +78,8 @@ static void inputs_and_stages_give_graph_and_plan(void **state)
     }
     assert_close(number_at(json, "stages.0.send_bytes"), 110);
     assert_close(number_at(json, "layers.3.saved_bytes"), 0);
+    json = open_text(TITLES ",stage\na,1,1,1,1,0\ntotal_norm,1,1,1,1,0\n");
+    assert_int_equal(json_count(at(json, "layers")), 2);
 }
 
 static void only_module_paths_are_paths(void **state)

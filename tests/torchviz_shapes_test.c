@@ -106,6 +106,8 @@ static void strides_follow_from_the_graph(void **state)
         {"so does a table of positions", NULL,
          "a" CONV "(8,3,16,16); v View a; j Cat (1,1,8) v; p Add j (1,37,8)", "a", 8 * 36,
          2 * 288 * 768},
+        {"no channels make no pixels", NULL,
+         "a" CONV "(0,3,3,3); p AdaptiveAvgPool2D a; f Mm p T(2,9)", "p", 0, 0},
         {"a frozen kernel does the usual work", "1,3,8,8",
          "a" CONV "(4,3,3,3); b" CONV "a; n NativeBatchNorm b (9) (9)", "b", 9 * 64, 2 * 256 * 27}};
     for (int i = 0; i < COUNT_OF(cases); i++)
@@ -145,6 +147,8 @@ static void attributes_are_followed(void **state)
         {"a pool", "2,3,21,10",
          STATED "p MaxPool2D a | kernel_size: (2, 2) stride: () ceil_mode: True", "p",
          2 * 8 * 5 * 5, 0},
+        {"no fewer groups than one", "1,3,8,8",
+         "a" CONV "(4,3,3,3); b" CONV "a (6,4,3) | groups: -3", "b", 6 * 64, 2 * 384 * 12},
         {"padding", "2,3,21,10", STATED "p ConstantPadNd a | pad: (1, 2)", "p", 2 * 8 * 9 * 13, 0},
         {"a slice", "2,3,21,10",
          STATED "t Transpose a | dim0: 1 dim1: 3; s Slice t | dim: 1 start: 18446744073709551611 "
@@ -157,12 +161,104 @@ static void attributes_are_followed(void **state)
         check(&cases[i]);
 }
 
+static void check_sane(const char *dot, const Settings *settings)
+{
+    Document document;
+    Error error;
+    if (!read_document_text("random", dot, settings, &document, &error))
+        fail_test("%s\n%s", error.message, dot);
+    for (int i = 0; i < document.model->layer_count; i++) {
+        const Layer *layer = &document.model->layers[i];
+        if (!(layer->output_bytes >= 0 && layer->saved_bytes >= 0) || layer->forward.flops < 0 ||
+            isinf(layer->backward.flops))
+            fail_test("%s\n%s", layer->id, dot);
+    }
+    document_free(&document);
+}
+
+#define ANY(items) ((items)[random_between(&seed, 0, COUNT_OF(items) - 1)])
+
+/* Whatever the operators are applied to, a size is a number and never negative. */
+static void any_graph_has_sane_figures(void **state)
+{
+    static const char *const operators[] = {"Convolution",
+                                            "SlowConvTranspose2D",
+                                            "Addmm",
+                                            "Mm",
+                                            "Bmm",
+                                            "Linear",
+                                            "CudnnRnn",
+                                            "FlashAttention",
+                                            "Embedding",
+                                            "NativeBatchNorm",
+                                            "NativeLayerNorm",
+                                            "MaxPool2D",
+                                            "AvgPool2D",
+                                            "AdaptiveAvgPool2D",
+                                            "UpsampleNearest2D",
+                                            "PixelShuffle",
+                                            "ConstantPadNd",
+                                            "ROIAlign",
+                                            "Add",
+                                            "Mul",
+                                            "Relu",
+                                            "Mean",
+                                            "Sum",
+                                            "NllLoss",
+                                            "View",
+                                            "Permute",
+                                            "Squeeze",
+                                            "Unsqueeze",
+                                            "SplitWithSizes",
+                                            "Unbind",
+                                            "Select",
+                                            "Slice",
+                                            "Index",
+                                            "IndexPut",
+                                            "Cat",
+                                            "Stack",
+                                            "Odd"};
+    static const char *const shapes[] = {"()",        "(0)",        "(6)",       "(6,2)",
+                                         "(2,0)",     "(1,6,2)",    "(6,2,3,3)", "(6,1,2,2)",
+                                         "(0,0,0,0)", "(2,2,2,2,2)"};
+    static const char *const keys[] = {
+        "dim",        "dims",        "stride",         "kernel_size",
+        "padding",    "pad",         "self_sym_sizes", "mat2_sym_sizes",
+        "split_size", "output_size", "groups",         "step"};
+    uint64_t seed = 1;
+    Settings settings = settings_default();
+    for (int round = 0; round < 3000; round++) {
+        Buffer dot = {0}, line = {0};
+        buffer_puts(&dot, "digraph {");
+        for (int op = 0; op < 8; op++) {
+            buffer_clear(&line);
+            buffer_printf(&line, "n%d %s", op, ANY(operators));
+            for (int count = random_between(&seed, 0, 3); count > 0; count--)
+                if (op && random_between(&seed, 0, 2))
+                    buffer_printf(&line, " n%d", random_between(&seed, MAX(0, op - 2), op - 1));
+                else
+                    buffer_printf(&line, " %s", ANY(shapes));
+            if (round % 2) {
+                buffer_printf(&line, " | %s: ", ANY(keys));
+                buffer_puts(&line, random_between(&seed, 0, 5) ? ANY(shapes) : "-3");
+            }
+            draw(&dot, line.data);
+        }
+        buffer_putc(&dot, '}');
+        check_sane(dot.data, &settings);
+        buffer_free(&dot);
+        buffer_free(&line);
+    }
+    settings_free(&settings);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(strides_follow_from_the_graph),
         cmocka_unit_test(sequences_keep_their_positions),
         cmocka_unit_test(attributes_are_followed),
+        cmocka_unit_test(any_graph_has_sane_figures),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -135,13 +135,15 @@ static void bad_files_name_place_and_cause(void **state)
         {"digraph {a [label=MmBackward]\n" BLUE("w", "(3, -4)") "w -> a}", "negative"},
         {"digraph {a [label=MmBackward]\n" BLUE("w", "(999999999999, 999999999999)") "w -> a}",
          "impossibly large"},
-        {"digraph {a [label=AccumulateGrad]}", "no layers"},
+        {"digraph {a [label=\"(1, 9)\" fillcolor=darkolivegreen1]}", "made under no_grad()"},
         {"digraph {a [label=MmBackward] {a b} -> {c d}}", "two groups"},
         {"digraph {a [label=MmBackward] {{{{{{{{{{{{{{{{{{{{{{{{{{{{{{{{ "
          "}}}}}}}}}}}}}}}}}}}}}}}}}}}}}}}}}",
          "nested more than 32"}};
     for (int i = 0; i < COUNT_OF(cases); i++)
         assert_refused(run("%s", scratch("bad", cases[i][0])), 1, cases[i][1]);
+    const char *wide = keep(text_format("digraph {a [label=\"MmBackward%70000s\"]}", ""));
+    assert_refused(run("%s", scratch("bad", wide)), 1, "longer than 65536 bytes");
 }
 
 /* From PyTorch; NAN where there is no such figure. */

@@ -7,7 +7,13 @@
 #include <ctype.h>
 #include <string.h>
 
-enum { MOST_DEPTH = 32, MOST_ATTRIBUTES = 200, MOST_EDGES = 8000000 };
+enum {
+    MOST_DEPTH = 32,
+    MOST_ATTRIBUTES = 200,
+    MOST_EDGES = 8000000,
+    LONGEST_TOKEN = 1 << 16,
+    MOST_LISTED_NODES = 2000
+};
 
 static bool in_word(char c)
 {
@@ -84,15 +90,20 @@ bool dot_scan_limits(const char *start, const char *end, const char **at, Error 
 {
     Names names = {0};
     Strings keys = {0};
-    int depth = 0, edges = 0;
-    bool ok = true;
+    int depth = 0, edges = 0, listed = 0;
+    bool ok = true, in_list = false;
     char previous = 0;
     for (const char *next = start; ok && next < end; previous = **at) {
         *at = next;
         next = skip_blanks(token_end(next));
         depth += (**at == '{') - (**at == '}');
         bool is_edge = text_starts(*at, "->");
-        if (depth > MOST_DEPTH)
+        in_list = **at == '[' || (in_list && **at != ']');
+        if (next < end && next - *at > LONGEST_TOKEN)
+            ok = fail(error, "a name, label or comment is longer than %d bytes", LONGEST_TOKEN);
+        else if (**at == ',' && !in_list && ++listed > MOST_LISTED_NODES)
+            ok = fail(error, "too many nodes in lists with commas: write each edge by itself");
+        else if (depth > MOST_DEPTH)
             ok = fail(error, "subgraphs are nested more than %d deep", MOST_DEPTH);
         else if (is_edge && ++edges > MOST_EDGES)
             ok = fail(error, "more than %d edges", MOST_EDGES);

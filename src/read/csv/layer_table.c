@@ -63,6 +63,8 @@ static bool is_total(Table *table)
     const char *name = cell(table, COLUMN_NAME);
     bool total = strncasecmp(name, "total", 5) == 0 || strncasecmp(name, "grand total", 11) == 0;
     double ms;
+    if (*cell(table, COLUMN_STAGE) || *cell(table, COLUMN_INPUTS))
+        return false;
     if (!table->rows.count || (!total && *name && strcasecmp(name, "sum") != 0))
         return false;
     if (!figure_read(&table->header, &table->notation, &table->record, COLUMN_FORWARD, &ms, NULL))

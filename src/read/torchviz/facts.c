@@ -3,6 +3,8 @@
 #include "read/torchviz/graph.h"
 #include "read/torchviz/label.h"
 
+#include <math.h>
+
 static Shape first_stated(const Op *op, const char *const *names)
 {
     Shape shape = {0};
@@ -157,14 +159,18 @@ static void want(const Graph *graph, const Op *op, double channels, double featu
     }
 }
 
+double op_groups(const Op *op)
+{
+    return fmax(1, label_number(op->label, "groups", 0, 1));
+}
+
 double op_wants_channels(const Op *op)
 {
     if (op->kind == KIND_CHANNEL_NORM)
         return op->bias >= 0 ? op->operands[op->bias].shape.dims[0] : op->wanted_channels;
     if (op->kernel.rank < 3)
         return 0;
-    return op->kernel.dims[!op->transposed] *
-           (op->transposed ? 1 : label_number(op->label, "groups", 0, 1));
+    return op->kernel.dims[!op->transposed] * (op->transposed ? 1 : op_groups(op));
 }
 
 double op_wants_features(const Op *op)

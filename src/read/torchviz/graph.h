@@ -104,6 +104,8 @@ void facts_gather(Graph *graph);
 /* What the file states of the `data` or the `factor` argument. */
 Shape op_stated_data(const Op *op);
 Shape op_stated_factor(const Op *op);
+/* Of a convolution; 1 unless the file says. */
+double op_groups(const Op *op);
 /* The width of data that the weights of an operation call for, or 0. */
 double op_wants_channels(const Op *op);
 double op_wants_features(const Op *op);

@@ -67,9 +67,7 @@ static double guessed_side(const Inference *inference, const Op *op, int axis, d
 static double output_channels(const Op *op)
 {
     if (op->kernel.rank >= 3)
-        return op->transposed
-                   ? op->kernel.dims[1] * fmax(1, label_number(op->label, "groups", 0, 1))
-                   : op->kernel.dims[0];
+        return op->transposed ? op->kernel.dims[1] * op_groups(op) : op->kernel.dims[0];
     if (op->bias >= 0)
         return op->operands[op->bias].shape.dims[0];
     return op->wanted_channels ? op->wanted_channels
@@ -120,7 +118,7 @@ Value rule_pool(Inference *inference, Op *op)
 /* The pixels that the next weight calls for, if they make a square. */
 static double wanted_pixels(const Op *op, double channels, double otherwise)
 {
-    double side = sqrt(op->wanted_features / channels);
+    double side = sqrt(op->wanted_features / fmax(channels, 1));
     return side >= 1 && side == floor(side) ? side * side : otherwise;
 }
 

@@ -33,7 +33,7 @@ typedef struct {
 } Inference;
 
 /* Tries likely input sizes and strides, and leaves the graph with those that fit it best.
- * `given` may be unknown, and `batch` 0. */
+ * It needs an operation; `given` may be unknown, and `batch` 0. */
 Inference inference_search(Graph *graph, const Shape *given, int batch);
 /* One try. */
 void inference_run(Inference *inference);

@@ -167,8 +167,8 @@ static double evident_side(const Inference *start)
     for (int i = 0; i < graph->leaf_count; i++)
         if (graph->leaves[i].is_input && graph->leaves[i].shape.rank >= 3)
             return shape_dim(&graph->leaves[i].shape, -1);
-    const Op *last = graph->op_count ? &graph->ops[graph->op_count - 1] : NULL;
-    bool resizes = last && last->kind == KIND_UPSAMPLE && last->stated.rank >= 3;
+    const Op *last = &graph->ops[graph->op_count - 1];
+    bool resizes = last->kind == KIND_UPSAMPLE && last->stated.rank >= 3;
     return resizes && !graph->has_inner_shapes ? shape_dim(&last->stated, -1) : 0;
 }
 

@@ -15,6 +15,7 @@ static bool recognises(const char *text)
 {
     const char *start = dot_find(text);
     return start && (strstr(start, "Backward") || strstr(start, "AccumulateGrad") ||
+                     strstr(start, "darkolivegreen1") ||
                      (strstr(start, "lightblue") && strstr(start, "ranksep")));
 }
 
@@ -121,6 +122,11 @@ static bool check_sizes(const Reading *reading, Error *error)
 
 static bool build_model(Graph *graph, Reading *reading, Error *error)
 {
+    if (!graph->op_count)
+        return fail(error,
+                    "%s: the graph has no operations; call make_dot() on an output that needs a "
+                    "gradient, not one that is detached or made under no_grad()",
+                    reading->name);
     Shape given = given_shape(reading->settings);
     roles_assign(graph, &given);
     facts_gather(graph);
