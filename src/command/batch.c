@@ -131,7 +131,9 @@ bool batch_run(const Options *options, Shell *shell, Buffer *out, Status *status
     for (int i = 0; !has_warnings && i < session->warnings.count; i++)
         batch_tell("warning: ", session->warnings.items[i]);
     if (!session->prediction.fits) {
-        batch_tell("", shell_misfit(shell));
+        char *misfit = shell_misfit(shell);
+        batch_tell("", misfit);
+        free(misfit);
         *status = STATUS_NO_FIT;
     }
     return true;

@@ -12,6 +12,11 @@ CommandFunction command_split, command_merge, command_move, command_replicas, co
     command_pin, command_forbid, command_goto, command_undo, command_redo;
 /* optimize_commands.c */
 CommandFunction command_optimize;
+/* trial_commands.c */
+CommandFunction command_search, command_adopt, command_keep, command_restore, command_compare,
+    command_sweep, command_explain;
+/* calibrate.c */
+CommandFunction command_calibrate;
 /* setting_commands.c */
 CommandFunction command_set, command_unset;
 

@@ -63,8 +63,8 @@ static bool complete_argument(const Shell *shell, const Command *command, const 
         example_paths(words);
     for (int i = 0; command->completion == COMPLETE_LAYER && i < model->layer_count; i++)
         strings_add(words, "%s", model->layers[i].id);
-    for (int i = 0; command->completion == COMPLETE_KEPT && i < shell->kept_count; i++)
-        strings_add(words, "%s", shell->kept[i].name);
+    for (int i = 0; command->completion == COMPLETE_KEPT && i < shell->kept.count; i++)
+        strings_add(words, "%s", shell->kept.items[i].name);
     return command->completion == COMPLETE_FILE;
 }
 

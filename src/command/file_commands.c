@@ -71,6 +71,8 @@ bool shell_export(Shell *shell, const char *format, const char *path, Buffer *ou
     bool resaving = now->is_saved_plan && text_equal(format, "plan");
     if ((same_file(path, now->path) && !resaving) || same_file(path, now->settings.profile))
         return fail(error, "%s is the input and would be lost: choose another name", path);
+    if (text_equal(format, "report") || text_equal(format, "json"))
+        shell_find_remedies(shell);
     Study study = shell_study(shell);
     Buffer text = {0};
     bool ok = export_study(format, &study, path ? &text : out, error) &&

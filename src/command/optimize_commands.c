@@ -30,14 +30,15 @@ static void show_best(void *shell, const Plan *plan, const Settings *settings)
     take_answer(shell, plan, settings, (Outcome){0}, NULL);
 }
 
-static void tell_outcome(Shell *shell, double before_samples_per_s, bool changed)
+static void tell_outcome(Shell *shell, double before_merit, bool changed)
 {
     Study study = shell_study(shell);
     const Prediction *prediction = study.prediction;
     bool is_default = study.setup->settings.target != TARGET_NONE &&
                       plan_equal(study.plan, &shell->session.now.start);
+    char *misfit = prediction->fits || shell->yields ? NULL : shell_misfit(shell);
     if (!prediction->fits)
-        shell_say(shell, "%s", shell_misfit(shell));
+        shell_say(shell, "%s", misfit ? misfit : words_outcome(study.outcome, prediction).text);
     else if (!changed || is_default)
         shell_say(shell, "%s is already the best%s",
                   is_default ? "the framework's default" : "this plan",
@@ -45,8 +46,14 @@ static void tell_outcome(Shell *shell, double before_samples_per_s, bool changed
     else
         shell_say(shell, "optimized in %s: %s, %s",
                   format_duration(1000 * study.outcome->seconds).text,
-                  format_gain(prediction->samples_per_s / before_samples_per_s).text,
+                  format_gain(session_merit(&shell->session) / before_merit).text,
                   words_outcome(study.outcome, prediction).text);
+    free(misfit);
+    for (int id = 0; id < SETTING_COUNT; id++)
+        if (setting_table[id].effect == EFFECT_SHAPE && study.setup->settings.given[id] &&
+            id != SET_STRAIGHT)
+            shell_say(shell, "%s stayed as set (:unset %s frees it)", setting_table[id].name,
+                      setting_table[id].name);
 }
 
 bool command_optimize(Shell *shell, const char *argument, Error *error)
@@ -60,13 +67,13 @@ bool command_optimize(Shell *shell, const char *argument, Error *error)
                        .progress = session->progress,
                        .watch = shell->context ? show_best : NULL,
                        .watch_context = shell};
-    double before_samples_per_s = session->prediction.samples_per_s;
+    double before_merit = session_merit(session);
     bool amend = shell->amend;
     Answer answer = {0};
     bool ok = optimize(&request, &answer, error) &&
               take_answer(shell, &answer.plan, &answer.settings, answer.outcome, error);
     if (ok)
-        tell_outcome(shell, before_samples_per_s, !plan_equal(&start.plan, &answer.plan));
+        tell_outcome(shell, before_merit, !plan_equal(&start.plan, &answer.plan));
     shell->amend = amend;
     answer_free(&answer);
     state_free(&start);

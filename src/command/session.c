@@ -18,15 +18,21 @@ static void drop_setup(Setup *setup, Predictor *predictor)
     free(setup);
 }
 
-static double throughput_of(const Setup *setup, const Plan *plan)
+static double merit_of(const Setup *setup, const Prediction *prediction)
+{
+    return setup->settings.objective == OBJECTIVE_CAPACITY ? prediction->kv_tokens
+                                                           : prediction->samples_per_s;
+}
+
+static double predict_merit(const Setup *setup, const Plan *plan)
 {
     Predictor predictor = {setup};
     Prediction prediction = {0};
-    double samples_per_s =
-        predict(&predictor, plan, &prediction, NULL) ? prediction.samples_per_s : NAN;
+    double merit =
+        predict(&predictor, plan, &prediction, NULL) ? merit_of(setup, &prediction) : NAN;
     prediction_free(&prediction);
     predictor_free(&predictor);
-    return samples_per_s;
+    return merit;
 }
 
 static void gather_warnings(Session *session)
@@ -76,9 +82,9 @@ static bool enter(Session *session, State *state, Error *error)
     if (!state->start.stage_count)
         state->start = plan_copy(&state->plan);
     if (plan_equal(&state->start, &state->plan))
-        session->start_samples_per_s = prediction.samples_per_s;
+        session->start_merit = merit_of(setup, &prediction);
     else if (!same_setup || !plan_equal(&state->start, &session->now.start))
-        session->start_samples_per_s = throughput_of(setup, &state->start);
+        session->start_merit = predict_merit(setup, &state->start);
     session->listing_revision += !same_setup || !plan_same_order(&state->plan, &session->now.plan);
     if (!same_setup) {
         drop_setup(session->setup, &session->predictor);
@@ -183,6 +189,11 @@ void session_free(Session *session)
     state_free(&session->now);
 }
 
+double session_merit(const Session *session)
+{
+    return merit_of(session->setup, &session->prediction);
+}
+
 Study session_study(const Session *session)
 {
     return (Study){.setup = session->setup,
@@ -191,5 +202,5 @@ Study session_study(const Session *session)
                    .prediction = &session->prediction,
                    .outcome = &session->now.outcome,
                    .warnings = &session->warnings,
-                   .gain = session->prediction.samples_per_s / session->start_samples_per_s};
+                   .gain = session_merit(session) / session->start_merit};
 }

@@ -17,7 +17,7 @@ typedef struct {
     Setup *setup;
     Predictor predictor;
     Prediction prediction;
-    double start_samples_per_s; /* NAN if the starting plan cannot run with these settings */
+    double start_merit; /* NAN if the starting plan cannot run with these settings */
     Strings warnings;
     States undo, redo;
     long revision;         /* grows with every change */
@@ -42,6 +42,8 @@ bool session_undo(Session *session, Error *error);
 bool session_redo(Session *session, Error *error);
 void session_free(Session *session);
 
+/* By the objective: samples per second, or tokens of cache. */
+double session_merit(const Session *session);
 /* Lasts until the next change. */
 Study session_study(const Session *session);
 

@@ -128,8 +128,16 @@ static bool commit_setting(Shell *shell, State *state, SettingId id, Error *erro
     char *value = shell_setting_value(shell, id);
     shell_say(shell, "%s is %s", setting_table[id].name, *value ? value : "not set");
     free(value);
-    if (recut)
+    if (recut && !shell->session.now.settings.auto_optimize)
         shell_say(shell, "the plan could not run with that, so it is now an even split");
+    shell->adopted[id] = false;
+    if (shell->session.now.settings.auto_optimize && setting_table[id].effect != EFFECT_ONCE) {
+        Error cause;
+        shell->amend = shell->yields = true;
+        if (!command_optimize(shell, "", &cause))
+            shell_say(shell, "%s", cause.message);
+        shell->amend = shell->yields = false;
+    }
     return true;
 }
 
@@ -165,7 +173,9 @@ bool command_set(Shell *shell, const char *argument, Error *error)
     if (id == SET_PROFILE)
         return command_profile(shell, argument, error);
     State state = state_copy(&shell->session.now);
-    char *value = shell_path(*argument ? argument : "on");
+    char *value = shell_path(*argument                             ? argument
+                             : setting_number(&state.settings, id) ? "off"
+                                                                   : "on");
     bool ok = setting_set(&state.settings, id, value, error);
     free(value);
     if (!ok) {

@@ -3,6 +3,8 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "export/explain.h"
+#include "optimize/remedy.h"
 #include "read/source.h"
 
 #include <string.h>
@@ -160,6 +162,7 @@ bool shell_open(Shell *shell, const char *path, const Settings *settings, const 
     if (!session_open(&shell->session, path, settings, usual, error))
         return false;
     shell->cursor = shell->on_cut = 0;
+    shell->tables[TABLE_SEARCH].revision = 0;
     text_replace(&shell->save_path, shell->session.now.is_saved_plan ? path : NULL);
     shell_mark_saved(shell);
     return true;
@@ -167,21 +170,46 @@ bool shell_open(Shell *shell, const char *path, const Settings *settings, const 
 
 Study shell_study(const Shell *shell)
 {
-    return session_study(&shell->session);
+    Study study = session_study(&shell->session);
+    if (shell->remedies.revision == shell->session.revision)
+        study.remedies = &shell->remedies.trials;
+    if (shell->tables[TABLE_SEARCH].revision)
+        study.search = &shell->tables[TABLE_SEARCH].trials;
+    return study;
 }
 
-const char *shell_misfit(Shell *shell)
+Trial shell_trial(const Shell *shell)
 {
-    return "the plan does not fit";
+    const State *now = &shell->session.now;
+    Trial trial;
+    trial_predict(&trial, now->model, &now->settings, &now->plan, NULL);
+    trial.outcome = now->outcome;
+    return trial;
+}
+
+void shell_find_remedies(Shell *shell)
+{
+    if (shell->session.prediction.fits || shell->remedies.revision == shell->session.revision)
+        return;
+    Trial now = shell_trial(shell);
+    trials_free(&shell->remedies.trials);
+    shell->remedies = (Table){remedies_find(&now), shell->session.revision};
+    trial_free(&now);
+}
+
+char *shell_misfit(Shell *shell)
+{
+    shell_find_remedies(shell);
+    Study study = shell_study(shell);
+    return explain_misfit(&study);
 }
 
 void shell_free(Shell *shell)
 {
-    for (int i = 0; i < shell->kept_count; i++) {
-        free(shell->kept[i].name);
-        state_free(&shell->kept[i].state);
-    }
-    free(shell->kept);
+    for (int id = 0; id < TABLE_COUNT; id++)
+        trials_free(&shell->tables[id].trials);
+    trials_free(&shell->remedies.trials);
+    trials_free(&shell->kept);
     free(shell->save_path);
     state_free(&shell->saved);
     buffer_free(&shell->message);

@@ -31,10 +31,12 @@ typedef struct {
 
 extern const Command command_table[];
 
+typedef enum { TABLE_COMPARE, TABLE_SWEEP, TABLE_SEARCH, TABLE_COUNT } TableId;
+
 typedef struct {
-    char *name;
-    State state;
-} KeptPlan;
+    Trials trials;
+    long revision; /* of the session when they were made, or 0 */
+} Table;
 
 /* Starts as {0}. */
 struct Shell {
@@ -50,8 +52,12 @@ struct Shell {
     Buffer message, page;
     const char *page_title;
 
-    KeptPlan *kept;
-    int kept_count;
+    Trials kept;
+    Table tables[TABLE_COUNT], remedies;
+    TableId last_table;          /* which `adopt` takes from */
+    SettingId swept;             /* by the last sweep */
+    bool adopted[SETTING_COUNT]; /* given by a search's result, and so open to the next search */
+
     char *save_path;
     State saved; /* as last opened or written */
 
@@ -81,8 +87,12 @@ bool shell_complete(const Shell *shell, const char *before, Strings *words);
 bool shell_unsaved(const Shell *shell);
 void shell_mark_saved(Shell *shell);
 
-/* What does not fit, by how much, and the cheapest remedy. It lasts until the next change. */
-const char *shell_misfit(Shell *shell);
+/* The current plan. The caller frees it. */
+Trial shell_trial(const Shell *shell);
+/* If the plan does not fit, looks for remedies, which shell_study() then has. */
+void shell_find_remedies(Shell *shell);
+/* What does not fit, by how much, and the cheapest remedy. The caller frees it. */
+char *shell_misfit(Shell *shell);
 
 /* The cut that `move` and `merge` take by default, or 0 if there is none. */
 int shell_active_cut(const Shell *shell);

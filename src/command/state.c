@@ -30,13 +30,10 @@ bool state_read(State *state, const char *path, const Settings *settings, const 
 
 State state_copy(const State *state)
 {
-    return (State){model_retain(state->model),
-                   text_copy(state->path),
-                   settings_copy(&state->settings),
-                   plan_copy(&state->plan),
-                   state->start.stage_count ? plan_copy(&state->start) : (Plan){0},
-                   state->outcome,
-                   state->is_saved_plan};
+    return (State){
+        model_retain(state->model), text_copy(state->path),   settings_copy(&state->settings),
+        plan_copy(&state->plan),    plan_copy(&state->start), state->outcome,
+        state->is_saved_plan};
 }
 
 bool state_equal(const State *a, const State *b)

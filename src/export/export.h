@@ -2,7 +2,7 @@
 #ifndef STAGECUT_EXPORT_H
 #define STAGECUT_EXPORT_H
 
-#include "optimize/optimize.h"
+#include "optimize/trial.h"
 
 /* A plan and all that is known of it. Everything is borrowed. */
 typedef struct {
@@ -12,7 +12,9 @@ typedef struct {
     const Prediction *prediction;
     const Outcome *outcome;
     const Strings *warnings;
-    double gain; /* its throughput over the starting plan's, or NAN */
+    const Trials *remedies; /* for a plan that does not fit; NULL if none were sought */
+    const Trials *search;   /* NULL if there has been none */
+    double gain;            /* over the starting plan, by the objective, or NAN */
 } Study;
 
 typedef bool ExportFunction(const Study *study, Buffer *out, Error *error);

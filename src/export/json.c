@@ -1,7 +1,8 @@
 /* --json: the plan and its prediction for programs. stagecut(1) lists the fields. */
 #include "base/alloc.h"
-#include "base/json_writer.h"
-#include "export/export.h"
+#include "export/explain.h"
+#include "export/trial_table.h"
+#include "export/words.h"
 
 #include <math.h>
 
@@ -33,16 +34,7 @@ static void put_settings(JsonWriter *json, const Study *study)
     json_open_object(json, "settings");
     json_put_string(json, "gpu", settings->gpu);
     json_put_number(json, "gpus", settings->gpus);
-    json_put_string(json, "schedule", setting_choice(SET_SCHEDULE, settings->schedule));
-    json_put_number(json, "chunks", settings->chunks);
-    json_put_number(json, "tp", settings->tp);
-    json_put_number(json, "ep", settings->ep);
-    json_put_number(json, "zero", settings->zero);
-    json_put_number(json, "microbatches", study->prediction->microbatches);
-    json_put_number(json, "microbatch_size",
-                    if_known(study->setup->batch_known, settings->microbatch_size));
-    json_put_string(json, "precision", setting_choice(SET_PRECISION, settings->precision));
-    json_put_string(json, "recompute", setting_choice(SET_RECOMPUTE, settings->recompute));
+    words_put_training(json, settings, study->setup->batch_known, study->prediction->microbatches);
     json_close_object(json);
 }
 
@@ -147,6 +139,9 @@ static void put_prediction(JsonWriter *json, const Study *study)
     json_put_number(json, "gpus", prediction->gpus);
     json_put_string(json, "limit", prediction_limit(prediction).text);
     json_put_number(json, "gain", study->gain);
+    char *misfit = prediction->fits ? NULL : explain_misfit(study);
+    json_put_string(json, "misfit", misfit);
+    free(misfit);
     json_close_object(json);
 }
 
@@ -173,6 +168,7 @@ bool export_json(const Study *study, Buffer *out, Error *error)
     put_ranks(&json, study);
     put_prediction(&json, study);
     put_outcome(&json, study->outcome);
+    trials_put_json(study->search, &json, "search");
     json_put_strings(&json, "warnings", study->warnings);
     json_close_object(&json);
     return true;

@@ -1,6 +1,9 @@
 /* --report: the plan and its prediction for people. */
 #include "base/alloc.h"
 #include "base/text.h"
+#include "base/wrap.h"
+#include "export/explain.h"
+#include "export/trial_table.h"
 #include "export/words.h"
 
 #include <math.h>
@@ -32,7 +35,8 @@ static void put_summary(const Study *study, Buffer *out)
                        text_format("%s %s", model->details[i].key,
                                    format_figure(model->details[i].value).text));
     put_owned_line(out, "hardware", cluster_describe(&setup->cluster, setup->settings.gpus));
-    put_owned_line(out, "schedule", words_training(setup, prediction));
+    put_owned_line(out, "schedule",
+                   words_training(&setup->settings, setup->batch_known, prediction->microbatches));
     char *split = plan_split_text(study->plan), *replicas = plan_replicas_text(study->plan);
     put_owned_line(out, "plan",
                    text_format("split %s, replicas %s, on %d GPU%s", split, replicas,
@@ -66,7 +70,8 @@ static void put_stages(const Study *study, Buffer *out)
                   "compute", "sends", "send time", "in flight", "last layer");
     for (int s = 0; s < plan->stage_count; s++) {
         const StagePrediction *stage = &study->prediction->stages[s];
-        char *last = text_printable(layers[plan->order[plan->first[s + 1] - 1]].id);
+        char *last = text_printable(layers[plan->order[plan->first[s + 1] - 1]].name);
+        last[text_fit(last, 16, false)] = '\0';
         buffer_printf(out, "%5d %6d %8d %10s %9s %9s %9d  %s\n", s, plan_stage_size(plan, s),
                       plan->replicas[s], format_duration(stage->compute_ms).text,
                       format_size(known ? stage->send_bytes : NAN).text,
@@ -102,6 +107,17 @@ bool export_report(const Study *study, Buffer *out, Error *error)
     put_summary(study, out);
     put_stages(study, out);
     put_ranks(study, out);
+    if (study->search) {
+        buffer_puts(out, "\nThe search's best\n");
+        trials_print(study->search, study->prediction->samples_per_s, out);
+    }
+    Buffer explanation = {0};
+    explain_plan(study, &explanation);
+    Strings lines = text_wrap(explanation.data, 79, false);
+    for (int i = 0; i < lines.count; i++)
+        buffer_printf(out, "%s%s\n", i ? "" : "\n", lines.items[i]);
+    strings_free(&lines);
+    buffer_free(&explanation);
     if (study->warnings->count)
         buffer_putc(out, '\n');
     for (int i = 0; i < study->warnings->count; i++)

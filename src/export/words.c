@@ -2,14 +2,22 @@
 
 #include <math.h>
 
+double words_unit(const Model *model, const Settings *settings, bool batch_known, const char **unit)
+{
+    *unit = model->transformer ? "tokens/s" : batch_known ? "samples/s" : "batches/s";
+    return model->transformer ? settings->seq_len : 1;
+}
+
+Label words_figure(double throughput)
+{
+    return throughput < 1000 ? format_figure(throughput) : format_grouped(throughput);
+}
+
 Label words_throughput(const Setup *setup, double samples_per_s)
 {
-    if (setup->model->transformer)
-        return label_of("%s tokens/s",
-                        format_grouped(samples_per_s * setup->settings.seq_len).text);
-    Label figure =
-        samples_per_s < 1000 ? format_figure(samples_per_s) : format_grouped(samples_per_s);
-    return label_of("%s %s/s", figure.text, setup->batch_known ? "samples" : "batches");
+    const char *unit;
+    double per_sample = words_unit(setup->model, &setup->settings, setup->batch_known, &unit);
+    return label_of("%s %s", words_figure(samples_per_s * per_sample).text, unit);
 }
 
 Label words_pace(const Prediction *prediction)
@@ -49,14 +57,13 @@ Label words_outcome(const Outcome *outcome, const Prediction *prediction)
     return label_of("within %s%% of the best", format_figure(ceil(1e4 * gap) / 100).text);
 }
 
-char *words_training(const Setup *setup, const Prediction *prediction)
+char *words_training(const Settings *settings, bool batch_known, int microbatches)
 {
-    const Settings *settings = &setup->settings;
     Buffer text = {0};
     buffer_puts(&text, setting_choice(SET_SCHEDULE, settings->schedule));
     if (settings->schedule != SCHEDULE_PIPEDREAM)
-        buffer_printf(&text, " m=%d", prediction->microbatches);
-    if (setup->batch_known)
+        buffer_printf(&text, " m=%d", microbatches);
+    if (batch_known)
         buffer_printf(&text, " b=%d", settings->microbatch_size);
     if (settings->chunks > 1)
         buffer_printf(&text, " v=%d", settings->chunks);
@@ -69,4 +76,18 @@ char *words_training(const Setup *setup, const Prediction *prediction)
     if (settings->recompute != RECOMPUTE_NONE)
         buffer_printf(&text, " recompute=%s", setting_choice(SET_RECOMPUTE, settings->recompute));
     return buffer_take(&text);
+}
+
+void words_put_training(JsonWriter *json, const Settings *settings, bool batch_known,
+                        int microbatches)
+{
+    json_put_string(json, "schedule", setting_choice(SET_SCHEDULE, settings->schedule));
+    json_put_number(json, "chunks", settings->chunks);
+    json_put_number(json, "tp", settings->tp);
+    json_put_number(json, "ep", settings->ep);
+    json_put_number(json, "zero", settings->zero);
+    json_put_number(json, "microbatches", microbatches);
+    json_put_number(json, "microbatch_size", batch_known ? (double)settings->microbatch_size : NAN);
+    json_put_string(json, "precision", setting_choice(SET_PRECISION, settings->precision));
+    json_put_string(json, "recompute", setting_choice(SET_RECOMPUTE, settings->recompute));
 }

@@ -2,9 +2,15 @@
 #ifndef STAGECUT_WORDS_H
 #define STAGECUT_WORDS_H
 
+#include "base/json_writer.h"
 #include "export/export.h"
 
-/* "26.1 batches/s", "410 samples/s", or for a transformer "52.3 k tokens/s". */
+/* What throughput is counted in, as "tokens/s", and how many of those a sample is. */
+double words_unit(const Model *model, const Settings *settings, bool batch_known,
+                  const char **unit);
+/* "26.1" or "52,300". */
+Label words_figure(double throughput);
+/* "26.1 batches/s", "410 samples/s", or for a transformer "52,300 tokens/s". */
 Label words_throughput(const Setup *setup, double samples_per_s);
 /* "step 1.20 s" or "period 38.3 ms". */
 Label words_pace(const Prediction *prediction);
@@ -15,6 +21,9 @@ Label words_gpus(GpuSpan gpus);
 /* "proven best", "within 1.2% of the best", or "" if the optimizer has not run. */
 Label words_outcome(const Outcome *outcome, const Prediction *prediction);
 /* The schedule with the settings that matter to it. The caller frees it. */
-char *words_training(const Setup *setup, const Prediction *prediction);
+char *words_training(const Settings *settings, bool batch_known, int microbatches);
+/* The same as members of a JSON object. */
+void words_put_training(JsonWriter *json, const Settings *settings, bool batch_known,
+                        int microbatches);
 
 #endif

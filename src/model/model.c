@@ -16,10 +16,11 @@ Model *model_new(void)
     return model_retain(model);
 }
 
-Model *model_retain(Model *model)
+Model *model_retain(const Model *model)
 {
-    model->references++;
-    return model;
+    Model *shared = (Model *)model;
+    shared->references++;
+    return shared;
 }
 
 static void free_layer(Layer *layer)

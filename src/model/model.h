@@ -76,15 +76,11 @@ typedef struct {
     struct Transformer *transformer; /* `config` as parsed: one block of memory */
 
     Layer *layers; /* in topological order, once finished */
-    int layer_count;
-    Edge *edges; /* sorted and distinct, once finished */
-    int edge_count;
+    Edge *edges;   /* sorted and distinct, once finished */
     Tie *ties;
-    int tie_count;
     Input *inputs;
-    int input_count;
     Detail *details;
-    int detail_count;
+    int layer_count, edge_count, tie_count, input_count, detail_count;
     Strings warnings;
 
     Adjacency producers, consumers;
@@ -93,7 +89,8 @@ typedef struct {
 } Model;
 
 Model *model_new(void);
-Model *model_retain(Model *model);
+/* The count is all that this changes, so a constant model can be kept too. */
+Model *model_retain(const Model *model);
 void model_release(Model *model);
 /* A finished copy, whose layers' figures the caller may change before sharing it. */
 Model *model_copy(const Model *model);

@@ -26,6 +26,8 @@ Plan plan_new(int layer_count)
 Plan plan_copy(const Plan *plan)
 {
     Plan copy = *plan;
+    if (!plan->order)
+        return copy;
     copy.order = COPY(plan->order, plan->layer_count);
     copy.first = COPY(plan->first, plan->stage_count + 1);
     copy.replicas = COPY(plan->replicas, plan->stage_count);

@@ -6,14 +6,17 @@
 
 #include <math.h>
 
-enum { COARSE_CUTS = 400, MOST_FULL_SLOTS = 128, MOST_STALLS = 6 };
+enum { COARSE_CUTS = 400, MOST_FULL_SLOTS = 128, MOST_STALLS = 6, LARGE_LATTICE = 20000 };
 
 typedef struct {
     Problem *problem;
     Counts choices;
     double slack_bytes; /* INFINITY until memory is seen to matter */
     double floor_ms;    /* no plan is faster */
+    bool lean;          /* see lattice_of_graph() */
 } Search;
+
+static void search_nearby(Search *search, int most_nodes);
 
 /* Every count of replicas or, if not `all`, counts about an eighth apart. */
 static Counts list_choices(const Problem *problem, bool all)
@@ -48,19 +51,24 @@ static PackResult try_period(Search *search, Packing *packing, double period_ms,
  * search at once if that is the best. Unless `exact`, it settles for nearly the best. */
 static double bisect(Search *search, Packing packing, bool exact)
 {
+    /* Small lattices near the best plan save most of the sweeps over a large one. */
+    bool large = packing.lattice->complete && packing.lattice->node_count > LARGE_LATTICE &&
+                 !search->problem->is_chain;
     double low = search->floor_ms, high = problem_target(search->problem);
     for (int round = 0; low < high * (1 - (exact ? 1.5 * TOLERANCE : 1e-3)); round++) {
-        bool probe =
-            isinf(high) || round == 0 || (exact && (round % 3 == 0 || low > high * (1 - 1e-6)));
+        bool due = large ? round % 3 != 2 : round % 3 == 0;
+        bool probe = isinf(high) || round == 0 || (exact && (due || low > high * (1 - 1e-6)));
         double period_ms = probe ? high * (1 - TOLERANCE) : (low + high) / 2;
         Score score;
         PackResult result = try_period(search, &packing, period_ms, &score);
         if (result == PACK_GAVE_UP || (result == PACK_FOUND && isinf(score.cost)))
             break;
+        if (result == PACK_FOUND && large)
+            search_nearby(search, packing.lattice->node_count / 100);
         if (result == PACK_NONE)
             low = period_ms;
         else
-            high = fmin(score.cost, period_ms);
+            high = fmin(fmin(score.cost, period_ms), problem_target(search->problem));
     }
     return low;
 }
@@ -130,8 +138,8 @@ static int *shuffled_order(const Problem *problem, uint64_t seed)
     return order;
 }
 
-/* Where the cuts are too many to list: those near the best plan's order, and then near others. */
-static void search_nearby(Search *search, bool lean)
+/* Tries the cuts near the best plan's order, and near other orders, ever more widely. */
+static void search_nearby(Search *search, int most_nodes)
 {
     Problem *problem = search->problem;
     int window = 6;
@@ -142,13 +150,14 @@ static void search_nearby(Search *search, bool lean)
         int *order = round % 2 ? shuffled_order(problem, round)
                                : COPY(problem->best.order, problem->best.layer_count);
         Lattice lattice;
-        bool listed = lattice_of_graph(&lattice, problem, order, window, lean);
+        bool listed = lattice_of_graph(&lattice, problem, order, window, search->lean);
+        lattice.complete = false; /* it is one more try, not a proof */
         if (listed)
             search_lattice(search, &lattice);
         bool gained = problem_target(problem) < before_ms * (1 - 1e-5);
-        window = !listed                                ? window * 2 / 3
-                 : gained || lattice.node_count > 50000 ? window
-                                                        : window + 2;
+        window = !listed                                     ? window * 2 / 3
+                 : gained || lattice.node_count > most_nodes ? window
+                                                             : window + 2;
         stalls = gained ? 0 : stalls + 1;
         lattice_free(&lattice);
         free(order);
@@ -176,7 +185,6 @@ static void find_least_shortfall(Search *search, const Lattice *lattice)
 static void search_cuts(Search *search)
 {
     Problem *problem = search->problem;
-    bool lean = problem->uniform && !problem->ranks;
     Lattice listed, all = {0};
     if (problem->base.layer_count > 2 * COARSE_CUTS || search->choices.count > 32) {
         Counts few = list_choices(problem, false);
@@ -188,10 +196,11 @@ static void search_cuts(Search *search)
     lattice_of_order(&listed, problem, problem->base.order, MAX_LAYERS + 1);
     search_lattice(search, &listed);
     if (!problem->is_chain && !problem->request->quick && !problem_spend(problem, 0)) {
-        if (lattice_of_all(&all, problem, lean))
+        bool listable = lattice_of_all(&all, problem, search->lean);
+        if (!listable || all.node_count > LARGE_LATTICE)
+            search_nearby(search, listable ? all.node_count / 100 : LARGE_LATTICE);
+        if (listable)
             search_lattice(search, &all);
-        else
-            search_nearby(search, lean);
     }
     problem->none_fits = isinf(problem->lower_bound_ms);
     problem_allow(problem, FINISH_SHARE);
@@ -287,7 +296,8 @@ static void search_each_count(Search *search)
 
 void solve_asynchronous(Problem *problem)
 {
-    Search search = {problem, list_choices(problem, true), INFINITY, simple_bound_ms(problem)};
+    Search search = {problem, list_choices(problem, true), INFINITY, simple_bound_ms(problem),
+                     problem->uniform && !problem->ranks};
     problem->lower_bound_ms = search.floor_ms;
     Plan plain = plan_copy(&problem->base);
     plan_set_even(&plain, problem->setup.model, 1);

@@ -130,5 +130,6 @@ double pipeline_work_bound_ms(const Problem *problem, int microbatches, int rank
 double pipeline_target_ms(const Problem *problem, int ranks, int replicas)
 {
     bool fewer_gpus = ranks * replicas * problem->setup.settings.tp < problem->score.gpus;
-    return problem_target(problem) * (fewer_gpus ? 1 + TOLERANCE : 1 - TOLERANCE);
+    double best_ms = problem_target(problem);
+    return fewer_gpus ? nextafter(best_ms * (1 + TOLERANCE), INFINITY) : best_ms * (1 - TOLERANCE);
 }

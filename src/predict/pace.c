@@ -35,8 +35,8 @@ static void pace_asynchronous(const Setup *setup, Prediction *prediction)
     prediction->step_ms = NAN;
 }
 
-static void run(const Predictor *predictor, const Prediction *prediction, double *end_ms,
-                Spans *spans)
+void pace_simulate(const Predictor *predictor, const Prediction *prediction, double *end_ms,
+                   Spans *spans)
 {
     StageTimes *times = NEW(StageTimes, prediction->stage_count);
     for (int s = 0; s < prediction->stage_count; s++) {
@@ -55,7 +55,7 @@ Spans prediction_spans(const Predictor *predictor, const Prediction *prediction)
     Spans spans = {0};
     double *end_ms = NEW(double, prediction->rank_count);
     if (prediction->simulated)
-        run(predictor, prediction, end_ms, &spans);
+        pace_simulate(predictor, prediction, end_ms, &spans);
     free(end_ms);
     return spans;
 }
@@ -73,7 +73,7 @@ static void pace_synchronous(const Predictor *predictor, Prediction *prediction)
             rank->link_share_ms += passes * links_ms(prediction, s) / replicas;
     }
     double *end_ms = NEW(double, prediction->rank_count);
-    run(predictor, prediction, end_ms, NULL);
+    pace_simulate(predictor, prediction, end_ms, NULL);
     for (int r = 0; r < prediction->rank_count; r++) {
         RankPrediction *rank = &prediction->ranks[r];
         rank->sync_ms = rank->tie_ms + stage_sync_ms(setup, &rank->seat, &rank->load,

@@ -1,4 +1,4 @@
-/* How fast a loaded pipeline runs, and what limits it. Used by predict() alone. */
+/* How fast a loaded pipeline runs, and what limits it. */
 #ifndef STAGECUT_PACE_H
 #define STAGECUT_PACE_H
 
@@ -6,5 +6,8 @@
 
 /* Fills in every time of a prediction whose stages and ranks have their loads and seats. */
 void pace_find(const Predictor *predictor, Prediction *prediction);
+/* Simulates its step; see simulate(). */
+void pace_simulate(const Predictor *predictor, const Prediction *prediction, double *end_ms,
+                   Spans *spans);
 
 #endif

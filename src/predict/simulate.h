@@ -10,7 +10,7 @@ typedef struct {
     double send_ms; /* to the next stage, and the same for the gradient that comes back */
 } StageTimes;
 
-typedef enum { SPAN_COMPUTE, SPAN_SEND, SPAN_RECEIVE } SpanKind;
+typedef enum { SPAN_COMPUTE, SPAN_SEND, SPAN_RECEIVE, SPAN_SYNC, SPAN_UPDATE } SpanKind;
 
 /* A stretch of one rank's time. With overlap, a send runs beside the rank's other work. */
 typedef struct {
@@ -18,6 +18,7 @@ typedef struct {
     SpanKind kind;
     int rank;
     double start_ms, end_ms;
+    int replica; /* under an asynchronous schedule */
 } Span;
 
 typedef struct {

@@ -7,6 +7,7 @@
 #include "tui/panels.h"
 #include "tui/prompt.h"
 #include "tui/recovery.h"
+#include "tui/timeline_view.h"
 
 #include <curses.h>
 #include <string.h>
@@ -122,6 +123,16 @@ static bool fold(Shell *shell, const char *argument, Error *error)
     return true;
 }
 
+static bool zoom(Shell *shell, const char *argument, Error *error)
+{
+    int in;
+    if (!choose(argument, "out|in", &in, error))
+        return false;
+    timeline_zoom(shell->context, in ? 1 : -1);
+    app_show(shell->context, VIEW_TIMELINE);
+    return true;
+}
+
 static bool show_view(Shell *shell, const char *argument, Error *error)
 {
     App *app = shell->context;
@@ -228,6 +239,7 @@ const Command explorer_commands[] = {
     {"inspect", "[LAYER]", "show all about a layer or a cut", inspect, COMPLETE_LAYER},
     {"warnings", "", "show what was assumed or skipped", list_warnings},
     {"fold", "[off|blocks|repeats|DEPTH]", "show groups of layers as one row", fold, COMPLETE_WORDS},
+    {"zoom", "in|out", "show less or more of the timeline", zoom, COMPLETE_WORDS},
     {"find", "[TEXT]", "go to the next row that holds the text", find},
     {"find-back", "[TEXT]", "go to the previous one", find_back},
     {"cursor", CURSOR_WORDS, "move the cursor", move_cursor, COMPLETE_WORDS},

@@ -8,7 +8,9 @@
 
 #include <curses.h>
 
-const View *const views[VIEW_COUNT] = {&layers_view, &costs_view, &page_view};
+const View *const views[VIEW_COUNT] = {&layers_view,   &costs_view,   &timeline_view,
+                                       &explain_view,  &compare_view, &sweep_view,
+                                       &settings_view, &search_view,  &page_view};
 
 void app_message(App *app, Style style, const char *format, ...)
 {
@@ -29,6 +31,23 @@ void app_show(App *app, ViewId view)
     app->view = view;
 }
 
+/* A command's page goes to the view of the same name, if there is one. */
+static void show_page(App *app, const char *title, const char *text)
+{
+    ViewId view = 0;
+    while (view < VIEW_PAGE && (!text_equal(views[view]->name, title) || view == VIEW_SETTINGS))
+        view++;
+    Page *page = view == VIEW_EXPLAIN ? &app->explanation : &app->page;
+    if (view == VIEW_EXPLAIN || view == VIEW_PAGE) {
+        page_set(page, title, text);
+        page->verbatim = text_equal(title, "export");
+        page->revision = app->shell->session.revision;
+    }
+    if (view >= VIEW_TABS)
+        app->scrolls[view] = (Scroll){0};
+    app_show(app, view);
+}
+
 bool app_run(App *app, const char *line)
 {
     Shell *shell = app->shell;
@@ -40,15 +59,18 @@ bool app_run(App *app, const char *line)
         app_message(app, STYLE_BAD, "%s", error.message);
     else if (shell->message.length)
         app_message(app, STYLE_BOLD, "%s", shell->message.data);
-    if (ok && shell->page.length) {
-        page_set(&app->page, shell->page_title, shell->page.data);
-        app->page.verbatim = text_equal(shell->page_title, "export");
-        app->scrolls[VIEW_PAGE] = (Scroll){0};
-        app_show(app, VIEW_PAGE);
-    }
+    if (ok && shell->page.length)
+        show_page(app, shell->page_title, shell->page.data);
     buffer_clear(&shell->message);
     buffer_clear(&shell->page);
     return ok;
+}
+
+void app_refresh(App *app)
+{
+    const char *command = views[app->view]->catch_up ? views[app->view]->catch_up(app) : NULL;
+    if (command)
+        app_run(app, command);
 }
 
 Rect app_list_area(const App *app)

@@ -15,10 +15,12 @@ enum { USUAL_MARGIN = 2 };
 /* Any callback but draw may be NULL. */
 typedef struct {
     const char *name;
-    const char *hints;                        /* "KEY what" for the footer, between commas */
-    bool shows_stages;                        /* has the strip and the stage panel beside it */
-    bool has_cursor;                          /* else moving scrolls */
-    int heading_rows;                         /* above its list */
+    const char *hints; /* "KEY what" for the footer, between commas */
+    bool shows_stages; /* has the strip and the stage panel beside it */
+    bool has_cursor;   /* else moving scrolls */
+    int heading_rows;  /* above its list */
+    /* The command that would bring it up to date, if it is stale; asked once for each change. */
+    const char *(*catch_up)(App *app);
     void (*update)(App *app, Scroll *scroll); /* before each use: sets the list's length */
     void (*draw)(App *app, const Scroll *scroll, Rect area);
     void (*moved)(App *app, int row); /* the user has put the cursor there */
@@ -29,18 +31,40 @@ typedef struct {
 } View;
 
 /* Those before VIEW_TABS have a tab. */
-typedef enum { VIEW_LAYERS, VIEW_COSTS, VIEW_TABS, VIEW_PAGE = VIEW_TABS, VIEW_COUNT } ViewId;
+typedef enum {
+    VIEW_LAYERS,
+    VIEW_COSTS,
+    VIEW_TIMELINE,
+    VIEW_EXPLAIN,
+    VIEW_COMPARE,
+    VIEW_SWEEP,
+    VIEW_SETTINGS,
+    VIEW_TABS,
+    VIEW_SEARCH = VIEW_TABS,
+    VIEW_PAGE,
+    VIEW_COUNT
+} ViewId;
 
 extern const View *const views[VIEW_COUNT];
-extern const View layers_view, costs_view, page_view;
+extern const View layers_view, costs_view, timeline_view, explain_view, compare_view, sweep_view,
+    settings_view, search_view, page_view;
 
 /* Text that is wrapped to the screen. */
 typedef struct {
     char *title, *text;
     bool verbatim; /* to be copied: it is broken only at the screen's edge */
     Strings lines;
-    int width; /* that the lines are for */
+    int width;     /* that the lines are for */
+    long revision; /* of the session that it tells of */
 } Page;
+
+typedef struct {
+    Spans spans;
+    long revision;
+    double end_ms;
+    double left; /* the share of the time that lies before the window */
+    int zoom;    /* how often the window has been halved */
+} Timeline;
 
 typedef struct {
     int cut; /* 0 if none is held */
@@ -62,7 +86,8 @@ struct App {
     int margin; /* rows kept in sight around the cursor */
     Layout layout;
     Listing listing;
-    Page page;
+    Page page, explanation;
+    Timeline timeline;
     Drag drag;
     Question question;
     char *message; /* in the footer until the next key */
@@ -88,6 +113,8 @@ void app_message(App *app, Style style, const char *format, ...) PRINTF_LIKE(3);
 void app_update(App *app);
 /* Moves the current view's cursor to a row, or scrolls if it has none. */
 void app_move_to(App *app, int row);
+/* Runs what the current view needs after a change, which may take a while. */
+void app_refresh(App *app);
 void app_draw(App *app);
 /* The rows of the body that the current view's list has. */
 Rect app_list_area(const App *app);

@@ -102,21 +102,6 @@ int draw_width(const char *text)
     return total;
 }
 
-int draw_fit(const char *text, int width, bool at_words)
-{
-    const char *at = text, *space = NULL;
-    for (int used = 0, more; *at && *at != '\n';) {
-        const char *next = at;
-        next_shown(&next, &more);
-        if (*at == ' ' && at > text)
-            space = at;
-        if ((used += more) > width && at > text)
-            return (int)((at_words && space ? space : at) - text);
-        at = next;
-    }
-    return (int)(at - text);
-}
-
 Pen pen_at(Rect area, int row)
 {
     bool inside = row >= 0 && row < area.height;

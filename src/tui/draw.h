@@ -3,7 +3,7 @@
 #ifndef STAGECUT_DRAW_H
 #define STAGECUT_DRAW_H
 
-#include "base/error.h"
+#include "base/wrap.h"
 
 typedef struct {
     int x, y, width, height;
@@ -71,8 +71,5 @@ void pen_bar(Pen *pen, const Segment *segments, int count);
 void pen_spark(Pen *pen, Style style, double share);
 
 int draw_width(const char *text);
-/* How many bytes of `text` make a line of at most `width` columns, broken at a space if
- * `at_words`. */
-int draw_fit(const char *text, int width, bool at_words);
 
 #endif

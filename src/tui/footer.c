@@ -29,7 +29,8 @@ void draw_tabs(const App *app, Rect area)
     for (ViewId view = 0; view < VIEW_TABS; view++)
         pen_printf(&pen, view == app->view ? STYLE_CURSOR : STYLE_DIM, " %s ", views[view]->name);
     if (app->view >= VIEW_TABS)
-        pen_printf(&pen, STYLE_CURSOR, " %s ", app->page.title);
+        pen_printf(&pen, STYLE_CURSOR, " %s ",
+                   app->view == VIEW_SEARCH ? search_view.name : app->page.title);
     int shown = MIN(scroll->count, scroll->top + scroll->height);
     if (scroll->count > scroll->height && pen.end - pen.x > 7)
         pen_right(&pen, STYLE_DIM, label_of(" %ld%% ─", 100L * shown / scroll->count).text);
@@ -55,7 +56,7 @@ void draw_footer(const App *app, Rect area)
         draw_hints(views[app->view]->hints, pen_at(area, 0));
         return;
     }
-    Strings lines = page_wrap(text, area.width, false);
+    Strings lines = text_wrap(text, area.width, false);
     int count = MIN(lines.count, MOST_LINES);
     for (int i = 0; i < count; i++) {
         Pen pen = {area.y - count + 1 + i, area.x, area.x + area.width};

@@ -17,7 +17,8 @@ static void draw_subject(const App *app, Pen pen)
     const Session *session = &app->shell->session;
     const Setup *setup = session->setup;
     char *hardware = cluster_describe(&setup->cluster, setup->settings.gpus);
-    char *training = words_training(setup, &session->prediction);
+    char *training =
+        words_training(&setup->settings, setup->batch_known, session->prediction.microbatches);
     if (session->warnings.count)
         pen_right(
             &pen, STYLE_WARNING,

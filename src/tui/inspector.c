@@ -145,7 +145,7 @@ void draw_inspector(const App *app, Rect area)
 {
     Buffer text = {0};
     inspector_text(app->shell, &text);
-    Strings lines = page_wrap(text.data, area.width, false);
+    Strings lines = text_wrap(text.data, area.width, false);
     page_draw_lines(&lines, 0, true, area);
     strings_free(&lines);
     buffer_free(&text);

@@ -8,6 +8,8 @@
 /* clang-format off */
 const Binding binding_table[] = {
     {"o", {'o'}, "optimize", "find the best cuts and replicas", "Plan"},
+    {"O", {'O'}, "search", "search degrees, batch sizes and schedules too", "Plan"},
+    {"a", {'a'}, "set auto", "optimize whenever a setting changes, or stop", "Plan"},
     {"J", {'J', KEY_SF}, "nudge down", "move the highlighted cut down", "Plan"},
     {"K", {'K', KEY_SR}, "nudge up", "move it up", "Plan"},
     {"]", {']'}, "cut next", "go to the next cut", "Plan"},
@@ -18,6 +20,7 @@ const Binding binding_table[] = {
     {"-", {'-'}, "replicas -1", "remove one", "Plan"},
     {"p", {'p'}, "pin", "pin this cut, so that the optimizer keeps it", "Plan"},
     {"x", {'x'}, "forbid", "forbid the optimizer to cut here", "Plan"},
+    {"c", {'c'}, "keep", "keep this plan for comparing", "Plan"},
     {"u", {'u'}, "undo", "undo", "Plan"},
     {"Ctrl-R", {CONTROL('R')}, "redo", "redo", "Plan"},
 
@@ -40,6 +43,8 @@ const Binding binding_table[] = {
     {"Enter", {'\r'}, "select", "inspect a layer or a cut, open a fold, or take this row", "Views"},
     {"Esc", {KEY_ESCAPE}, "view back", "back to the layers; stops long work", "Views"},
     {"z", {'z'}, "fold", "fold blocks, then repeats, then nothing", "Views"},
+    {"+", {'+', '='}, "zoom in", "in the timeline: zoom in", "Views", &timeline_view},
+    {"-", {'-'}, "zoom out", "in the timeline: zoom out", "Views", &timeline_view},
     {"!", {'!'}, "warnings", "read the warnings", "Views"},
 
     {":", {':'}, "prompt :", "type a command; Tab completes, Up recalls", "Other"},

@@ -5,31 +5,6 @@
 
 #include <string.h>
 
-/* A continuation lines up with the last column of the line: what follows its last wide gap. */
-static int hanging_indent(const char *line, int length, int width)
-{
-    int indent = 0;
-    for (int i = 2; i < MIN(length, width / 2); i++)
-        if (line[i] != ' ' && line[i - 1] == ' ' && line[i - 2] == ' ')
-            indent = i;
-    return indent;
-}
-
-Strings page_wrap(const char *text, int width, bool verbatim)
-{
-    Strings lines = {0};
-    for (int indent = 0, hang = 0; *text;) {
-        int length = draw_fit(text, width - indent, !verbatim);
-        if (!indent && !verbatim)
-            hang = hanging_indent(text, length, width);
-        strings_add(&lines, "%*s%.*s", indent, "", length, text);
-        text += length;
-        indent = *text == '\n' ? 0 : hang;
-        text += *text == '\n' ? 1 : verbatim ? 0 : strspn(text, " ");
-    }
-    return lines;
-}
-
 void page_draw_lines(const Strings *lines, int top, bool headings, Rect area)
 {
     for (int i = top; i < MIN(lines->count, top + area.height); i++) {
@@ -47,35 +22,42 @@ void page_set(Page *page, const char *title, const char *text)
     page->width = 0;
 }
 
-void page_fit(Page *page, int width, Scroll *scroll)
-{
-    if (page->width != width) {
-        strings_free(&page->lines);
-        page->lines = page_wrap(page->text, page->width = width, page->verbatim);
-    }
-    scroll->count = page->lines.count;
-}
-
-void page_free(Page *page)
+static void page_free(Page *page)
 {
     free(page->title);
     free(page->text);
     strings_free(&page->lines);
 }
 
+static Page *page_of(App *app)
+{
+    return app->view == VIEW_EXPLAIN ? &app->explanation : &app->page;
+}
+
 static void update(App *app, Scroll *scroll)
 {
-    page_fit(&app->page, app->layout.body.width, scroll);
+    Page *page = page_of(app);
+    if (page->text && page->width != app->layout.body.width) {
+        page->width = app->layout.body.width;
+        strings_free(&page->lines);
+        page->lines = text_wrap(page->text, page->width, page->verbatim);
+    }
+    scroll->count = page->lines.count;
 }
 
 static void draw(App *app, const Scroll *scroll, Rect area)
 {
-    page_draw_lines(&app->page.lines, scroll->top, !app->page.verbatim, area);
+    page_draw_lines(&page_of(app)->lines, scroll->top, !page_of(app)->verbatim, area);
 }
 
 static bool matches(App *app, int row, const char *pattern)
 {
-    return strcasestr(app->page.lines.items[row], pattern);
+    return strcasestr(page_of(app)->lines.items[row], pattern);
+}
+
+static const char *refresh_explanation(App *app)
+{
+    return app->explanation.revision == app->shell->session.revision ? NULL : "explain";
 }
 
 static bool close_page(App *app, int row, Error *error)
@@ -87,6 +69,7 @@ static bool close_page(App *app, int row, Error *error)
 static void release(App *app)
 {
     page_free(&app->page);
+    page_free(&app->explanation);
 }
 
 const View page_view = {.name = "page",
@@ -96,3 +79,11 @@ const View page_view = {.name = "page",
                         .matches = matches,
                         .select = close_page,
                         .release = release};
+
+const View explain_view = {.name = "explain",
+                           .hints =
+                               "? help, j/k scroll, o optimize, J/K move cut, Tab view, Esc back",
+                           .catch_up = refresh_explanation,
+                           .update = update,
+                           .draw = draw,
+                           .matches = matches};

@@ -195,7 +195,7 @@ static char *guidance(void)
 void prompt_draw(Rect area)
 {
     char *above = guidance();
-    Strings lines = page_wrap(above ? above : "", area.width, false);
+    Strings lines = text_wrap(above ? above : "", area.width, false);
     int count = MIN(lines.count, MOST_ROWS);
     for (int i = 0; i < count; i++) {
         Pen pen = {area.y - count + i, area.x, area.x + area.width};
@@ -210,7 +210,7 @@ void prompt_draw(Rect area)
     char *typed = text_slice(rl_line_buffer, rl_point);
     const char *shown = typed;
     while (*shown && draw_width(shown) >= pen.end - pen.x)
-        shown += draw_fit(shown, 10, false);
+        shown += text_fit(shown, 10, false);
     pen_text(&pen, STYLE_PLAIN, shown);
     int caret = pen.x;
     pen_text(&pen, STYLE_PLAIN, rl_line_buffer + rl_point);

@@ -19,9 +19,9 @@ static bool show_progress(void *context, const char *what, double done)
 {
     App *app = context;
     double now_s = clock_seconds();
-    if (now_s - MAX(app->work_began_s, app->work_shown_s) < FRAME_S)
+    bool due = now_s - MAX(app->work_began_s, app->work_shown_s) >= FRAME_S;
+    if (!due && (!app->shell->yields || now_s - app->work_began_s < FRAME_S / 4))
         return true;
-    app->work_shown_s = now_s;
     for (Event event; (event = terminal_wait(0)).type != EVENT_NONE;) {
         if (event.type == EVENT_HANGUP ||
             (event.type == EVENT_KEY && (event.key == KEY_ESCAPE || event.key == CONTROL('C'))))
@@ -29,6 +29,10 @@ static bool show_progress(void *context, const char *what, double done)
         if (event.type == EVENT_KEY)
             APPEND(app->typed_ahead, app->typed_ahead_count, event);
     }
+    bool goes_on = !(app->shell->yields && app->typed_ahead_count);
+    if (!due || !goes_on)
+        return goes_on;
+    app->work_shown_s = now_s;
     Buffer bar = {0};
     for (int i = 0; !isnan(done) && i < 12; i++)
         buffer_puts(&bar, i < 12 * done ? "█" : "░");
@@ -36,7 +40,7 @@ static bool show_progress(void *context, const char *what, double done)
     app_draw(app);
     text_replace(&app->message, NULL);
     buffer_free(&bar);
-    return !(app->shell->yields && app->typed_ahead_count);
+    return true;
 }
 
 static void answer(App *app, int key)
@@ -89,6 +93,7 @@ static void handle(App *app, Event event)
 static void run_loop(App *app)
 {
     while (!app->shell->quit) {
+        app_refresh(app);
         app_draw(app);
         Event event = next_event(app, mouse_tick_ms(app));
         double began_s = clock_seconds();

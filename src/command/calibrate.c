@@ -1,0 +1,72 @@
+/* Corrects later predictions by what was measured for the current plan. */
+#include "base/alloc.h"
+#include "base/text.h"
+#include "command/commands.h"
+#include "export/words.h"
+
+#include <math.h>
+
+/* A time and a size, in either order, each perhaps with a space before its unit. */
+static bool parse_measures(const char *text, double *ms, double *bytes, Error *error)
+{
+    while (*text) {
+        char *end, *unit;
+        strtod(text, &end);
+        const char *rest = end;
+        unit = shell_word(&rest);
+        char *measure = text_format("%.*s%s", (int)(end - text), text, unit);
+        double value;
+        bool is_time = parse_duration(measure, &value, NULL);
+        bool ok = (is_time || parse_size(measure, &value, NULL)) && value > 0;
+        if (ok)
+            *(is_time ? ms : bytes) = value;
+        else
+            error_set(error, STATUS_BAD_USAGE,
+                      "'%.40s' is neither a time such as 1.2s nor a size such as 61GB", measure);
+        free(unit);
+        free(measure);
+        if (!ok)
+            return false;
+        text = rest;
+    }
+    return true;
+}
+
+static bool scale(Settings *settings, SettingId id, double ratio, Error *error)
+{
+    return isnan(ratio) ||
+           setting_set(settings, id, format_exact(setting_number(settings, id) * ratio).text,
+                       error);
+}
+
+bool command_calibrate(Shell *shell, const char *argument, Error *error)
+{
+    const Prediction *prediction = &shell->session.prediction;
+    double ms = NAN, bytes = NAN, peak_bytes = 0,
+           reserve_bytes = shell->session.now.settings.reserve_bytes;
+    bool off = text_equal(argument, "off");
+    if (!off && !parse_measures(argument, &ms, &bytes, error))
+        return false;
+    if (bytes <= reserve_bytes)
+        return fail_usage(error, "that is no more than the reserve of %s: set reserve lower first",
+                          format_size(reserve_bytes).text);
+    for (int r = 0; r < prediction->rank_count; r++)
+        peak_bytes = fmax(peak_bytes, prediction->ranks[r].memory.total);
+    State state = state_copy(&shell->session.now);
+    state.outcome.ran = false;
+    if (off) {
+        setting_unset(&state.settings, SET_TIME_FACTOR);
+        setting_unset(&state.settings, SET_MEMORY_FACTOR);
+    }
+    if (!scale(&state.settings, SET_TIME_FACTOR, ms / prediction_cost_ms(prediction), error) ||
+        !scale(&state.settings, SET_MEMORY_FACTOR,
+               (bytes - reserve_bytes) / (peak_bytes - reserve_bytes), error)) {
+        state_free(&state);
+        return false;
+    }
+    if (!shell_commit(shell, &state, error))
+        return false;
+    shell_say(shell, "predicted times are multiplied by %.3g and memory by %.3g",
+              shell->session.now.settings.time_factor, shell->session.now.settings.memory_factor);
+    return true;
+}

@@ -1,0 +1,186 @@
+/* Commands that try other plans and settings beside the current ones. */
+#include "base/alloc.h"
+#include "base/text.h"
+#include "command/commands.h"
+#include "export/explain.h"
+#include "export/trial_table.h"
+#include "export/words.h"
+
+#include <string.h>
+
+static const double YARDSTICK_LIMIT_S = 0.5;
+
+static Request request_for(const Shell *shell, const Trial *now)
+{
+    return (Request){now->model, &now->settings, &now->plan, now->settings.time_limit_s,
+                     .progress = shell->session.progress};
+}
+
+/* Takes over the trials. */
+static void show_table(Shell *shell, TableId id, Trials trials)
+{
+    static const char *const titles[] = {"compare", "sweep", "search"};
+    trials_free(&shell->tables[id].trials);
+    shell->tables[id] = (Table){trials, shell->session.revision};
+    shell->last_table = id;
+    shell->page_title = titles[id];
+    trials_print(&trials, shell->session.prediction.samples_per_s, &shell->page);
+}
+
+bool command_keep(Shell *shell, const char *argument, Error *error)
+{
+    Trial now = shell_trial(shell);
+    Trials *kept = &shell->kept;
+    char *name = *argument ? text_copy(argument) : text_format("plan %d", kept->count + 1);
+    for (int i = 0; i < kept->count; i++)
+        if (text_equal(kept->items[i].name, name)) {
+            trial_free(&kept->items[i]);
+            memmove(&kept->items[i], &kept->items[i + 1], (--kept->count - i) * sizeof(Trial));
+        }
+    trials_add(kept, &now, "%s", name);
+    shell->tables[TABLE_COMPARE].revision = 0;
+    shell_say(shell, "kept as '%s'; :compare shows it", name);
+    free(name);
+    return true;
+}
+
+static bool adopt(Shell *shell, const Trial *trial, Error *error)
+{
+    State state = state_copy(&shell->session.now);
+    if (trial->model != state.model) {
+        model_release(state.model);
+        state.model = model_retain(trial->model);
+        state.is_saved_plan = true; /* its own file is not known, so it cannot be read again */
+        text_replace(&state.path, "-");
+        plan_free(&state.start);
+    }
+    settings_free(&state.settings);
+    plan_free(&state.plan);
+    state.settings = settings_copy(&trial->settings);
+    state.plan = plan_copy(&trial->plan);
+    state.outcome = trial->outcome;
+    return shell_commit(shell, &state, error);
+}
+
+bool command_restore(Shell *shell, const char *argument, Error *error)
+{
+    Strings names = {0};
+    for (int i = 0; i < shell->kept.count; i++)
+        if (text_equal(shell->kept.items[i].name, argument))
+            return adopt(shell, &shell->kept.items[i], error);
+    shell_complete(shell, "restore", &names);
+    text_unknown(error, STATUS_BAD_USAGE, "kept plan", argument, &names);
+    strings_free(&names);
+    return false;
+}
+
+bool command_adopt(Shell *shell, const char *argument, Error *error)
+{
+    const Trials *trials = &shell->tables[shell->last_table].trials;
+    Settings before = shell->session.now.settings; /* only `given` is used */
+    int row;
+    if (!trials->count)
+        return fail_usage(error, "nothing to adopt: compare, sweep or search first");
+    if (!parse_count(argument, 1, trials->count, &row, error))
+        return fail_usage(error, "%s", error->message);
+    if (!adopt(shell, &trials->items[row - 1], error))
+        return false;
+    for (int id = 0; shell->last_table == TABLE_SEARCH && id < SETTING_COUNT; id++)
+        shell->adopted[id] |= !before.given[id] && id != SET_GLOBAL_BATCH;
+    char *plan = trial_describe(&trials->items[row - 1]);
+    shell_say(shell, "adopted %s", plan);
+    free(plan);
+    return true;
+}
+
+bool command_compare(Shell *shell, const char *argument, Error *error)
+{
+    const State *state = &shell->session.now;
+    Trials trials = {0};
+    Trial trial, now = shell_trial(shell), shown = shell_trial(shell);
+    trials_add(&trials, &shown, "current");
+    for (const Trial *kept = shell->kept.items; kept < shell->kept.items + shell->kept.count;
+         kept++)
+        if (trial_predict(&trial, kept->model, &kept->settings, &kept->plan, NULL))
+            trials_add(&trials, &trial, "%s", kept->name);
+    Settings loose = settings_with_gpus(&now.settings, now.settings.gpus);
+    if (trial_predict(&trial, now.model, &loose, &state->start, NULL))
+        trials_add(&trials, &trial, "start");
+    Request request = request_for(shell, &now);
+    request.time_limit_s = MIN(request.time_limit_s, YARDSTICK_LIMIT_S);
+    trials_add_yardsticks(&trials, &request, &now);
+    trial_free(&now);
+    show_table(shell, TABLE_COMPARE, trials);
+    return true;
+}
+
+bool command_sweep(Shell *shell, const char *argument, Error *error)
+{
+    char *name = shell_word(&argument);
+    SettingId id = shell->swept ? shell->swept : SET_GPUS;
+    bool known = !*name || (setting_find(name, &id, NULL) && sweep_can_vary(id));
+    free(name);
+    if (!known)
+        return fail_usage(error,
+                          "a sweep is over gpus, bandwidth, microbatches or microbatch-size");
+    Trial now = shell_trial(shell);
+    Request request = request_for(shell, &now);
+    Strings values = strings_split(argument, ", ");
+    Trials trials = {0};
+    bool ok = trials_sweep(&trials, &request, &now, id, &values, error) &&
+              (trials.count || fail_usage(error, "no plan can run at any of these values"));
+    if (ok) {
+        shell->swept = id;
+        show_table(shell, TABLE_SWEEP, trials);
+    } else {
+        trials_free(&trials);
+    }
+    strings_free(&values);
+    trial_free(&now);
+    return ok;
+}
+
+static void tell_fixed(Shell *shell, const Settings *settings, int global_batch)
+{
+    static const SettingId searched[] = {SET_STAGES,    SET_REPLICAS,     SET_TP,
+                                         SET_EP,        SET_MICROBATCHES, SET_MICROBATCH_SIZE,
+                                         SET_RECOMPUTE, SET_SCHEDULE,     SET_CHUNKS};
+    Buffer fixed = {0};
+    for (int i = 0; i < COUNT_OF(searched); i++)
+        if (settings->given[searched[i]])
+            buffer_printf(&fixed, ", %s", setting_table[searched[i]].name);
+    shell_say(shell, "held fixed: global batch %d%s", global_batch, buffer_text(&fixed));
+    buffer_free(&fixed);
+}
+
+bool command_search(Shell *shell, const char *argument, Error *error)
+{
+    if (*argument && !text_equal(argument, "adopt"))
+        return fail_usage(error, "usage: search [adopt]");
+    Trial now = shell_trial(shell);
+    for (int id = 0; id < SETTING_COUNT; id++)
+        now.settings.given[id] &= !shell->adopted[id];
+    Request request = request_for(shell, &now);
+    Trials trials = trials_search(&request, &now);
+    bool fits = trials.count && trials.items[0].fits;
+    if (fits)
+        tell_fixed(shell, &now.settings, trials.items[0].settings.global_batch);
+    else
+        shell_say(shell, "no combination was found that fits on %d GPU%s", now.settings.gpus,
+                  text_plural(now.settings.gpus));
+    trial_free(&now);
+    show_table(shell, TABLE_SEARCH, trials);
+    if (!*argument)
+        return true;
+    buffer_clear(&shell->page);
+    return fits ? command_adopt(shell, "1", error) : command_optimize(shell, "", error);
+}
+
+bool command_explain(Shell *shell, const char *argument, Error *error)
+{
+    shell_find_remedies(shell);
+    Study study = shell_study(shell);
+    shell->page_title = "explain";
+    explain_plan(&study, &shell->page);
+    return true;
+}

@@ -1,0 +1,200 @@
+#include "export/explain.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "export/words.h"
+#include "model/target.h"
+
+#include <math.h>
+
+enum { MOST_CUTS = 16 };
+static const double LIMIT_EACH_S = 0.1;
+
+/* In ms for a step or, where there is none, for a micro-batch. */
+static Label share_label(const Prediction *prediction, double share_ms)
+{
+    return format_duration(share_ms * prediction_cost_ms(prediction) / prediction->period_ms);
+}
+
+static void explain_rank(const Study *study, Buffer *out)
+{
+    const Prediction *prediction = study->prediction;
+    const RankPrediction *rank = &prediction->ranks[prediction->limit_at];
+    const char *what = isnan(prediction->step_ms) ? "micro-batch" : "step";
+    double mean_ms = 0;
+    for (int r = 0; r < prediction->rank_count; r++)
+        mean_ms += prediction->ranks[r].compute_share_ms / prediction->rank_count;
+    buffer_printf(out, "  The busiest is %s: for each %s it computes for %s",
+                  prediction_rank_name(prediction, prediction->limit_at).text, what,
+                  share_label(prediction, rank->compute_share_ms).text);
+    if (prediction->rank_count > 1)
+        buffer_printf(out, " (the mean is %s)", share_label(prediction, mean_ms).text);
+    if (rank->link_share_ms > 0)
+        buffer_printf(out, ", is held up by transfers for %s",
+                      share_label(prediction, rank->link_share_ms).text);
+    if (rank->sync_share_ms > 0)
+        buffer_printf(out, ", and takes %s to %s its %s of weights",
+                      share_label(prediction, rank->sync_share_ms).text,
+                      rank->seat.replicas > 1 ? "sync" : "update",
+                      format_size(rank->load.parameter_bytes).text);
+    buffer_puts(out, ".\n");
+    if (prediction->limit == LIMIT_SYNC && rank->seat.replicas > 1)
+        buffer_puts(out, "  Replicas pay for weights: give the layers that hold most of them a "
+                         "stage with fewer.\n");
+    if (!isnan(prediction->step_ms) && prediction->rank_count > 1)
+        buffer_printf(out,
+                      "  It waits for the other %.0f%% of the step, as %d micro-batches fill and "
+                      "drain %d ranks.\n",
+                      100 * fmax(0, 1 - rank->busy_ms / prediction->period_ms),
+                      prediction->microbatches, prediction->rank_count);
+}
+
+static void explain_limit(const Study *study, Buffer *out)
+{
+    const Prediction *prediction = study->prediction;
+    buffer_printf(out, "What limits this plan: %s\n", prediction_limit(prediction).text);
+    if (!(prediction->period_ms > 0))
+        return;
+    if (prediction->limit == LIMIT_LINK) {
+        const StagePrediction *stage = &prediction->stages[prediction->limit_at];
+        buffer_printf(out,
+                      "  Cut %d carries %s for each micro-batch, which takes %s. Cut where less is "
+                      "sent, or replicate the stages on both sides.\n",
+                      prediction->limit_at + 1, format_size(stage->send_bytes).text,
+                      format_duration(stage->send_ms).text);
+    } else {
+        explain_rank(study, out);
+    }
+    buffer_printf(out, "  The %d GPU%s in use compute%s %.0f%% of the time.\n", prediction->gpus,
+                  text_plural(prediction->gpus), prediction->gpus == 1 ? "s" : "",
+                  100 * (1 - prediction->bubble));
+}
+
+static Label change_label(double gain, bool fitted, bool fits)
+{
+    return label_of("%s%s", fabs(gain - 1) < 0.0005 ? "no change" : format_gain(gain).text,
+                    fits == fitted ? ""
+                    : fits         ? ", fits"
+                                   : ", does not fit");
+}
+
+static Label try_move(const Study *study, Predictor *predictor, Plan *plan, int cut, int by)
+{
+    Prediction moved = {0};
+    Label label = label_of("not possible");
+    int to = plan->first[cut] += by;
+    if (to > plan->first[cut - 1] && to < plan->first[cut + 1] &&
+        target_allows_cut(study->setup->settings.target, study->setup->model, plan->order[to]) &&
+        predict(predictor, plan, &moved, NULL))
+        label = change_label(moved.samples_per_s / study->prediction->samples_per_s,
+                             study->prediction->fits, moved.fits);
+    plan->first[cut] -= by;
+    prediction_free(&moved);
+    return label;
+}
+
+static void explain_cuts(const Study *study, Buffer *out)
+{
+    int cuts = study->plan->stage_count - 1;
+    if (!cuts)
+        return;
+    int first = CLAMP(study->prediction->limit_at - MOST_CUTS / 2 + 1, 1, cuts - MOST_CUTS + 1);
+    buffer_printf(out, "\nThroughput if a cut moves by one layer%s\n  %-8s %-24s %s\n",
+                  cuts > MOST_CUTS ? " (those near the bottleneck)" : "", "", "up", "down");
+    Predictor predictor = {study->setup};
+    Plan plan = plan_copy(study->plan);
+    for (int cut = first; cut <= MIN(cuts, first + MOST_CUTS - 1); cut++)
+        buffer_printf(out, "  cut %-4d %-24s %s\n", cut,
+                      try_move(study, &predictor, &plan, cut, -1).text,
+                      try_move(study, &predictor, &plan, cut, 1).text);
+    plan_free(&plan);
+    predictor_free(&predictor);
+}
+
+static Label trial_label(const Study *study, const Trial *trial)
+{
+    if (!trial->model)
+        return label_of("not possible");
+    return change_label(trial->samples_per_s / study->prediction->samples_per_s,
+                        study->prediction->fits, trial->fits);
+}
+
+static void try_hardware(const Study *study, const char *what, const Settings *settings,
+                         Buffer *out)
+{
+    const Model *model = study->setup->model;
+    Trial same, recut;
+    trial_predict(&same, model, settings, study->plan, NULL);
+    Settings loose = settings_with_gpus(settings, settings->gpus);
+    trial_optimize(&recut, &(Request){model, &loose, study->plan, LIMIT_EACH_S, true}, NULL);
+    buffer_printf(out, "  %-24s %-24s %s\n", what, trial_label(study, &same).text,
+                  trial_label(study, &recut).text);
+    trial_free(&same);
+    trial_free(&recut);
+}
+
+static void explain_hardware(const Study *study, Buffer *out)
+{
+    const Cluster *cluster = &study->setup->cluster;
+    const Settings *now = &study->setup->settings;
+    Settings faster = *now, larger = *now, more = settings_with_gpus(now, now->gpus + now->tp);
+    faster.bandwidth *= 2;
+    faster.given[SET_INTRA_BANDWIDTH] = faster.given[SET_INTER_BANDWIDTH] =
+        larger.given[SET_MEMORY] = true;
+    for (const NodeKind *kind = cluster->kinds; kind < cluster->kinds + cluster->kind_count;
+         kind++) {
+        faster.intra_bandwidth = fmax(faster.intra_bandwidth, 2 * kind->gpu.intra_bandwidth);
+        faster.inter_bandwidth = fmax(faster.inter_bandwidth, 2 * kind->gpu.inter_bandwidth);
+        larger.memory_bytes = fmax(larger.memory_bytes, 2 * kind->gpu.memory_bytes);
+    }
+    buffer_printf(out, "\nThroughput with other hardware\n  %-24s %-24s %s\n", "", "same plan",
+                  "cut again, in this order");
+    try_hardware(study, "as it is", now, out);
+    try_hardware(study, "links twice as fast", &faster, out);
+    try_hardware(study, "twice the memory", &larger, out);
+    try_hardware(study, now->tp > 1 ? label_of("%d more GPUs", now->tp).text : "one more GPU",
+                 &more, out);
+}
+
+char *explain_misfit(const Study *study)
+{
+    const Prediction *prediction = study->prediction;
+    const Memory *memory = &prediction->ranks[prediction->fullest_rank].memory;
+    Label lead = study->outcome->ran ? words_outcome(study->outcome, prediction)
+                                     : label_of("the plan does not fit");
+    Buffer text = {0};
+    buffer_printf(&text, "%s: %s needs %s, which is %s more than its GPU's %s; ", lead.text,
+                  prediction_rank_name(prediction, prediction->fullest_rank).text,
+                  format_size(memory->total).text,
+                  format_size(memory->total - memory->capacity).text,
+                  format_size(memory->capacity).text);
+    if (study->remedies && study->remedies->count)
+        buffer_printf(&text, "the cheapest remedy is %s", study->remedies->items[0].name);
+    else
+        buffer_printf(&text, "more GPUs, recomputation and a smaller micro-batch did not help, so "
+                             "it takes GPUs with more memory");
+    return buffer_take(&text);
+}
+
+static void explain_fit(const Study *study, Buffer *out)
+{
+    char *misfit = explain_misfit(study);
+    buffer_printf(out, "To make it fit\n  %s.\n", misfit);
+    free(misfit);
+    for (int i = 0; study->remedies && i < study->remedies->count; i++) {
+        const Trial *remedy = &study->remedies->items[i];
+        buffer_printf(out, "  -  %s%s: %s\n", remedy->name,
+                      plan_equal(&remedy->plan, study->plan) ? "" : ", optimized",
+                      words_throughput(study->setup, remedy->samples_per_s).text);
+    }
+    buffer_putc(out, '\n');
+}
+
+void explain_plan(const Study *study, Buffer *out)
+{
+    if (!study->prediction->fits)
+        explain_fit(study, out);
+    explain_limit(study, out);
+    explain_cuts(study, out);
+    explain_hardware(study, out);
+}

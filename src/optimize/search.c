@@ -1,0 +1,322 @@
+/* The search over settings. Each combination gets a hopeful estimate; they are then optimized from
+ * the most hopeful on, until no estimate beats the list of results. */
+#include "base/alloc.h"
+#include "base/text.h"
+#include "model/transformer.h"
+#include "optimize/trial.h"
+
+#include <math.h>
+
+enum { LISTED = 10, LARGEST_MICROBATCH = 32, LARGEST_TP = 64 };
+static const double USUAL_LIMIT_S = 5, LIMIT_EACH_S = 0.1;
+
+typedef struct {
+    int tp, ep, microbatch_size, recompute, schedule, chunks;
+    int ranks, replicas; /* 0 leaves them to the optimizer */
+    double hope;         /* trial_merit() that it will hardly beat */
+    double fill;         /* likewise, the share of memory that it will at least take */
+} Combination;
+
+typedef struct {
+    const Request *request;
+    const Trial *now;
+    Settings settings; /* borrowed, with the global batch given */
+    Combination *combinations;
+    int count;
+    Trials best;
+    Trial unsplit;
+} Searcher;
+
+/* A batch that nobody chose is rounded up, so that many degrees divide it. */
+static int choose_batch(const Trial *now)
+{
+    const Settings *settings = &now->settings;
+    long batch = (long)now->microbatches * settings->microbatch_size * now->plan.replicas[0];
+    if (settings->given[SET_GLOBAL_BATCH] || settings->given[SET_MICROBATCHES])
+        return (int)MIN(batch, 1 << 30);
+    long rounded = (long)settings->gpus * settings->microbatch_size;
+    while (rounded < batch)
+        rounded *= 2;
+    return (int)MIN(rounded, 1 << 30);
+}
+
+static Settings settings_for(const Searcher *searcher, const Combination *c)
+{
+    Settings settings = searcher->settings;
+    const int values[][2] = {{SET_TP, c->tp},
+                             {SET_EP, c->ep},
+                             {SET_MICROBATCH_SIZE, c->microbatch_size},
+                             {SET_RECOMPUTE, c->recompute},
+                             {SET_SCHEDULE, c->schedule},
+                             {SET_CHUNKS, c->chunks}};
+    for (int i = 0; i < COUNT_OF(values); i++)
+        setting_give(&settings, values[i][0], values[i][1]);
+    settings.given[SET_MICROBATCH_SIZE] &= searcher->now->batch_known;
+    return settings;
+}
+
+/* Micro-batches' worth of idle time for each rank after the first. */
+static double bubble_per_rank(const Combination *c)
+{
+    bool fills_bubble = c->schedule >= SCHEDULE_INTERLEAVED_ZB && c->schedule <= SCHEDULE_DUALPIPEV;
+    return (fills_bubble ? 0.3 : 0.9) / c->chunks;
+}
+
+static Load share_of(const Load *total, int ranks)
+{
+    return (Load){.parameter_bytes = total->parameter_bytes / ranks,
+                  .expert_bytes = total->expert_bytes / ranks,
+                  .saved_bytes = total->saved_bytes / ranks,
+                  .kv_bytes = total->kv_bytes / ranks};
+}
+
+static void add_shape(Searcher *searcher, const Setup *setup, const Load *total, double block_ms,
+                      Combination c)
+{
+    int microbatches = setup_microbatches(setup, c.ranks, c.replicas);
+    int blocks = setup->model->transformer ? setup->model->transformer->blocks : 0;
+    int most_blocks = (blocks + c.ranks - 1) / c.ranks;
+    double rank_ms = fmax(load_ms(total) / c.ranks, most_blocks * block_ms);
+    Load share = share_of(total, c.ranks);
+    Seat seat = seat_at(setup, 0, c.replicas);
+    double step_ms = microbatches * rank_ms +
+                     bubble_per_rank(&c) * (c.ranks - 1) * load_ms(total) / c.ranks +
+                     stage_sync_ms(setup, &seat, &share, memory_gradient_ratio(setup));
+    int held = setup->schedule->forward_only ? 1 : MAX(1, MIN(microbatches, c.ranks) / 2);
+    Memory memory = memory_of_stage(setup, &share, 0, 0, held, c.replicas, seat.capacity_bytes);
+    bool capacity = setup->settings.objective == OBJECTIVE_CAPACITY;
+    c.hope = capacity ? memory.kv_tokens : 1000.0 * setup->settings.global_batch / step_ms;
+    c.fill = setup->cluster.kind_count > 1 ? 0 : memory.total / memory.capacity;
+    if (c.fill <= 1 || c.ranks == 1)
+        APPEND(searcher->combinations, searcher->count, c);
+}
+
+static bool allows_replicas(const Setup *setup, Counts fixed, int replicas)
+{
+    return replicas % setup->settings.ep == 0 && setup_microbatches(setup, 1, replicas) &&
+           (!fixed.count || replicas == fixed.items[0]);
+}
+
+/* Each number of ranks, with as many replicas as the GPUs and the batch allow. */
+static void add_shapes(Searcher *searcher, Combination c)
+{
+    const Model *model = searcher->request->model;
+    Settings settings = settings_for(searcher, &c);
+    Setup setup;
+    if (!setup_build(&setup, model, &settings, NULL))
+        return;
+    Load total = {0};
+    double block_ms = model->transformer ? INFINITY : 0;
+    for (int i = 0; i < model->layer_count; i++) {
+        load_add(&total, &setup.costs[i].load);
+        if (model->layers[i].role == ROLE_BLOCK)
+            block_ms = fmin(block_ms, load_ms(&setup.costs[i].load));
+    }
+    Counts fixed = counts_of(settings.straight ? "1" : settings.replicas);
+    int slots = settings.gpus / c.tp;
+    for (c.ranks = 1, c.replicas = slots; c.ranks * c.chunks <= model->layer_count; c.ranks++) {
+        c.replicas = MIN(c.replicas, slots / c.ranks);
+        while (c.replicas && !allows_replicas(&setup, fixed, c.replicas))
+            c.replicas--;
+        if (!c.replicas)
+            break;
+        bool pointless =
+            c.ranks == 1 && c.chunks > 1 && !searcher->now->settings.given[SET_SCHEDULE];
+        if (!pointless && (!settings.stages || c.ranks == settings.stages))
+            add_shape(searcher, &setup, &total, block_ms, c);
+    }
+    free(fixed.items);
+    setup_free(&setup);
+}
+
+static bool is_open(const Searcher *searcher, SettingId id, int value)
+{
+    const Settings *settings = &searcher->now->settings;
+    return !settings->given[id] || setting_number(settings, id) == value;
+}
+
+static void add_schedules(Searcher *searcher, Combination c)
+{
+    static const int usual[][2] = {{SCHEDULE_1F1B, 1},        {SCHEDULE_INTERLEAVED, 2},
+                                   {SCHEDULE_INTERLEAVED, 4}, {SCHEDULE_INTERLEAVED_ZB, 2},
+                                   {SCHEDULE_ZBV, 2},         {SCHEDULE_DUALPIPEV, 2}};
+    const Settings *settings = &searcher->now->settings;
+    c.schedule = settings->schedule;
+    c.chunks = settings->chunks;
+    if (schedule_table[c.schedule].order) {
+        add_shapes(searcher, c);
+    } else {
+        c.hope = INFINITY;
+        APPEND(searcher->combinations, searcher->count, c);
+    }
+    for (int i = 0; i < COUNT_OF(usual); i++) {
+        c.schedule = usual[i][0];
+        c.chunks = settings->given[SET_CHUNKS] ? settings->chunks : usual[i][1];
+        bool tried = (c.schedule == settings->schedule && c.chunks == settings->chunks) ||
+                     (i && usual[i - 1][0] == c.schedule && settings->given[SET_CHUNKS]);
+        if (!tried && settings->schedule != SCHEDULE_SERVE &&
+            is_open(searcher, SET_SCHEDULE, c.schedule))
+            add_shapes(searcher, c);
+    }
+}
+
+/* What is given; else what it is now, and the powers of two up to `most`. */
+static Counts choices_of(const Searcher *searcher, SettingId id, int most)
+{
+    Counts choices = {0};
+    int now = (int)setting_number(&searcher->now->settings, id);
+    APPEND(choices.items, choices.count, now);
+    for (int value = 1; value <= most; value *= 2)
+        if (value != now && is_open(searcher, id, value))
+            APPEND(choices.items, choices.count, value);
+    return choices;
+}
+
+static void list_combinations(Searcher *searcher)
+{
+    const Settings *settings = &searcher->now->settings;
+    const Transformer *transformer = searcher->request->model->transformer;
+    bool trains = settings->schedule != SCHEDULE_SERVE;
+    Counts tps = choices_of(searcher, SET_TP, transformer ? MIN(settings->gpus, LARGEST_TP) : 0);
+    Counts eps =
+        choices_of(searcher, SET_EP, transformer ? MIN(settings->gpus, transformer->experts) : 0);
+    Counts sizes = choices_of(searcher, SET_MICROBATCH_SIZE,
+                              transformer ? LARGEST_MICROBATCH : settings->profile_batch);
+    for (int i = 0; i < tps.count * eps.count * sizes.count; i++)
+        for (int recompute = RECOMPUTE_NONE; recompute <= RECOMPUTE_FULL; recompute++) {
+            bool useful = recompute == settings->recompute ||
+                          (trains && (recompute != RECOMPUTE_SELECTIVE || transformer));
+            if (useful && is_open(searcher, SET_RECOMPUTE, recompute))
+                add_schedules(searcher,
+                              (Combination){tps.items[i % tps.count],
+                                            eps.items[i / tps.count % eps.count],
+                                            sizes.items[i / tps.count / eps.count], recompute});
+        }
+    free(tps.items);
+    free(eps.items);
+    free(sizes.items);
+}
+
+/* Those that may fit come first, by hope, and then the others by how little they lack. */
+static int compare_hopes(const void *a, const void *b)
+{
+    const Combination *left = a, *right = b;
+    if (left->fill > 1 || right->fill > 1)
+        return (left->fill > right->fill) - (left->fill < right->fill);
+    return (left->hope < right->hope) - (left->hope > right->hope);
+}
+
+static int compare_merits(const void *a, const void *b)
+{
+    double left = trial_merit(a), right = trial_merit(b);
+    return left != right ? (left < right) - (left > right)
+                         : ((const Trial *)a)->gpus - ((const Trial *)b)->gpus;
+}
+
+/* The list has one place for each layout, so that near copies of the best do not fill it. */
+static Trial *rival_of(const Searcher *searcher, const Combination *c)
+{
+    for (Trial *trial = searcher->best.items; trial < searcher->best.items + searcher->best.count;
+         trial++)
+        if (trial->settings.tp == c->tp && trial->settings.schedule == c->schedule &&
+            (trial->ranks == c->ranks || !c->ranks))
+            return trial;
+    return searcher->best.count == LISTED ? &searcher->best.items[LISTED - 1] : NULL;
+}
+
+static bool try_combination(const Searcher *searcher, const Combination *c, Trial *trial)
+{
+    Settings settings = settings_for(searcher, c);
+    Label replicas = label_of("%d", c->replicas);
+    if (c->ranks) {
+        setting_give(&settings, SET_STAGES, c->ranks);
+        settings.replicas = replicas.text;
+    }
+    Request request = {searcher->request->model, &settings, searcher->request->start, LIMIT_EACH_S,
+                       true};
+    if (!trial_optimize(trial, &request, NULL))
+        return false;
+    /* The shape is the result's, not a limit on later optimizing. */
+    trial->settings.stages = searcher->settings.stages;
+    trial->settings.given[SET_STAGES] = searcher->settings.given[SET_STAGES];
+    text_replace(&trial->settings.replicas, searcher->settings.replicas);
+    return true;
+}
+
+static void weigh_combination(Searcher *searcher, const Combination *c)
+{
+    Trial *rival = rival_of(searcher, c), trial;
+    double to_beat = rival ? trial_merit(rival) : 0;
+    if (c->fill > 1 || c->hope <= to_beat || !try_combination(searcher, c, &trial))
+        return;
+    if (trial_merit(&trial) > to_beat) {
+        if (rival) {
+            trial_free(rival);
+            *rival = searcher->best.items[--searcher->best.count];
+        }
+        trials_add(&searcher->best, &trial, "%s", "");
+        qsort(searcher->best.items, searcher->best.count, sizeof(Trial), compare_merits);
+    }
+    trial_free(&trial);
+}
+
+/* The best without a pipeline or, if none fits, the one that lacks least. */
+static void find_unsplit(Searcher *searcher)
+{
+    Trial *best = &searcher->unsplit, trial;
+    for (const Combination *c = searcher->combinations;
+         c < searcher->combinations + searcher->count; c++) {
+        if (c->ranks != 1 || c->hope <= trial_merit(best) || (c->fill > 1 && best->model) ||
+            !try_combination(searcher, c, &trial))
+            continue;
+        if (!best->model || trial_merit(&trial) > trial_merit(best) ||
+            (!best->fits && trial.peak_bytes < best->peak_bytes)) {
+            Trial worse = *best;
+            *best = trial;
+            trial = worse;
+        }
+        trial_free(&trial);
+    }
+}
+
+static void weigh_combinations(Searcher *searcher)
+{
+    const Request *request = searcher->request;
+    double limit_s =
+        searcher->settings.given[SET_TIME_LIMIT] ? request->time_limit_s : USUAL_LIMIT_S;
+    double began_s = clock_seconds();
+    for (int i = 0; i < searcher->count; i++) {
+        double share = (clock_seconds() - began_s) / limit_s;
+        Label what = label_of("searching: %d of %d combinations", i, searcher->count);
+        if (!progress_report(request->progress, what.text,
+                             fmax(share, (double)i / searcher->count)) ||
+            (share > 0.9 && i))
+            return;
+        weigh_combination(searcher, &searcher->combinations[i]);
+    }
+}
+
+Trials trials_search(const Request *request, const Trial *now)
+{
+    Trials trials = {0};
+    Searcher searcher = {request, now, now->settings};
+    setting_give(&searcher.settings, SET_GLOBAL_BATCH, choose_batch(now));
+    list_combinations(&searcher);
+    if (searcher.count)
+        qsort(searcher.combinations, searcher.count, sizeof(Combination), compare_hopes);
+    find_unsplit(&searcher);
+    weigh_combinations(&searcher);
+    bool listed = false;
+    for (int i = 0; i < searcher.best.count; i++) {
+        Trial *trial = &searcher.best.items[i];
+        bool unsplit = trial->ranks == 1 && !listed;
+        listed |= unsplit;
+        trials_add(&trials, trial, "%s", unsplit ? "no pipeline" : "");
+    }
+    if (searcher.unsplit.model && !listed)
+        trials_add(&trials, &searcher.unsplit, "no pipeline");
+    trial_free(&searcher.unsplit);
+    trials_free(&searcher.best);
+    free(searcher.combinations);
+    return trials;
+}

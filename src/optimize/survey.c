@@ -1,0 +1,110 @@
+/* Sets of trials for comparing: yardsticks, and sweeps over one setting. */
+#include "base/alloc.h"
+#include "base/text.h"
+#include "optimize/trial.h"
+
+#include <math.h>
+
+/* The whole model as one stage, with the same global batch if the replicas can share it. */
+static void add_unsplit(Trials *trials, const Trial *now, int gpus, const char *name)
+{
+    Settings settings = settings_with_gpus(&now->settings, gpus);
+    long batch = (long)now->microbatches * now->plan.replicas[0];
+    if (gpus == 1)
+        settings.tp = settings.ep = 1;
+    int replicas = gpus / settings.tp / settings.ep * settings.ep;
+    if (settings.chunks > 1) {
+        setting_give(&settings, SET_SCHEDULE, SCHEDULE_1F1B);
+        setting_give(&settings, SET_CHUNKS, 1);
+    }
+    settings.straight = settings.given[SET_STRAIGHT] = settings.given[SET_GLOBAL_BATCH] = false;
+    setting_give(&settings, SET_MICROBATCHES, (int)MAX(1, batch / MAX(1, replicas)));
+    Plan plan = plan_new(now->plan.layer_count);
+    plan_set_replicas(&plan, replicas);
+    Trial trial;
+    if (replicas && trial_predict(&trial, now->model, &settings, &plan, NULL))
+        trials_add(trials, &trial, "%s", name);
+    plan_free(&plan);
+}
+
+void trials_add_yardsticks(Trials *trials, const Request *request, const Trial *now)
+{
+    Trial best;
+    if (trial_optimize(&best, request, NULL))
+        trials_add(trials, &best, best.outcome.proven ? "optimum" : "best found");
+    if (now->settings.gpus > 1)
+        add_unsplit(trials, now, now->settings.gpus, "data parallel");
+    add_unsplit(trials, now, 1, "one GPU");
+}
+
+bool sweep_can_vary(SettingId id)
+{
+    return id == SET_GPUS || id == SET_BANDWIDTH || id == SET_MICROBATCHES ||
+           id == SET_MICROBATCH_SIZE;
+}
+
+static Strings usual_values(const Trial *now, SettingId id)
+{
+    Strings values = {0};
+    if (id == SET_BANDWIDTH)
+        return strings_split("1Gb/s 10Gb/s 25Gb/s 50Gb/s 100Gb/s 200Gb/s 400Gb/s 100GB/s 300GB/s",
+                             " ");
+    int current =
+        id == SET_MICROBATCHES ? now->microbatches : (int)setting_number(&now->settings, id);
+    int unit = id == SET_GPUS ? now->settings.tp : 1;
+    long value = unit;
+    while (value * 32 < current)
+        value *= 2;
+    for (; value <= MAX(4L * current, 16L * unit); value *= 2) {
+        if (value / 2 < current && current < value)
+            strings_add(&values, "%d", current);
+        strings_add(&values, "%ld", value);
+    }
+    return values;
+}
+
+static bool check_sweep(const Trial *now, SettingId id, Error *error)
+{
+    if (id == SET_MICROBATCH_SIZE && !now->model->transformer && !now->settings.profile_batch)
+        return fail_usage(error, "the file does not give its batch size: set profile-batch first");
+    if (id == SET_MICROBATCHES && now->settings.schedule == SCHEDULE_PIPEDREAM)
+        return fail_usage(error, "schedule pipedream has no step, so micro-batches do not matter");
+    return true;
+}
+
+static bool add_point(Trials *trials, Request point, const Trial *now, SettingId id,
+                      const char *value, Error *error)
+{
+    Settings settings = id == SET_GPUS ? settings_with_gpus(&now->settings, 1)
+                        : id == SET_MICROBATCH_SIZE
+                            ? settings_with_microbatch_size(&now->settings, 1)
+                            : now->settings;
+    settings.given[SET_GLOBAL_BATCH] &= id != SET_MICROBATCHES;
+    if (!setting_set(&settings, id, value, error))
+        return false;
+    point.settings = &settings;
+    Trial trial;
+    if (trial_optimize(&trial, &point, NULL))
+        trials_add(trials, &trial, "%s", value);
+    return true;
+}
+
+bool trials_sweep(Trials *trials, const Request *request, const Trial *now, SettingId id,
+                  const Strings *values, Error *error)
+{
+    Strings usual = usual_values(now, id);
+    values = values->count ? values : &usual;
+    Request point = *request;
+    point.time_limit_s /= values->count;
+    point.quick =
+        schedule_table[now->settings.schedule].order; /* a proof would take all the time */
+    point.progress = NULL;
+    bool ok = check_sweep(now, id, error);
+    for (int i = 0; ok && i < values->count; i++) {
+        if (!progress_report(request->progress, "sweeping", (double)i / values->count))
+            break;
+        ok = add_point(trials, point, now, id, values->items[i], error);
+    }
+    strings_free(&usual);
+    return ok;
+}

@@ -1,0 +1,56 @@
+/* A plan tried under some settings, with the gist of its prediction: what the what-if features are
+ * made of. A trial owns all that it holds, and starts as {0}. */
+#ifndef STAGECUT_TRIAL_H
+#define STAGECUT_TRIAL_H
+
+#include "optimize/optimize.h"
+
+typedef struct {
+    char *name;
+    Model *model;
+    Settings settings; /* with defaults worked out */
+    Plan plan;
+    Outcome outcome;
+    double samples_per_s, cost_ms, kv_tokens;
+    double peak_bytes, capacity_bytes; /* on the fullest GPU */
+    int gpus, ranks, microbatches;
+    bool fits, batch_known;
+} Trial;
+
+/* Both leave the trial as {0} if the plan cannot run. */
+bool trial_predict(Trial *trial, const Model *model, const Settings *settings, const Plan *plan,
+                   Error *error);
+bool trial_optimize(Trial *trial, const Request *request, Error *error);
+void trial_free(Trial *trial);
+/* By the objective: samples per second, or tokens of cache. 0 if it does not fit. */
+double trial_merit(const Trial *trial);
+
+typedef struct {
+    Trial *items;
+    int count;
+} Trials;
+
+/* Takes over the trial, and leaves it as {0}. */
+void trials_add(Trials *trials, Trial *trial, const char *format, ...) PRINTF_LIKE(3);
+void trials_free(Trials *trials);
+
+/* A borrowing copy in which the optimizer chooses stages and replicas for that many GPUs. */
+Settings settings_with_gpus(const Settings *settings, int gpus);
+/* Likewise with another size of micro-batch, and the global batch if that was given. */
+Settings settings_with_microbatch_size(const Settings *settings, int size);
+
+/* The plans that a given one is measured against: the optimum, plain data parallelism, one GPU. */
+void trials_add_yardsticks(Trials *trials, const Request *request, const Trial *now);
+
+/* Whether trials_sweep() can vary this setting. */
+bool sweep_can_vary(SettingId id);
+/* The best plan at each of `values` of a setting or, if there are none, at values around that of
+ * `now`. Values at which nothing can run are left out. */
+bool trials_sweep(Trials *trials, const Request *request, const Trial *now, SettingId id,
+                  const Strings *values, Error *error);
+
+/* Tries degrees of parallelism, micro-batch sizes, recomputation and schedules, as far as they are
+ * not given. Lists the best that fit, best first, and then the best without a pipeline. */
+Trials trials_search(const Request *request, const Trial *now);
+
+#endif

@@ -1,0 +1,109 @@
+#include "predict/timeline.h"
+
+#include "base/alloc.h"
+#include "predict/pace.h"
+
+#include <math.h>
+
+enum { MOST_STEADY_SPANS = 1000000, STEADY_ROUNDS = 4 };
+
+bool timeline_is_beside(const Setup *setup, const Span *span)
+{
+    return span->kind == SPAN_SEND && setup->settings.overlap;
+}
+
+/* Returns when it ends. */
+static double add(Spans *spans, Span span, SpanKind kind, double start_ms, double ms)
+{
+    span.kind = kind;
+    span.start_ms = start_ms;
+    span.end_ms = start_ms + ms;
+    if (ms > 0)
+        APPEND(spans->items, spans->count, span);
+    return span.end_ms;
+}
+
+static Spans step_spans(const Predictor *predictor, const Prediction *prediction)
+{
+    Spans spans = {0};
+    double *end_ms = NEW(double, prediction->rank_count);
+    pace_simulate(predictor, prediction, end_ms, &spans);
+    for (int r = 0; r < prediction->rank_count; r++) {
+        Span span = {.rank = r};
+        double synced_ms = add(&spans, span, SPAN_SYNC, end_ms[r], prediction->ranks[r].sync_ms);
+        add(&spans, span, SPAN_UPDATE, synced_ms, prediction->ranks[r].update_ms);
+    }
+    free(end_ms);
+    return spans;
+}
+
+/* When micro-batch 0 passes one stage, in each direction. */
+typedef struct {
+    double forward_ms, backward_ms;
+    double forward_at_ms, backward_at_ms;
+} Passage;
+
+/* A new micro-batch enters every period. A backward follows the first forward of its replica that
+ * ends once its gradient is there. */
+static Passage *find_passages(const Prediction *prediction)
+{
+    Passage *passages = NEW(Passage, prediction->stage_count);
+    double at_ms = 0;
+    for (int s = 0; s < prediction->stage_count; s++) {
+        const StagePrediction *stage = &prediction->stages[s];
+        double slowdown = prediction->ranks[s].seat.slowdown;
+        passages[s] =
+            (Passage){stage->load.forward_ms * slowdown, stage->load.backward_ms * slowdown, at_ms};
+        at_ms += passages[s].forward_ms + stage->send_ms;
+    }
+    for (int s = prediction->stage_count - 1; s >= 0; s--) {
+        Passage *passage = &passages[s];
+        double cycle_ms = prediction->period_ms * prediction->ranks[s].seat.replicas;
+        double free_ms = passage->forward_at_ms + passage->forward_ms;
+        double wait_ms = at_ms + prediction->stages[s].send_ms - free_ms;
+        double cycles = cycle_ms > 0 ? ceil(wait_ms / cycle_ms - 1e-9) : 0;
+        passage->backward_at_ms = free_ms + cycles * cycle_ms;
+        at_ms = passage->backward_at_ms + passage->backward_ms;
+    }
+    return passages;
+}
+
+static void add_passage(Spans *spans, const Predictor *predictor, const Prediction *prediction,
+                        Passage passage, Action action)
+{
+    int s = action.stage, replicas = prediction->ranks[s].seat.replicas;
+    bool beside = predictor->setup->settings.overlap;
+    double later_ms = action.microbatch * prediction->period_ms;
+    Span span = {action, .rank = s, .replica = action.microbatch % replicas};
+    double at_ms =
+        add(spans, span, SPAN_COMPUTE, passage.forward_at_ms + later_ms, passage.forward_ms);
+    add(spans, span, SPAN_SEND, at_ms, beside ? prediction->stages[s].send_ms : 0);
+    span.action.kind = ACTION_BACKWARD;
+    at_ms = add(spans, span, SPAN_COMPUTE, passage.backward_at_ms + later_ms, passage.backward_ms);
+    add(spans, span, SPAN_SEND, at_ms, beside && s ? prediction->stages[s - 1].send_ms : 0);
+    /* Transfers that block are shown together, where they disturb nothing else. */
+    at_ms = add(spans, span, SPAN_SYNC, at_ms, prediction->ranks[s].sync_share_ms * replicas);
+    add(spans, span, SPAN_SEND, at_ms, prediction->ranks[s].link_share_ms * replicas);
+}
+
+static Spans steady_spans(const Predictor *predictor, const Prediction *prediction)
+{
+    Spans spans = {0};
+    long microbatches =
+        (long)STEADY_ROUNDS * prediction->stages[0].in_flight * prediction->ranks[0].seat.replicas;
+    if (5 * microbatches * prediction->stage_count > MOST_STEADY_SPANS)
+        return spans;
+    Passage *passages = find_passages(prediction);
+    for (int s = 0; s < prediction->stage_count; s++)
+        for (int m = 0; m < microbatches; m++)
+            add_passage(&spans, predictor, prediction, passages[s], (Action){s, m, ACTION_FORWARD});
+    free(passages);
+    return spans;
+}
+
+Spans timeline_build(const Predictor *predictor, const Prediction *prediction)
+{
+    if (!predictor->setup->schedule->order)
+        return steady_spans(predictor, prediction);
+    return prediction->simulated ? step_spans(predictor, prediction) : (Spans){0};
+}

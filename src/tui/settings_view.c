@@ -1,0 +1,86 @@
+/* The settings, changed with the arrow keys. */
+#include "base/alloc.h"
+#include "base/text.h"
+#include "command/step.h"
+#include "tui/app.h"
+#include "tui/prompt.h"
+
+#include <string.h>
+
+static bool is_listed(const App *app, SettingId id)
+{
+    const Setting *setting = &setting_table[id];
+    bool transformer = app->shell->session.now.model->transformer;
+    return setting->group && setting->effect != EFFECT_ONCE &&
+           !text_equal(setting->group, transformer ? "Input" : "Transformers");
+}
+
+/* SETTING_COUNT past the end; *count is then how many are listed. */
+static SettingId setting_at(const App *app, int row, int *count)
+{
+    SettingId id = 0;
+    for (*count = 0; id < SETTING_COUNT && (!is_listed(app, id) || (*count)++ < row);)
+        id++;
+    return id;
+}
+
+static SettingId setting_of(const App *app, int row)
+{
+    int count;
+    return setting_at(app, row, &count);
+}
+
+static void update(App *app, Scroll *scroll)
+{
+    setting_at(app, SETTING_COUNT, &scroll->count);
+}
+
+static void draw(App *app, const Scroll *scroll, Rect area)
+{
+    for (int row = scroll->top; row < MIN(scroll->count, scroll->top + scroll->height); row++) {
+        SettingId id = setting_of(app, row);
+        const Setting *setting = &setting_table[id];
+        bool here = row == scroll->cursor, given = app->shell->session.now.settings.given[id];
+        bool heads = row == scroll->top ||
+                     !text_equal(setting->group, setting_table[setting_of(app, row - 1)].group);
+        Pen pen = pen_at(area, row - scroll->top);
+        Pen group = pen_field(&pen, area.width < 100 ? 0 : 14);
+        pen_text(&group, STYLE_ACCENT, heads ? setting->group : "");
+        pen_printf(&pen, here ? STYLE_CURSOR : STYLE_PLAIN, "%-18s", setting->name);
+        char *value = shell_setting_value(app->shell, id);
+        pen_text(&pen, STYLE_ACCENT, here ? "◀" : " ");
+        Pen field = pen_field(&pen, 15);
+        pen_clipped(&field, given ? STYLE_BOLD : STYLE_PLAIN, *value ? value : "-");
+        pen_text(&pen, STYLE_ACCENT, here ? "▸ " : "  ");
+        pen_clipped(&pen, STYLE_DIM, setting->help);
+        free(value);
+    }
+}
+
+static bool matches(App *app, int row, const char *pattern)
+{
+    return strcasestr(setting_table[setting_of(app, row)].name, pattern);
+}
+
+static bool type_value(App *app, int row, Error *error)
+{
+    prompt_open(label_of(":set %s ", setting_table[setting_of(app, row)].name).text);
+    return true;
+}
+
+static bool step_value(App *app, int row, int direction, Error *error)
+{
+    return step_setting(app->shell, setting_of(app, row), direction, error);
+}
+
+const View settings_view = {
+    .name = "settings",
+    .hints =
+        "? help, h/l change, Enter type a value, o optimize, a auto, u undo, Tab view, Esc back",
+    .shows_stages = true,
+    .has_cursor = true,
+    .update = update,
+    .draw = draw,
+    .matches = matches,
+    .select = type_value,
+    .sideways = step_value};

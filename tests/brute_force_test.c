@@ -1,0 +1,239 @@
+/* The optimizer against every plan there is, on small random models. */
+#include "support/support.h"
+
+#include "optimize/optimize.h"
+#include "read/read.h"
+
+enum { MOST_LAYERS = 7 };
+
+typedef struct {
+    uint64_t seed;
+    Model *model;
+    Settings settings;
+    Plan start, plan;
+    Predictor predictor;
+    int stages[MOST_LAYERS];
+    double best_ms;
+    int best_gpus;
+} Case;
+
+static int pick(Case *c, int least, int most)
+{
+    return random_between(&c->seed, least, most);
+}
+
+static void set(Case *c, const char *name, const char *format, int value)
+{
+    SettingId id;
+    assert_true(setting_find(name, &id, NULL));
+    assert_true(setting_set(&c->settings, id, keep(text_format(format, value)), NULL));
+}
+
+static void make_model(Case *c, bool chain)
+{
+    Model *model = c->model = model_new();
+    model->name = text_copy("random");
+    model->format = text_copy("profile");
+    for (int i = 0, count = pick(c, 2, MOST_LAYERS - !chain); i < count; i++) {
+        int busy = pick(c, 0, 5) > 0;
+        Layer *layer = model_add_layer(model, label_of("n%d", i).text, "layer");
+        layer->forward.ms = busy * pick(c, 1, 9);
+        layer->backward.ms = busy * pick(c, 1, 19);
+        layer->output_bytes = pick(c, 0, 20) * 1e6;
+        layer->parameter_bytes = busy * pick(c, 0, 1) * pick(c, 1, 40) * 1e6;
+        layer->saved_bytes = busy * pick(c, 0, 40) * 1e6;
+        for (int from = 0; from < i; from++)
+            if (chain ? from == i - 1 : pick(c, 0, 2) == 0)
+                model_add_edge(model, from, i);
+    }
+    for (int t = pick(c, -2, 2); t > 0; t--) {
+        Tie *tie = model_add_tie(model, "tie", pick(c, 1, 40) * 1e6);
+        for (int i = 0; i < model->layer_count; i++)
+            if (pick(c, 0, 1)) {
+                APPEND(tie->layers, tie->layer_count, i);
+                model->layers[i].parameter_bytes += tie->bytes;
+            }
+    }
+    assert_true(model_finish(model, "random", NULL));
+}
+
+static void make_hardware(Case *c)
+{
+    set(c, "gpus", "%d", pick(c, 1, 5));
+    set(c, "reserve", "%d", 0);
+    if (pick(c, 0, 1))
+        set(c, "memory", "%dMB", pick(c, 80, 500));
+    int network = pick(c, 0, 3);
+    if (network < 2) {
+        set(c, "bandwidth", "%dMB/s", pick(c, 300, 9000));
+        return;
+    }
+    set(c, "intra-bandwidth", "%dGB/s", pick(c, 2, 20));
+    set(c, "inter-bandwidth", "%dGB/s", pick(c, 2, 9));
+    set(c, "gpus-per-node", "%d", pick(c, 2, 4));
+    if (network == 2)
+        return;
+    set(c, "hardware", "mixed%d", 0);
+    setting_set(&c->settings, SET_HARDWARE_TEXT,
+                "[node]\ngpu=T4\ngpus=2\nmemory=300MB\n[node]\ngpu=V100-16\ngpus=2\ncount=2\n",
+                NULL);
+}
+
+static void make_limits(Case *c)
+{
+    int count = c->model->layer_count, chunks = MAX(1, c->settings.chunks);
+    c->start = plan_new(count);
+    if (pick(c, 0, 3) == 0)
+        set(c, "stages", "%d", pick(c, 1, MAX(1, MIN(count / chunks, c->settings.gpus))));
+    if (pick(c, 0, 3) == 0)
+        setting_give(&c->settings, SET_STRAIGHT, 1);
+    if (pick(c, 0, 4) == 0)
+        c->start.pinned[pick(c, 1, count - 1)] = true;
+    if (pick(c, 0, 4) == 0)
+        c->start.forbidden[pick(c, 0, count - 1)] = true;
+    if (pick(c, 0, 3) == 0)
+        set(c, "recompute", "full%.0d", 0);
+    setting_give(&c->settings, SET_OVERLAP, pick(c, 0, 1));
+}
+
+static bool keeps_marks(const Case *c)
+{
+    for (int i = 0; i < c->model->layer_count; i++) {
+        int partner = plan_partner(c->model, i);
+        if (c->start.forbidden[i] && partner >= 0 && c->stages[i] != c->stages[partner])
+            return false;
+        for (int before = 0; c->start.pinned[i] && before < i; before++)
+            for (int after = i; after < c->model->layer_count; after++)
+                if (c->stages[before] >= c->stages[after])
+                    return false;
+    }
+    return true;
+}
+
+static void try_replicas(Case *c, int stage)
+{
+    if (stage < c->plan.stage_count) {
+        for (int r = 1; r <= (c->settings.straight ? 1 : c->settings.gpus); r++) {
+            c->plan.replicas[stage] = r;
+            if (plan_gpus(&c->predictor.setup->settings, &c->plan) <= c->settings.gpus)
+                try_replicas(c, stage + 1);
+        }
+        c->plan.replicas[stage] = 1;
+        return;
+    }
+    Prediction prediction = {0};
+    if (predict(&c->predictor, &c->plan, &prediction, NULL) && prediction.fits &&
+        (!c->settings.stages || prediction.rank_count == c->settings.stages)) {
+        double ms = prediction_cost_ms(&prediction);
+        if (ms < c->best_ms * (1 - 1e-11) ||
+            (ms <= c->best_ms * (1 + 1e-11) && prediction.gpus < c->best_gpus)) {
+            c->best_ms = ms;
+            c->best_gpus = prediction.gpus;
+        }
+    }
+    prediction_free(&prediction);
+}
+
+static void try_stages(Case *c, int layer, int stage_count)
+{
+    const Model *model = c->model;
+    if (layer < model->layer_count) {
+        int earliest = 0;
+        for (int e = model->producers.first[layer]; e < model->producers.first[layer + 1]; e++)
+            earliest = MAX(earliest, c->stages[model->producers.layers[e]]);
+        for (c->stages[layer] = earliest; c->stages[layer] < stage_count; c->stages[layer]++)
+            try_stages(c, layer + 1, stage_count);
+        return;
+    }
+    c->plan = plan_new(model->layer_count);
+    plan_set_stages(&c->plan, c->stages, stage_count);
+    bool filled = true;
+    for (int s = 0; s < stage_count; s++)
+        filled &= plan_stage_size(&c->plan, s) > 0;
+    if (filled && keeps_marks(c))
+        try_replicas(c, 0);
+    plan_free(&c->plan);
+}
+
+/* Returns whether some plan fits. */
+static bool check_case(Case *c, int number)
+{
+    Setup setup;
+    assert_true(setup_build(&setup, c->model, &c->settings, NULL));
+    c->predictor = (Predictor){&setup};
+    c->best_ms = INFINITY;
+    for (int stages = 1;
+         stages <= MIN(c->model->layer_count, c->settings.gpus * setup.settings.chunks); stages++)
+        try_stages(c, 0, stages);
+
+    Answer answer = {0};
+    Prediction found = {0};
+    bool fits = optimize(&(Request){c->model, &c->settings, &c->start, 60}, &answer, NULL) &&
+                predict(&c->predictor, &answer.plan, &found, NULL) && found.fits;
+    double ms = fits ? prediction_cost_ms(&found) : INFINITY;
+    if (fits != isfinite(c->best_ms) ||
+        (fits && (fabs(ms - c->best_ms) > 1e-8 * ms || found.gpus != c->best_gpus)))
+        fail_test("case %d: found %.9g ms on %d GPUs, but the best is %.9g ms on %d", number, ms,
+                  found.gpus, c->best_ms, c->best_gpus);
+    if (answer.outcome.ran && !answer.outcome.proven)
+        fail_test("case %d is not proven", number);
+    if (fits) {
+        assert_true(plan_check_order(&answer.plan, c->model, NULL));
+        assert_near(answer.outcome.lower_bound_ms, ms, 1e-8);
+    }
+    prediction_free(&found);
+    answer_free(&answer);
+    predictor_free(&c->predictor);
+    setup_free(&setup);
+    plan_free(&c->start);
+    settings_free(&c->settings);
+    model_release(c->model);
+    return fits;
+}
+
+static void check_schedules(const int *schedules, int count, int cases)
+{
+    const char *more = getenv("STAGECUT_MORE_CASES");
+    int fitting = 0;
+    cases *= more ? (int)strtol(more, NULL, 10) : 1;
+    for (int number = 0; number < cases; number++) {
+        Case c = {.seed = 1000003u * number + schedules[0], .settings = settings_default()};
+        int schedule = schedules[number % count];
+        make_model(&c, pick(&c, 0, 2) == 0);
+        setting_give(&c.settings, SET_SCHEDULE, schedule);
+        setting_give(&c.settings, SET_CHUNKS, schedule_table[schedule].usual_chunks);
+        setting_give(&c.settings, SET_GLOBAL_BATCH, 2 * pick(&c, 1, 9));
+        make_hardware(&c);
+        make_limits(&c);
+        fitting += check_case(&c, number);
+    }
+    /* Both kinds of case must be common, or the test shows little. */
+    assert_in_range(fitting, cases / 3, cases - cases / 20);
+}
+
+static void asynchronous_plans_are_the_best(void **state)
+{
+    check_schedules((int[]){SCHEDULE_PIPEDREAM, SCHEDULE_2BW}, 2, 1200);
+}
+
+static void synchronous_plans_are_the_best(void **state)
+{
+    check_schedules((int[]){SCHEDULE_1F1B, SCHEDULE_GPIPE, SCHEDULE_SERVE}, 3, 900);
+}
+
+static void chunked_plans_are_the_best(void **state)
+{
+    check_schedules(
+        (int[]){SCHEDULE_INTERLEAVED, SCHEDULE_INTERLEAVED_ZB, SCHEDULE_ZBV, SCHEDULE_DUALPIPEV}, 4,
+        600);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(asynchronous_plans_are_the_best),
+        cmocka_unit_test(synchronous_plans_are_the_best),
+        cmocka_unit_test(chunked_plans_are_the_best),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
