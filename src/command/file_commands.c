@@ -78,6 +78,12 @@ bool shell_export(Shell *shell, const char *format, const char *path, Buffer *ou
     bool ok = export_study(format, &study, path ? &text : out, error) &&
               (!path || file_write(path, &text, error));
     buffer_free(&text);
+    Settings aimed = settings_default();
+    if (!ok && error->status == STATUS_BAD_USAGE && !now->settings.target &&
+        setting_set(&aimed, SET_TARGET, format, NULL))
+        error_set(error, error->status,
+                  "%s; the setting 'target %s' keeps to plans that it can express", error->message,
+                  format);
     return ok;
 }
 

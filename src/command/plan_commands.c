@@ -185,7 +185,7 @@ static bool toggle_mark(Shell *shell, const char *argument, bool pin, Error *err
               !marked ? "may"
               : pin   ? "must"
                       : "may not",
-              shell->session.now.model->layers[layer].id);
+              layer_label(&shell->session.now.model->layers[layer]));
     return true;
 }
 

@@ -130,6 +130,10 @@ static bool commit_setting(Shell *shell, State *state, SettingId id, Error *erro
     free(value);
     if (recut && !shell->session.now.settings.auto_optimize)
         shell_say(shell, "the plan could not run with that, so it is now an even split");
+    int unused = shell->session.now.settings.gpus - shell->session.prediction.gpus;
+    if (unused && (id == SET_GPUS || id == SET_HARDWARE) &&
+        !shell->session.now.settings.auto_optimize)
+        shell_say(shell, "the plan leaves %d unused until it is optimized or changed", unused);
     shell->adopted[id] = false;
     if (shell->session.now.settings.auto_optimize && setting_table[id].effect != EFFECT_ONCE) {
         Error cause;
@@ -184,6 +188,10 @@ bool command_set(Shell *shell, const char *argument, Error *error)
     }
     if (!shell->fixed)
         drop_rivals(&state, id);
+    if (id == SET_TARGET && shell->adopted[SET_SCHEDULE]) { /* it was not the user's own choice */
+        setting_unset(&state.settings, SET_SCHEDULE);
+        setting_unset(&state.settings, SET_CHUNKS);
+    }
     return commit_setting(shell, &state, id, error);
 }
 

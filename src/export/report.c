@@ -70,8 +70,7 @@ static void put_stages(const Study *study, Buffer *out)
                   "compute", "sends", "send time", "in flight", "last layer");
     for (int s = 0; s < plan->stage_count; s++) {
         const StagePrediction *stage = &study->prediction->stages[s];
-        char *last = text_printable(layers[plan->order[plan->first[s + 1] - 1]].name);
-        last[text_fit(last, 16, false)] = '\0';
+        char *last = text_printable(layer_label(&layers[plan->order[plan->first[s + 1] - 1]]));
         buffer_printf(out, "%5d %6d %8d %10s %9s %9s %9d  %s\n", s, plan_stage_size(plan, s),
                       plan->replicas[s], format_duration(stage->compute_ms).text,
                       format_size(known ? stage->send_bytes : NAN).text,

@@ -169,6 +169,11 @@ bool model_find_layer(const Model *model, const char *text, int *layer, Error *e
     return *layer >= 0 || fail_usage(error, "no layer is called '%.80s'", text);
 }
 
+const char *layer_label(const Layer *layer)
+{
+    return layer->id[strspn(layer->id, "0123456789")] ? layer->id : layer->name;
+}
+
 bool op_makes_no_tensor(const char *description)
 {
     static const char *const views[] = {

@@ -110,6 +110,8 @@ bool model_finish(Model *model, const char *file, Error *error);
 
 /* The layer with this id or, failing that, the only one with this path or name. */
 bool model_find_layer(const Model *model, const char *text, int *layer, Error *error);
+/* Its id or, if that is a bare number such as an address, its name. */
+const char *layer_label(const Layer *layer);
 /* Whether an op of this description makes no new tensor, and so keeps nothing for backward. */
 bool op_makes_no_tensor(const char *description);
 

@@ -8,7 +8,7 @@
 #include <math.h>
 
 enum { LISTED = 10, LARGEST_MICROBATCH = 32, LARGEST_TP = 64 };
-static const double USUAL_LIMIT_S = 5, LIMIT_EACH_S = 0.1;
+static const double USUAL_LIMIT_S = 5, LIMIT_EACH_S = 0.05;
 
 typedef struct {
     int tp, ep, microbatch_size, recompute, schedule, chunks;
@@ -76,7 +76,10 @@ static void add_shape(Searcher *searcher, const Setup *setup, const Load *total,
     int microbatches = setup_microbatches(setup, c.ranks, c.replicas);
     int blocks = setup->model->transformer ? setup->model->transformer->blocks : 0;
     int most_blocks = (blocks + c.ranks - 1) / c.ranks;
-    double rank_ms = fmax(load_ms(total) / c.ranks, most_blocks * block_ms);
+    /* Where the blocks divide evenly, some rank has the head or a block more. */
+    double head_ms = load_ms(&setup->costs[setup->model->layer_count - 1].load);
+    double extra_ms = blocks % c.ranks ? 0 : fmin(head_ms, block_ms);
+    double rank_ms = fmax(load_ms(total) / c.ranks, most_blocks * block_ms + extra_ms);
     Load share = share_of(total, c.ranks);
     Seat seat = seat_at(setup, 0, c.replicas);
     double step_ms = microbatches * rank_ms +

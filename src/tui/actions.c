@@ -216,7 +216,8 @@ static bool quit(Shell *shell, const char *argument, Error *error)
     app->question =
         (Question){text_copy("Unsaved changes. Quit anyway?  y yes  w write first  n no"),
                    "yw",
-                   {"quit!", shell->save_path ? "wq" : "prompt :wq"}};
+                   {"quit!", shell->save_path ? "wq" : "prompt :wq"},
+                   true};
     return true;
 }
 

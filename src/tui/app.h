@@ -77,6 +77,7 @@ typedef struct {
     char *text; /* NULL if none is asked */
     const char *keys;
     const char *commands[2];
+    bool insists; /* any other key means no, and nothing more */
 } Question;
 
 struct App {

@@ -75,10 +75,13 @@ void draw_heat_row(const App *app, Columns columns, Row row, const char *name, b
     listing_measure(session, row.first, row.end, values);
     for (Heat heat = 0; heat < HEAT_COUNT; heat++) {
         double share = values[heat] / app->listing.most[heat], value = values[heat];
-        if (heat == HEAT_SEND)
+        Style colour = heat_style(share);
+        if (heat == HEAT_SEND) { /* even the dearest cut is cool if it is cheap beside a layer */
             value = send_ms(session, row.stage, value);
-        else if (heat != HEAT_TIME)
+            colour = heat_style(fmin(share, value / app->listing.most[HEAT_TIME]));
+        } else if (heat != HEAT_TIME) {
             value /= in_gigabytes(app, heat) ? 1e9 : 1e6;
+        }
         Pen bar = pen_field(&pen, 1 + FIGURE_WIDTH + columns.bars[heat]);
         Pen figure = pen_field(&bar, 1 + FIGURE_WIDTH);
         bar.x++;
@@ -87,10 +90,8 @@ void draw_heat_row(const App *app, Columns columns, Row row, const char *name, b
             pen_right(&figure, STYLE_ACCENT, mark);
             continue;
         }
-        pen_bar(&bar, &(Segment){share, heat_style(share), "█"}, 1);
-        Style style = !(value > 0)         ? STYLE_DIM
-                      : columns.bars[heat] ? STYLE_PLAIN
-                                           : heat_style(share);
+        pen_bar(&bar, &(Segment){share, colour, "█"}, 1);
+        Style style = !(value > 0) ? STYLE_DIM : columns.bars[heat] ? STYLE_PLAIN : colour;
         pen_right(&figure, at_cursor ? STYLE_BOLD : style, figure_label(value).text);
     }
 }

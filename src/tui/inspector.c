@@ -31,7 +31,7 @@ static void put_layers(Buffer *out, const char *head, const Model *model, const 
 {
     Buffer list = {0};
     for (int i = 0; i < MIN(count, MOST_LISTED); i++)
-        buffer_printf(&list, "%s%s", i ? ", " : "", model->layers[layers[i]].id);
+        buffer_printf(&list, "%s%s", i ? ", " : "", layer_label(&model->layers[layers[i]]));
     if (count > MOST_LISTED)
         buffer_printf(&list, " and %d more", count - MOST_LISTED);
     if (count)

@@ -32,7 +32,7 @@ Layout layout_screen(int columns, int rows, int ranks)
         layout.strip = take_bottom(&rest, 1);
     layout.tabs = take_bottom(&rest, 1);
     if (beside) {
-        int width = MAX(76, columns * 3 / 8);
+        int width = MAX(80, columns * 3 / 8);
         rest.width -= width + 2;
         layout.side = (Rect){rest.width + 2, rest.y, width, rest.height};
         layout.stages = take_top(&layout.side, MIN(stage_rows, rest.height * 3 / 5));

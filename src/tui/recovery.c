@@ -46,11 +46,11 @@ void recovery_offer(App *app)
     if (!path)
         return;
     Strings parts = strings_split(file_base_name(path), "_");
-    app->question = (Question){
-        text_format("Recover the plan that was left unsaved on %s %s?  y yes  d discard  n later",
-                    parts.items[0], parts.count > 1 ? parts.items[1] : ""),
-        "yd",
-        {"recover", "recover discard"}};
+    app->question =
+        (Question){text_format("Recover the unsaved plan of %s %.5s?  y yes  d discard  n later",
+                               parts.items[0], parts.count > 1 ? parts.items[1] : ""),
+                   "yd",
+                   {"recover", "recover discard"}};
     strings_free(&parts);
     free(path);
 }

@@ -140,10 +140,10 @@ static void draw_rank(const App *app, int r, Pen pen)
     draw_memory(&rank->memory, pen);
 }
 
-static void draw_legend(Pen pen)
+static void draw_legend(const Prediction *prediction, Pen pen)
 {
     Pen left = pen_field(&pen, time_width(pen));
-    pen_text(&left, STYLE_DIM, "time    ");
+    pen_text(&left, STYLE_DIM, isnan(prediction->step_ms) ? "period  " : "step    ");
     for (int i = 0; i < COUNT_OF(time_parts); i++) {
         pen_text(&left, time_parts[i].style, time_parts[i].glyph);
         pen_printf(&left, STYLE_DIM, "%s ", time_parts[i].name);
@@ -179,7 +179,7 @@ static void draw_sparks(const App *app, bool memory, Pen pen)
 void draw_stages(const App *app, Rect area)
 {
     if (!is_compact(app)) {
-        draw_legend(pen_at(area, 0));
+        draw_legend(&app->shell->session.prediction, pen_at(area, 0));
         for (int r = 0; r < app->shell->session.prediction.rank_count; r++)
             draw_rank(app, r, pen_at(area, 1 + r));
         return;

@@ -156,8 +156,9 @@ static void draw_axis(const Raster *raster, Pen pen)
     pen.x += NAME_WIDTH;
     for (int c = 0; c + TICK_COLUMNS * 2 / 3 <= raster->width; c += TICK_COLUMNS) {
         Pen tick = pen_field(&pen, TICK_COLUMNS);
-        pen_printf(&tick, STYLE_DIM, "│%.5g ms",
-                   round(100 * (raster->start_ms + c * raster->column_ms)) / 100);
+        double ms = raster->start_ms + c * raster->column_ms, unit_ms = ms < 10000 ? 1 : 1000;
+        int decimals = (int)CLAMP(ceil(-log10(raster->column_ms / unit_ms)), 0, 5);
+        pen_printf(&tick, STYLE_DIM, "│%.*f %s", decimals, ms / unit_ms, unit_ms > 1 ? "s" : "ms");
     }
 }
 

@@ -43,13 +43,16 @@ static bool show_progress(void *context, const char *what, double done)
     return true;
 }
 
-static void answer(App *app, int key)
+/* False if the key is no answer, and is to do its usual work. */
+static bool answer(App *app, int key)
 {
     const char *choice = key > 0 && key < 128 ? strchr(app->question.keys, key) : NULL;
     const char *command = choice ? app->question.commands[choice - app->question.keys] : NULL;
+    bool taken = command || key == 'n' || app->question.insists;
     text_replace(&app->question.text, NULL);
     if (command)
         app_run(app, command);
+    return taken;
 }
 
 static void press_key(App *app, int key)
@@ -61,8 +64,8 @@ static void press_key(App *app, int key)
         if (line)
             app_run(app, line);
         free(line);
-    } else if (app->question.text) {
-        answer(app, key);
+    } else if (app->question.text && answer(app, key)) {
+        return;
     } else if (key >= '1' && key < '1' + VIEW_TABS) {
         app_show(app, key - '1');
     } else if (keys_command(views[app->view], key)) {
@@ -83,9 +86,11 @@ static void handle(App *app, Event event)
 {
     if (event.type == EVENT_KEY || event.type == EVENT_PRESS)
         text_replace(&app->message, NULL);
+    if (event.type == EVENT_PRESS)
+        text_replace(&app->question.text, NULL);
     if (event.type == EVENT_KEY)
         press_key(app, event.key);
-    else if (event.type != EVENT_RESIZE && !prompt_is_open() && !app->question.text)
+    else if (event.type != EVENT_RESIZE && !prompt_is_open())
         mouse_handle(app, event);
 }
 
