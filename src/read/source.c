@@ -174,11 +174,23 @@ static void convert_from_windows(Buffer *bytes)
     iconv_close(converter);
 }
 
+/* The length of the terminal's colour code at `at`, or 0. */
+static size_t colour_code(const char *at)
+{
+    size_t length = text_starts(at, "\033[") ? 2 + strspn(at + 2, "0123456789;") : 0;
+    return length && at[length] == 'm' ? length + 1 : 0;
+}
+
 static void tidy(Buffer *text)
 {
     char *out = text->data;
+    bool coloured = false; /* the line is a logger's; elsewhere a code is part of a name */
     for (const char *in = text->data; *in;) {
-        if (text_starts(in, BYTE_ORDER_MARK)) {
+        if (out == text->data || out[-1] == '\n')
+            coloured = *in == '\033' || (coloured && in[-1] == 'm');
+        if (coloured && colour_code(in)) {
+            in += colour_code(in);
+        } else if (text_starts(in, BYTE_ORDER_MARK)) {
             in += 3;
         } else if (text_starts(in, "\xC2\xA0")) { /* a web page's non-breaking space */
             *out++ = ' ';

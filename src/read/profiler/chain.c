@@ -40,7 +40,8 @@ static void start_layer(const Profile *profile, const ProfileOp *op, Model *mode
     layer->shapes = text_copy(op->shapes);
     layer->forward = op->forward;
     layer->backward = backward_of(profile, op);
-    layer->output_bytes = op->output_bytes;
+    bool passes_on = op->no_op && model->layer_count > 1; /* so that a cut after it is not free */
+    layer->output_bytes = passes_on ? layer[-1].output_bytes : op->output_bytes;
     layer->saved_bytes = op->saved_bytes;
     layer->parameter_bytes = op->parameter_bytes;
     if (model->layer_count > 1)

@@ -7,6 +7,7 @@
 
 /* How many candidates a layer looks at. */
 enum { MOST_SOUGHT = 512 };
+enum { MOST_PASSES = 10000 };
 
 /* The indices of one family, ascending. Those before `next` are all taken. */
 typedef struct {
@@ -89,7 +90,7 @@ static int first_from(const Bucket *bucket, int op)
 }
 
 /* Gives the layer the first free op within `window` that fits it. */
-static void take_first(Match *match, Bucket *buckets, int layer, Span window, bool by_size)
+static bool take_first(Match *match, Bucket *buckets, int layer, Span window, bool by_size)
 {
     Bucket *bucket = &buckets[match->layers[layer].family];
     while (bucket->next < bucket->count && match->free_calls[bucket->items[bucket->next]] < 1)
@@ -98,14 +99,15 @@ static void take_first(Match *match, Bucket *buckets, int layer, Span window, bo
     for (int i = start; i < MIN(bucket->count, start + MOST_SOUGHT); i++) {
         int op = bucket->items[i];
         if (op >= window.end)
-            return;
+            break;
         if (match->free_calls[op] >= 1 && traits_agree(&match->layers[layer], &match->ops[op]) &&
             (!by_size || sizes_agree(match, layer, op))) {
             match->spans[layer] = (Span){op, op + 1};
             match->free_calls[op]--;
-            return;
+            return true;
         }
     }
+    return false;
 }
 
 static void match_landmarks(Match *match, Bucket *buckets, bool by_size)
@@ -141,11 +143,9 @@ static void match_between(Match *match, Bucket *buckets, bool by_size)
             ready[i] = MAX(ready[i], ready[graph->producers.layers[e]]);
         Span window = match->profile->ordered ? (Span){ready[i], deadlines[i]}
                                               : (Span){0, match->profile->op_count};
-        if (!is_matched(match, i) && !traits_is_landmark(&match->layers[i]))
-            take_first(match, buckets, i, window, by_size);
-        if (!is_matched(match, i) && by_size && match->profile->ordered &&
-            !traits_is_landmark(&match->layers[i]))
-            take_first(match, buckets, i, window, false);
+        if (!is_matched(match, i) && !traits_is_landmark(&match->layers[i]) &&
+            !take_first(match, buckets, i, window, by_size) && match->profile->ordered)
+            take_first(match, buckets, i, window, false); /* before a later layer takes it */
         ready[i] = MAX(ready[i], match->spans[i].end);
     }
     free(deadlines);
@@ -177,21 +177,6 @@ static double find_size_ratio(const Match *match)
     return 3 * near >= count ? median : NAN;
 }
 
-/* A table of several passes has that many times the graph's landmarks, in each of its rows. */
-static double count_passes(const Match *match)
-{
-    double calls = 0, layers = 0;
-    for (int i = 0; i < match->graph->layer_count; i++)
-        layers += traits_is_landmark(&match->layers[i]);
-    for (int i = 0; i < match->profile->op_count; i++)
-        calls += traits_is_landmark(&match->ops[i]) ? match->profile->ops[i].calls : 0;
-    double passes = layers ? ceil(calls / layers) : 1;
-    for (int i = 0; i < match->profile->op_count; i++)
-        if (traits_is_landmark(&match->ops[i]) && fmod(match->profile->ops[i].calls, passes) != 0)
-            return 1;
-    return fmax(passes, 1);
-}
-
 static Bucket *start_afresh(Match *match)
 {
     for (int i = 0; i < match->graph->layer_count; i++)
@@ -202,26 +187,67 @@ static Bucket *start_afresh(Match *match)
     return bucket_ops(match);
 }
 
+static bool has_opaque_layer(const Match *match)
+{
+    for (int i = 0; i < match->graph->layer_count; i++) {
+        const Layer *layer = &match->graph->layers[i];
+        OpKind kind = match->layers[i].kind;
+        if (!is_matched(match, i) && (kind < OP_CONV || kind > OP_NORM) && !layer->shapes &&
+            layer->parameter_bytes > 0)
+            return true;
+    }
+    return false;
+}
+
+/* Weights alone tell how the sizes compare; sizes then tell apart the rows of a table. */
+static void match_all(Match *match, double passes)
+{
+    match->passes = passes;
+    Bucket *buckets = start_afresh(match);
+    match_landmarks(match, buckets, false);
+    match->size_ratio = find_size_ratio(match);
+    if (!match->profile->ordered) {
+        free_buckets(buckets, match->families.names.count);
+        buckets = start_afresh(match);
+        match_landmarks(match, buckets, true);
+        match_landmarks(match, buckets, false);
+    }
+    match_between(match, buckets, true);
+    match_between(match, buckets, false);
+    free_buckets(buckets, match->families.names.count);
+    match->has_opaque = has_opaque_layer(match);
+}
+
+/* The greatest number that divides the calls of every landmark. */
+static long common_calls(const Match *match)
+{
+    long common = 0;
+    for (int i = 0; i < match->profile->op_count; i++)
+        for (long calls = (long)fmin(match->profile->ops[i].calls, 1e9);
+             calls && traits_is_landmark(&match->ops[i]);) {
+            long rest = common % calls;
+            common = calls;
+            calls = rest;
+        }
+    return common;
+}
+
 Match match_profile(const Model *graph, const Profile *profile)
 {
     Match match = {graph, profile, .spans = NEW(Span, graph->layer_count),
                    .free_calls = NEW(double, profile->op_count)};
     match.layers = traits_of_layers(graph, &match.families);
     match.ops = traits_of_ops(profile, &match.families);
-    match.passes = count_passes(&match);
-    /* Weights alone tell how the sizes compare; sizes then tell apart the rows of a table. */
-    Bucket *buckets = start_afresh(&match);
-    match_landmarks(&match, buckets, false);
-    match.size_ratio = find_size_ratio(&match);
-    if (!profile->ordered) {
-        free_buckets(buckets, match.families.names.count);
-        buckets = start_afresh(&match);
-        match_landmarks(&match, buckets, true);
-        match_landmarks(&match, buckets, false);
+    /* A table that marks no steps may hold several passes: take the fewest that fit. */
+    long common = common_calls(&match);
+    for (long passes = 1; passes <= MIN(MAX(common, 1), MOST_PASSES); passes++) {
+        if (common % passes)
+            continue;
+        match_all(&match, (double)passes);
+        if (match_check(&match, NULL))
+            return match;
     }
-    match_between(&match, buckets, true);
-    match_between(&match, buckets, false);
-    free_buckets(buckets, match.families.names.count);
+    match_all(&match, 1);
     return match;
 }
 

@@ -14,19 +14,15 @@ typedef struct {
     int example; /* the first without a match, or -1 */
 } Count;
 
-static Count count_layers(const Match *match, bool *opaque, bool *any)
+static Count count_layers(const Match *match, bool *any)
 {
     Count count = {.example = -1};
     for (int i = 0; i < match->graph->layer_count; i++) {
         const Traits *layer = &match->layers[i];
         bool matched = match->spans[i].end > 0;
         *any |= matched;
-        if (!traits_is_landmark(layer)) {
-            /* A module of unknown kind may hold any of the profile's ops. */
-            *opaque |= !matched && layer->kind != OP_NORM && !match->graph->layers[i].shapes &&
-                       match->graph->layers[i].parameter_bytes > 0;
+        if (!traits_is_landmark(layer))
             continue;
-        }
         count.all++;
         count.matched += matched;
         count.example = count.example < 0 && !matched ? i : count.example;
@@ -39,7 +35,10 @@ static Count count_ops(const Match *match)
     Count count = {.example = -1};
     for (int i = 0; i < match->profile->op_count; i++) {
         const ProfileOp *op = &match->profile->ops[i];
-        if (!traits_is_landmark(&match->ops[i]) || (op->parameters == 0 && op->owner < 0))
+        bool any_product =
+            match->ops[i].kind == OP_LINEAR && !op->shapes && !match->profile->ordered;
+        if (!traits_is_landmark(&match->ops[i]) || any_product ||
+            (op->parameters == 0 && op->owner < 0))
             continue;
         double calls = ceil(op->calls / match->passes);
         count.all += calls;
@@ -51,10 +50,10 @@ static Count count_ops(const Match *match)
 
 bool match_check(const Match *match, Error *error)
 {
-    bool opaque = false, any = false;
-    Count layers = count_layers(match, &opaque, &any), ops = count_ops(match);
+    bool any = false;
+    Count layers = count_layers(match, &any), ops = count_ops(match);
     bool lacks = !match->profile->partial && layers.matched < LEAST_SHARE * layers.all;
-    bool exceeds = !opaque && ops.matched < LEAST_SHARE * ops.all;
+    bool exceeds = !match->has_opaque && ops.matched < LEAST_SHARE * ops.all;
     if (!lacks && !exceeds)
         return any || fail(error, "none of its ops matches a layer of %.80s by name; open it alone",
                            match->graph->name);

@@ -1,8 +1,7 @@
-/* Puts a profile's times on a graph, and scales what it lacks to agree with them. */
+/* Puts a profile on a graph: its times, its batch, and a report of how well the two agree. */
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "hardware/gpu.h"
 #include "read/profiler/match.h"
 
 #include <math.h>
@@ -10,18 +9,6 @@
 
 /* It begins each warning that a profile adds, so that the next profile can take them away. */
 #define WARNING_PREFIX "profile: "
-
-/* The graph's own ratio of backward to forward is noise where forward is tiny. */
-static const double MOST_BACKWARD_RATIO = 4;
-
-/* What a layer was expected to take before the profile came. */
-typedef struct {
-    double forward_ms, backward_ms;
-} Prior;
-
-typedef struct {
-    double measured_ms, prior_ms;
-} Tally;
 
 static void scale_sizes(Model *model, double scale)
 {
@@ -45,90 +32,6 @@ static double size_scale(const Match *match)
     if (match->size_ratio > 1e-6 && match->size_ratio < 1e6)
         return match->size_ratio;
     return from && to ? (double)to / from : 1;
-}
-
-static double prior_ms(const Gpu *gpu, const Pass *pass)
-{
-    if (!isnan(pass->ms))
-        return pass->ms;
-    return gpu_kernel_ms(gpu, fmax(pass->flops, 0), fmax(pass->moved_bytes, 0), false);
-}
-
-/* Only their ratios are used, so any GPU serves for the layers that have no times. */
-static Prior *find_priors(const Model *model)
-{
-    Gpu gpu;
-    gpu_find("A100-80", &gpu, NULL);
-    Prior *priors = NEW(Prior, model->layer_count);
-    for (int i = 0; i < model->layer_count; i++)
-        priors[i] = (Prior){prior_ms(&gpu, &model->layers[i].forward),
-                            prior_ms(&gpu, &model->layers[i].backward)};
-    return priors;
-}
-
-/* Layers of one shape share a row equally. Without shapes, they share it as the graph expects. */
-static void put_times(const Match *match, const Prior *priors, Model *model)
-{
-    const Profile *profile = match->profile;
-    double *takers = NEW(double, profile->op_count), *expected_ms = NEW(double, profile->op_count);
-    for (int i = 0; i < model->layer_count; i++) {
-        takers[match->spans[i].first] += match->spans[i].end > 0;
-        expected_ms[match->spans[i].first] += match->spans[i].end ? priors[i].forward_ms : 0;
-    }
-    for (int i = 0; i < model->layer_count; i++) {
-        Layer *layer = &model->layers[i];
-        layer->forward.ms = layer->backward.ms = 0;
-        layer->forward.estimated = layer->backward.estimated = !match->spans[i].end;
-        for (int k = match->spans[i].first; k < match->spans[i].end; k++) {
-            const ProfileOp *op = &profile->ops[k];
-            bool mixed = !op->shapes && op->calls > match->passes;
-            double share = 1 / op->calls;
-            if (mixed && expected_ms[k] > 0)
-                share *= takers[k] * priors[i].forward_ms / expected_ms[k];
-            layer->forward.ms += share * op->forward.ms;
-            layer->backward.ms += share * op->backward.ms;
-            layer->forward.estimated |= mixed || op->forward.estimated;
-            layer->backward.estimated |= mixed || op->backward.estimated;
-        }
-    }
-    free(takers);
-    free(expected_ms);
-}
-
-/* A layer without a match is as much slower than expected as its family is; failing that, as the
- * layers that are bound by the same thing, arithmetic or memory; failing that, as all are. */
-static void estimate_forward(const Match *match, const Prior *priors, Model *model)
-{
-    Tally *families = NEW(Tally, match->families.names.count), kinds[2] = {0}, all = {0};
-    for (int pass = 0; pass < 2; pass++)
-        for (int i = 0; i < model->layer_count; i++) {
-            Tally *tallies[] = {&all, &kinds[traits_is_landmark(&match->layers[i])],
-                                &families[match->layers[i].family]};
-            Pass *forward = &model->layers[i].forward;
-            bool matched = match->spans[i].end > 0;
-            for (int t = 0; t < COUNT_OF(tallies); t++) {
-                Tally *tally = tallies[t];
-                if (pass == 0 && matched && priors[i].forward_ms > 0)
-                    *tally = (Tally){tally->measured_ms + forward->ms,
-                                     tally->prior_ms + priors[i].forward_ms};
-                else if (pass == 1 && !matched && tally->prior_ms > 1e-12)
-                    forward->ms = priors[i].forward_ms * tally->measured_ms / tally->prior_ms;
-            }
-        }
-    free(families);
-}
-
-static void estimate_backward(const Match *match, const Prior *priors, Model *model)
-{
-    for (int i = 0; i < model->layer_count; i++) {
-        if (match->spans[i].end && match->profile->has_backward)
-            continue;
-        double ratio = priors[i].forward_ms > 0
-                           ? fmin(priors[i].backward_ms / priors[i].forward_ms, MOST_BACKWARD_RATIO)
-                           : usual_backward_ratio(match->layers[i].kind);
-        model->layers[i].backward.ms = ratio * model->layers[i].forward.ms;
-        model->layers[i].backward.estimated = true;
-    }
 }
 
 static bool is_from_profile(const char *key)
@@ -167,8 +70,7 @@ static void report_match(const Match *match, const char *name, Model *model)
         if (!match->spans[i].end)
             continue;
         matched++;
-        matched_ms += model->layers[i].forward.ms +
-                      (match->profile->has_backward ? model->layers[i].backward.ms : 0);
+        matched_ms += match_profiled_ms(match, &model->layers[i]);
     }
     model_add_detail(model, "matched_ms", matched_ms);
     model_add_detail(model, "profile_ms", profile_ms);
@@ -211,11 +113,7 @@ static Model *apply(const Match *match, const char *name)
     double scale = size_scale(match);
     if (scale != 1)
         scale_sizes(model, scale);
-    Prior *priors = find_priors(model);
-    put_times(match, priors, model);
-    estimate_forward(match, priors, model);
-    estimate_backward(match, priors, model);
-    free(priors);
+    match_put_times(match, model);
     text_replace(&model->device, match->profile->device);
     if (match->profile->batch_size)
         model->batch_size = match->profile->batch_size;

@@ -42,6 +42,7 @@ typedef struct {
     int op_count, module_count;
     bool ordered; /* as they ran: a trace */
     bool partial, has_backward;
+    double unlisted_ms; /* that a partial table leaves out; infinite if it does not tell */
     char *device;
     int batch_size;
     int element_bytes; /* as in a Model */

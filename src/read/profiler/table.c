@@ -162,6 +162,8 @@ static void take_table(const Table *table, Profile *profile)
     add_groups(table, &groups, backward, profile);
     add_leftover(&left, groups.steps, profile);
     profile->partial = left.partial || !table->closed;
+    profile->unlisted_ms =
+        profile->partial && !left.partial ? INFINITY : left.unlisted_ms / groups.steps;
     for (int i = 0; i < profile->op_count; i++)
         profile->has_backward |= profile->ops[i].backward.ms > 0;
     profile_find_batch(profile);

@@ -62,7 +62,10 @@ static double gradients_of(const Sorter *sorter, const Shape *shape)
 
 static bool is_backward_op(const TableRow *row)
 {
-    return strstr(row->name, "_backward") && !strchr(row->name, ' ');
+    const char *last = strrchr(row->name, '_');
+    bool cut_within = last && text_ends(last, "...") && last[1] == 'b' &&
+                      strncmp(last, "_backward", strlen(last) - strlen("...")) == 0;
+    return (cut_within || strstr(row->name, "_backward")) && !strchr(row->name, ' ');
 }
 
 static void survey(Sorter *sorter)

@@ -136,14 +136,15 @@ static bool has_figures(const char *word)
 
 static bool skip_line(Parser *parser, Error *error)
 {
-    const char *end = line_end(parser->at);
+    const char *end = memchr(parser->at, '\n', parser->end - parser->at);
+    end = end ? end : parser->end;
     if (!parser->table->closed && has_figures(parser->at))
         return fail(error, "%s:%d: this row %s", parser->reading->name,
                     text_line_of(parser->reading->text, parser->at),
                     *text_skip_space(end) ? "does not fit the table's columns"
                                           : "is cut short; is the file truncated?");
     if (parser->table->closed || !parser->columns.has_source) /* else a frame of the row above */
-        reading_skip(parser->reading, parser->at, MIN(end, parser->end));
+        reading_skip(parser->reading, parser->at, end);
     parser->at = end;
     return true;
 }
@@ -184,18 +185,18 @@ static bool parse_table(Parser *parser, Error *error)
         return fail(error, "%s:%d: unknown column '%.*s' in a profiler table",
                     parser->reading->name, text_line_of(text, header),
                     (int)MIN(30, line_end(rest) - rest), rest);
-    for (const char *word = table_skip_blanks(line_start(text, header));
-         !parser->one_line && word < header; word = next_word(word))
+    for (const char *word = parser->one_line ? header : table_skip_blanks(line_start(text, header));
+         word < header; word = next_word(word))
         parser->prefix_words++;
     return parse_body(parser, error);
 }
 
-/* What comes before the first header, but for the rule above it. */
+/* The lines before the first header's, but for rules. */
 static void skip_preamble(Reading *reading, const char *header)
 {
-    const char *end = line_start(reading->text, header);
-    const char *above = end > reading->text ? line_start(reading->text, end - 1) : end;
-    reading_skip(reading, reading->text, is_rule(table_skip_blanks(above)) ? above : end);
+    for (const char *line = reading->text; line_end(line) < header; line = line_end(line) + 1)
+        if (!memmem(line, line_end(line) - line, "------", strlen("------")))
+            reading_skip(reading, line, line_end(line));
 }
 
 bool table_text_parse(Reading *reading, int number, Table *table, int *count, Error *error)

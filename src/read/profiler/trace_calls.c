@@ -79,7 +79,8 @@ static void add_call(Walker *walker, Thread *thread, int event, CallKind kind)
     Calls *calls = walker->calls;
     const Event *outer = &walker->trace->events[event];
     APPEND(calls->calls, calls->call_count,
-           (Call){walker->has_kernels ? 0 : outer->us, event, thread->module, -1, kind});
+           (Call){walker->has_kernels && kind != CALL_DATA ? 0 : outer->us, event, thread->module,
+                  -1, kind});
     if (kind == CALL_STEP)
         return;
     thread->last_call = thread->call = calls->call_count - 1;

@@ -16,7 +16,7 @@ typedef enum {
 } CallKind;
 
 typedef struct {
-    double us;  /* on the GPU if any kernel was recorded, else on the host */
+    double us;  /* on the GPU if any kernel was recorded; else, and for data, on the host */
     int event;  /* for a backward call, the node within autograd's wrapper */
     int module; /* the innermost around it, or -1 */
     int owner;  /* of a backward call: the forward call that it belongs to, or -1 */

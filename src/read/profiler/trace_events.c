@@ -184,8 +184,9 @@ static void take_dim(Buffer *dims, JsonType type, const char *text, size_t lengt
         return;
     if (type != JSON_END && dims->length && dims->data[dims->length - 1] != '[')
         buffer_add(dims, ", ", 2);
-    if (type == JSON_NUMBER)
-        buffer_add(dims, text, MIN(length, 20));
+    const char *point = memchr(text, '.', length); /* some tools write 64.0, or "64" */
+    if (type == JSON_NUMBER || type == JSON_STRING)
+        buffer_add(dims, text, MIN(point ? (size_t)(point - text) : length, 20));
     else if (type == JSON_ARRAY || type == JSON_END)
         buffer_putc(dims, type == JSON_END ? ']' : '[');
 }

@@ -7,6 +7,9 @@
 #include <math.h>
 #include <string.h>
 
+/* Sizes that people write down are rounded, and their MB may be MiB. */
+static const double BYTES_SLACK = 0.06;
+
 static int add_family(Families *families, const char *name)
 {
     int found = names_find(&families->index, name);
@@ -43,7 +46,8 @@ static Traits traits_of_shapes(const OpName *op, const char *text, Families *fam
     double input = shape_size(&sizes.input);
     if (op->kind == OP_PLAIN)
         input = fmax(input, shape_size(&shapes.of[1]));
-    return (Traits){op->kind, family, family, sizes.weights, 0, sizes.fan_in, sizes.fan_out, input};
+    return (Traits){op->kind, family,       family,        sizes.weights,
+                    false,    sizes.fan_in, sizes.fan_out, input};
 }
 
 Traits *traits_of_ops(const Profile *profile, Families *families)
@@ -53,7 +57,9 @@ Traits *traits_of_ops(const Profile *profile, Families *families)
         const ProfileOp *op = &profile->ops[i];
         OpName known = op_name(op->no_op ? "" : op->name);
         all[i] = traits_of_shapes(&known, op->shapes, families);
-        all[i].biases = all[i].fan_out;
+
+        if (known.kind == OP_LINEAR && !op->shapes && !profile->ordered)
+            all[i].weights = NAN; /* one row for every product */
         if (op->node)
             all[i].alias = families_add_class(families, op->node);
         else if (op_is(&known, "dropout")) /* as on a CPU */
@@ -80,7 +86,7 @@ static void read_description(const Layer *layer, double element_bytes, Traits *t
         return;
     if (layer->parameter_bytes > 0) {
         traits->weights = round(layer->parameter_bytes / element_bytes);
-        traits->biases = 1;
+        traits->from_bytes = true;
     }
     const char *groups = strstr(layer->name, "groups=");
     if (traits->kind == OP_NORM || op_name(layer->name).kind != traits->kind)
@@ -131,11 +137,15 @@ static bool may_equal(double a, double b)
 
 bool traits_agree(const Traits *layer, const Traits *op)
 {
+    if (layer->kind == OP_NORM && layer->from_bytes &&
+        op->weights > 0) /* a scale, and perhaps a shift */
+        return layer->weights > 0.9 * op->weights && layer->weights < 2.1 * op->weights;
     if (isnan(layer->weights) || isnan(op->weights))
-        return layer->kind != OP_LINEAR || (layer->weights != 0 && op->weights != 0);
-    bool with_biases = layer->biases > 0 && layer->weights == op->weights + op->biases;
-    return (layer->weights == op->weights || with_biases) && may_equal(layer->fan_in, op->fan_in) &&
-           may_equal(layer->fan_out, op->fan_out);
+        return layer->kind != OP_LINEAR || op->weights != 0 || isnan(layer->weights);
+    double slack = layer->from_bytes ? BYTES_SLACK * op->weights : 0;
+    double most = op->weights + (layer->from_bytes ? op->fan_out : 0) + slack; /* with a bias */
+    return layer->weights >= op->weights - slack && layer->weights <= most &&
+           may_equal(layer->fan_in, op->fan_in) && may_equal(layer->fan_out, op->fan_out);
 }
 
 bool traits_is_landmark(const Traits *traits)

@@ -9,7 +9,7 @@ typedef struct {
     int family;
     int alias;      /* for an op: the family under which a torchviz graph shows it; else `family` */
     double weights; /* elements; 0 for none */
-    double biases;  /* that an op may have; for a layer, above 0 if `weights` may include them */
+    bool from_bytes; /* `weights` follows from the parameters' bytes, bias and all */
     double fan_in, fan_out;
     double input; /* elements of the largest, for the whole batch */
 } Traits;

@@ -1,0 +1,122 @@
+#include "fuzz/targets.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "hardware/cluster.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* Parts the graph from the profile in an input of the target "match". */
+#define PROFILE_MARK "\n--profile\n"
+
+static void require(bool holds, const char *what)
+{
+    if (holds)
+        return;
+    fprintf(stderr, "fuzz: expected %s\n", what);
+    abort();
+}
+
+static void check_model(const Model *model)
+{
+    require(model->layer_count > 0, "layers");
+    for (int e = 0; e < model->edge_count; e++)
+        require(model->edges[e].from < model->edges[e].to, "a topological order");
+    for (int i = 0; i < model->layer_count; i++) {
+        const Layer *layer = &model->layers[i];
+        double figures[] = {layer->forward.ms,   layer->backward.ms,     layer->forward.flops,
+                            layer->output_bytes, layer->parameter_bytes, layer->saved_bytes};
+        for (int f = 0; f < COUNT_OF(figures); f++)
+            require(!(figures[f] < 0) && !isinf(figures[f]), "no negative or infinite figure");
+    }
+}
+
+static bool open_file(const char *path, const char *text)
+{
+    (void)text;
+    Settings settings = settings_default();
+    Document document;
+    Error error = {0};
+    bool ok = read_document(path, &settings, NULL, &document, &error);
+    require(ok || text_starts(error.message, path), "an error that names the file");
+    if (ok) {
+        check_model(document.model);
+        document_free(&document);
+    }
+    settings_free(&settings);
+    return ok;
+}
+
+static bool match(const char *path, const char *text)
+{
+    const char *mark = strstr(text, PROFILE_MARK);
+    if (!mark)
+        return false;
+    char *graph = text_slice(text, mark + 1 - text);
+    Settings settings = settings_default();
+    Document document = {0};
+    Model *timed = NULL;
+    Error error;
+    if (read_document_text(path, graph, &settings, &document, &error) &&
+        !document.model->transformer)
+        timed = read_profile_text_onto(document.model, path, mark + strlen(PROFILE_MARK), &settings,
+                                       &error);
+    bool ok = timed != NULL;
+    if (ok)
+        check_model(timed);
+    for (int i = 0; ok && i < timed->layer_count; i++)
+        require(!isnan(timed->layers[i].forward.ms + timed->layers[i].backward.ms), "times");
+    model_release(timed);
+    document_free(&document);
+    settings_free(&settings);
+    free(graph);
+    return ok;
+}
+
+static bool parse_hardware(const char *path, const char *text)
+{
+    Cluster cluster;
+    Error error;
+    return cluster_parse(&cluster, path, text, &error);
+}
+
+const FuzzTarget fuzz_targets[] = {
+    {"pipedream", &pipedream_reader, open_file},
+    {"pipedream-dot", &pipedream_dot_reader, open_file},
+    {"torchviz", &torchviz_reader, open_file},
+    {"table", &table_reader, open_file},
+    {"trace", &trace_reader, open_file},
+    {"layer-table", &layer_table_reader, open_file},
+    {"config", &config_reader, open_file},
+    {"saved", &saved_reader, open_file},
+    {"any", NULL, open_file}, /* gzip, encodings and detection */
+    {"match", NULL, match},
+    {"hardware", NULL, parse_hardware},
+    {NULL},
+};
+
+const FuzzTarget *fuzz_target(const char *name)
+{
+    for (const FuzzTarget *target = fuzz_targets; target->name; target++)
+        if (text_equal(target->name, name))
+            return target;
+    return NULL;
+}
+
+bool fuzz_run(const FuzzTarget *target, const uint8_t *bytes, size_t length)
+{
+    char *text = text_slice((const char *)bytes, length);
+    bool accepted = false;
+    if (!target->reader || target->reader->recognises(text)) {
+        int file = memfd_create("input", 0);
+        require(file >= 0 && write(file, bytes, length) == (ssize_t)length, "a file in memory");
+        accepted = target->run(label_of("/dev/fd/%d", file).text, text);
+        close(file);
+    }
+    free(text);
+    return accepted;
+}
