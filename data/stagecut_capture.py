@@ -179,14 +179,16 @@ class _Keeper:
     def before_write(self, tensor: Tensor) -> None:
         self.values += [(data, data.clone()) for data in self.unwritten.pop(_storage(tensor), [])]
 
-    def before_gradient(self, leaf: Tensor) -> None:
-        self.gradients.setdefault(id(leaf), (leaf, leaf.grad))
-        leaf.grad = None
+    def before_backward(self, leaves: Iterable[Tensor]) -> None:
+        """Drops the last step's gradients. Dropped before forward, they would let the CPU's
+        allocator return more of its heap, and add page faults to the times."""
+        for leaf in leaves:
+            self.gradients.setdefault(id(leaf), (leaf, leaf.grad))
+        for leaf, _ in self.gradients.values():
+            leaf.grad = None
 
     def rewind(self) -> None:
         """Makes the next step take the same course as the last."""
-        for leaf, _ in self.gradients.values():
-            leaf.grad = None
         for set_state, state in self.generators:
             set_state(*state)
 
@@ -437,8 +439,7 @@ class _Step:
                 seen.add(node)
                 pending += [before for before, _ in node.next_functions]
         leaves = {node for node in seen if node.name() == "torch::autograd::AccumulateGrad"}
-        for leaf in leaves:
-            self.keeper.before_gradient(leaf.variable)
+        self.keeper.before_backward(leaf.variable for leaf in leaves)
         self.has_backward = bool(roots)
         return roots, gradients, list(seen - leaves)
 

@@ -5,6 +5,7 @@ meets both sides alike. Other work only ever adds time, so each figure is a lowe
 """
 
 import json
+import os
 import tempfile
 import time
 from pathlib import Path
@@ -20,10 +21,10 @@ from program import stagecut
 from stagecut_capture import capture
 
 SECONDS_PER_MODEL = 12
-SECONDS_OF_PIPELINES = 60
+SECONDS_OF_PIPELINES = 50
 ROWS, MICROBATCHES = 256, 8
 EVEN_CUT = 6
-CUTS = (2, 3, 4, EVEN_CUT, 10)
+CUTS = (1, 3, 4, EVEN_CUT, 10)  # not 2, which is predicted within 1% of 4 and so cannot be ranked
 
 
 def typical(times):
@@ -46,7 +47,7 @@ def compare_sums():
     for name, build in models.NAMED.items():
         model, args, kwargs, loss = build()
         sums, steps, end = [], [], time.monotonic() + SECONDS_PER_MODEL
-        while len(sums) < 2 or time.monotonic() < end:
+        while len(sums) < 3 or time.monotonic() < end:
             layers = capture(model, args, kwargs=kwargs, loss=loss, repeats=3)["layers"]
             sums.append(sum(layer["forward_ms"] + layer["backward_ms"] for layer in layers))
             steps.append(median(plain_step_ms(model, args, kwargs, loss) for _ in range(3)))
@@ -57,16 +58,16 @@ def compare_sums():
         )
 
 
-def link_bytes_per_s(tensor):
-    def there_and_back():
-        for sender in range(RANKS):
-            (dist.send if dist.get_rank() == sender else dist.recv)(tensor, 1 - dist.get_rank())
-
-    return 2 * tensor.nbytes * 1000 / typical(time_ms(there_and_back) for _ in range(100))
+def send_there_and_back(tensor):
+    for sender in range(RANKS):
+        (dist.send if dist.get_rank() == sender else dist.recv)(tensor, 1 - dist.get_rank())
 
 
 def measure(model, exports):
     """On each rank: captures, and a step of each cut, in turns. Both cores are busy in both."""
+    if hasattr(os, "sched_setaffinity"):  # the scheduler may put both ranks on one core
+        cores = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, [cores[dist.get_rank() * len(cores) // RANKS]])
     inputs, targets = torch.randn(2, MICROBATCHES * ROWS, model.WIDTH)
     loss, microbatch = nn.functional.mse_loss, inputs[:ROWS]
     pipelines = [Pipeline(model, microbatch, export, MICROBATCHES, loss) for export in exports]
@@ -77,7 +78,7 @@ def measure(model, exports):
 
     for pipeline in pipelines:
         step(pipeline)
-    profiles, rounds, core_shares = [], [], []
+    profiles, rounds, trips, core_shares = [], [], [], []
     end, going = time.monotonic() + SECONDS_OF_PIPELINES, torch.ones(())
     while going:
         cpu_start, start = time.process_time(), time.monotonic()
@@ -85,10 +86,11 @@ def measure(model, exports):
         core_shares.append((time.process_time() - cpu_start) / (time.monotonic() - start))
         dist.barrier()
         rounds.append([time_ms(step, pipeline) for pipeline in pipelines])
+        trips += [time_ms(send_there_and_back, microbatch) for _ in range(5)]
         dist.broadcast(going.fill_(len(rounds) < 3 or time.monotonic() < end), 0)
     if median(core_shares) < 0.9:
         print(f"rank {dist.get_rank()} got {median(core_shares):.0%} of a core: rerun when idle")
-    return profiles, rounds, link_bytes_per_s(microbatch.clone())
+    return profiles, rounds, 2 * microbatch.nbytes * 1000 / typical(trips)
 
 
 def typical_profile(profiles):
