@@ -60,6 +60,21 @@ static bool shape_and_predict(State *state, Setup *setup, Predictor *predictor,
     return true;
 }
 
+/* A starting plan that can no longer run gives way to the new one. */
+static void measure_start(Session *session, State *state, const Setup *setup,
+                          const Prediction *prediction)
+{
+    if (setup == session->setup && plan_equal(&state->start, &session->now.start))
+        return;
+    bool other = state->start.stage_count && !plan_equal(&state->start, &state->plan);
+    session->start_merit = other ? predict_merit(setup, &state->start) : NAN;
+    if (!isnan(session->start_merit))
+        return;
+    plan_free(&state->start);
+    state->start = plan_copy(&state->plan);
+    session->start_merit = merit_of(setup, prediction);
+}
+
 /* Swaps `state` with the current one if it can be predicted. */
 static bool enter(Session *session, State *state, Error *error)
 {
@@ -79,12 +94,7 @@ static bool enter(Session *session, State *state, Error *error)
             drop_setup(setup, &fresh);
         return false;
     }
-    if (!state->start.stage_count)
-        state->start = plan_copy(&state->plan);
-    if (plan_equal(&state->start, &state->plan))
-        session->start_merit = merit_of(setup, &prediction);
-    else if (!same_setup || !plan_equal(&state->start, &session->now.start))
-        session->start_merit = predict_merit(setup, &state->start);
+    measure_start(session, state, setup, &prediction);
     session->listing_revision += !same_setup || !plan_same_order(&state->plan, &session->now.plan);
     if (!same_setup) {
         drop_setup(session->setup, &session->predictor);

@@ -17,7 +17,7 @@ typedef struct {
     Setup *setup;
     Predictor predictor;
     Prediction prediction;
-    double start_merit; /* NAN if the starting plan cannot run with these settings */
+    double start_merit; /* see session_merit() */
     Strings warnings;
     States undo, redo;
     long revision;         /* grows with every change */

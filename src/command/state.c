@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "model/target.h"
+#include "model/transformer.h"
 
 enum { USUAL_GPUS = 4 };
 
@@ -143,7 +144,11 @@ static bool cut_evenly(State *state, const Setup *setup, int stage_count, Error 
     const Model *model = state->model;
     if (!stage_count) {
         int gpus = settings->gpus ? settings->gpus : usual_gpus(setup);
-        int units = model->transformer ? model->layer_count - 2 : model->layer_count;
+        int units = 1;
+        for (int i = 1; i < model->layer_count; i++)
+            units += target_allows_cut(settings->target, model, i);
+        if (model->transformer)
+            units = MIN(units, model->transformer->blocks);
         int ranks = gpus / settings->tp / usual_replicas(settings);
         stage_count = MAX(1, MIN(ranks, units / settings->chunks)) * settings->chunks;
     }

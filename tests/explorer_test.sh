@@ -1,0 +1,303 @@
+#!/bin/sh
+# Drives the explorer in a real terminal: tmux, on a private socket.
+# shellcheck source=tests/support/check.sh
+. "${STAGECUT_SOURCE:-.}/tests/support/check.sh"
+need tmux
+LANG=C.UTF-8
+export LANG
+
+terminal() { tmux -u -f /dev/null -S "$work/socket" "$@"; }
+screen() { terminal capture-pane -p; }
+keys() { terminal send-keys "$@"; }
+type_line() { keys -l "$1" && keys Enter; }
+# mouse BUTTON COLUMN ROW M|m
+report() { printf '\033[<%s;%s;%s%s' "$@"; }
+mouse() { keys -l "$(report "$@")"; }
+row_of() { screen | grep -n -m1 -e "$1" | cut -d: -f1; }
+
+eventually() {
+    tries=0
+    until "$@"; do
+        tries=$((tries + 1))
+        [ $tries -lt 300 ] || { echo "never: $*" && screen && return 1; }
+        sleep 0.05
+    done
+}
+shows() { screen | grep -q -e "$1"; }
+lacks() { ! shows "$1"; }
+see() { eventually shows "$1"; }
+is() { [ "$(terminal display -p "#{$1}")" = "$2" ]; }
+
+# open COLUMNS ROWS COMMAND: in a shell, so that what it leaves behind can be seen.
+open() {
+    rm -rf .local .config ./*.json
+    terminal new-window "env PS1='ready> ' ENV= sh -i"
+    terminal kill-window -a
+    terminal resize-window -x "$1" -y "$2"
+    see 'ready>'
+    type_line "$3; echo status \$?"
+    see 'limit: '
+}
+example() { open 80 24 "stagecut --bandwidth 10GB/s $*"; }
+explorer_child() { cat "/proc/$1/task/$1/children"; }
+signal() { kill "-$1" "$(explorer_child "$(terminal display -p '#{pane_pid}')" | tr -d ' ')"; }
+restored() {
+    eventually is alternate_on 0
+    is mouse_any_flag 0
+    is cursor_flag 1
+    type_line 'stty -a | grep -c -e -icanon -e "-echo "'
+    see '^0$'
+}
+# saved_has PATTERN: the plan, once written, reports so.
+saved_has() {
+    rm -f plan.json
+    type_line ':write plan.json'
+    eventually test -s plan.json
+    stagecut plan.json >report || [ $? = 3 ]
+    grep -e "$1" report || { cat report && false; }
+}
+
+drag_updates_as_it_goes() {
+    open 80 24 "TERM=$1 stagecut --bandwidth 10GB/s"
+    see 'period 66.8 ms'
+    row=$(row_of 'cut 1')
+    mouse 0 5 "$row" M
+    mouse 32 5 $((row - 1)) M
+    see '+12% on start'
+    keys -l "$(report 32 5 $((row - 2)) M)$(report 32 5 $((row - 3)) M)"
+    see 'cut 1 . 192 MB'
+    [ "$(row_of 'cut 1')" = $((row - 3)) ]
+    mouse 0 5 $((row - 3)) m
+    saved_has 'split 4,9,6,6'
+    keys u
+    saved_has 'split 7,6,6,6'
+    keys C-r q
+    see 'Unsaved changes'
+    keys y
+    see 'status 0'
+    restored
+}
+
+drag_scrolls_at_the_edge() {
+    open 80 24 'stagecut example:resnet18 --split 5,65'
+    row=$(row_of 'cut 1')
+    keys -l "$(report 0 5 "$row" M)$(report 32 5 23 M)"
+    see 'View(-1)'
+    mouse 0 5 23 m
+    saved_has 'split 69,1'
+}
+
+strip_drags_on_a_wide_screen() {
+    open 250 50 'stagecut --split 23,2'
+    row=$(row_of '^model')
+    keys -l "$(report 0 231 "$row" M)$(report 32 104 "$row" M)$(report 0 104 "$row" m)"
+    saved_has 'split 10,15'
+}
+
+keys_edit_the_plan() {
+    example
+    keys ']' J J K
+    saved_has 'split 8,5,6,6'
+    keys m g j j s
+    saved_has 'split 3,10,6,6, replicas 1,1,1,1'
+    keys + + -
+    saved_has 'replicas 1,2,1,1, on 5 GPUs'
+}
+
+optimizes_and_warns_of_memory() {
+    example --gpus 4 --straight
+    keys o
+    see 'proven best'
+    type_line ':set memory 2GB'
+    see 'DOES NOT FIT'
+    see 'OVER'
+    keys o
+    see 'no plan fits'
+    keys u u
+    eventually lacks 'OVER'
+}
+
+a_failure_changes_nothing() {
+    example
+    echo nonsense >bad.txt
+    for line in ':open bad.txt' ':set gpus many' ':set split 1,2' ':write /no/such/folder/x' ':frob'; do
+        type_line "$line"
+        eventually lacks '? help'
+        keys Escape
+        see '? help'
+    done
+    keys u
+    see 'nothing to undo'
+    type_line ':open example:resnet18'
+    see '^resnet18 .* 10 GB/s'
+}
+
+prompt_completes_and_recalls() {
+    example
+    keys -l ':set sche' && keys Tab g Tab Enter
+    see 'schedule is gpipe'
+    keys -l ':set gpu H' && keys Tab
+    see 'H100 H200'
+    keys Escape
+    see '? help'
+    keys u : Up Enter
+    see 'schedule is gpipe'
+    keys : C-r s e t Escape
+    see '? help'
+    keys u : Enter
+    see 'pipedream'
+}
+
+finds_inspects_and_scrolls() {
+    example
+    type_line '/fc1'
+    keys Enter
+    see 'weights 392 MB'
+    keys q g
+    see 'Conv2d_1_1'
+    mouse 65 10 10 M
+    eventually lacks 'Conv2d_1_1'
+    keys '?'
+    see 'Mouse'
+    keys Escape
+    type_line ':open example:llama3-8b'
+    type_line ':fold repeats'
+    see '8 of 32'
+}
+
+every_view_works() {
+    example --gpus 4 --schedule 1f1b --microbatches 4
+    keys 2 l l
+    eventually sh -c "tmux -S '$work/socket' capture-pane -p | sed -n 4p | grep -q FC1"
+    keys Tab
+    see 'stage 0 *F0.*F1.*B3'
+    keys + + l
+    eventually lacks '│0 ms'
+    keys Tab
+    see 'What limits this plan: stage 0 compute'
+    keys c Tab
+    see 'data parallel'
+    see 'plan 1'
+    keys j j j Enter
+    see 'adopted'
+    keys 6
+    see '^16 '
+    keys 7 j l
+    see 'gpus is 5'
+    keys a l
+    see 'gpus is 6; .*\(optimized\|best\)'
+}
+
+search_lists_and_adopts() {
+    open 100 30 'stagecut example:llama3-8b --gpus 8 --target megatron'
+    keys O
+    see 'held fixed: global batch 32'
+    keys Enter
+    see 'adopted pp='
+    type_line ':export megatron'
+    see '--num-layers 32'
+    eventually is mouse_any_flag 0
+    terminal set -g set-clipboard on
+    keys y
+    see 'sent this page'
+    terminal show-buffer | grep -e '--tensor-model-parallel-size'
+}
+
+escape_keeps_the_best_so_far() {
+    awk 'BEGIN { print "name,forward_ms,backward_ms,output_bytes,parameter_bytes"
+                 for (i = 0; i < 400; i++) print "n" i "," 1 + i % 7 + i / 99 ",2,9000000,0" }' >long.csv
+    open 100 30 'stagecut long.csv --gpus 12 --straight --schedule zbv --time-limit 600'
+    keys o
+    see 'Esc stops'
+    see '% on start'
+    keys Escape
+    see 'within .* of the best'
+}
+
+survives_resizing_and_suspending() {
+    example
+    for size in '30 8' '50 12' '250 60' '81 25'; do
+        terminal resize-window -x "${size% *}" -y "${size#* }"
+        keys 3 5 7 1
+    done
+    eventually sh -c "tmux -S '$work/socket' capture-pane -p | sed -n 25p | grep -q '? help'"
+    keys C-z
+    see 'Stopped'
+    restored
+    type_line fg
+    see 'limit: '
+    eventually is mouse_sgr_flag 1
+}
+
+plain_terminals_get_plain_text() {
+    open 80 24 'LC_ALL=C NO_COLOR=1 stagecut example:resnet18'
+    see '^\*| *Conv2d.*##'
+    screen | LC_ALL=C grep '[^ -~]' && false
+    terminal capture-pane -p -e | grep '\[3[0-8]' && false
+    true
+}
+
+names_stay_text() {
+    printf 'name,forward_ms,backward_ms,output_bytes,parameter_bytes\na\033]2;owned\007\033[2J,1,2,3,4\n' >odd.csv
+    printf '\346\274\242\345\255\227\302\233%%n,1,2,3,4\n' >>odd.csv
+    open 80 24 'cat odd.csv | stagecut'
+    see 'a?]2;owned??\[2J'
+    see '漢字?%n'
+    keys Enter
+    see 'Layer 1 of 2'
+    terminal display -p '#{pane_title}' | grep owned && false
+    true
+}
+
+a_signal_loses_no_work() {
+    example
+    keys ']' J
+    see '^vgg19\*'
+    signal "$1"
+    see "status $2"
+    restored
+    type_line 'stagecut example:resnet18'
+    see 'Recover the unsaved plan'
+    keys y
+    see '^vgg19\*.* 10 GB/s'
+    saved_has 'split 8,5,6,6'
+    keys q
+    eventually sh -c '[ -z "$(ls .local/state/stagecut/recovered)" ]'
+}
+
+a_dropped_connection_loses_no_work() {
+    example
+    keys ']' K
+    see '^vgg19\*'
+    terminal new-window sh
+    terminal kill-window -a
+    eventually sh -c 'stagecut .local/state/stagecut/recovered/*.json 2>&1 | grep -q "split 6,7,6,6"'
+}
+
+start_up_file_gives_defaults() {
+    example
+    keys q
+    see 'status 0'
+    mkdir -p .config/stagecut
+    printf '# mine\nset gpu T4\nset bandwidth 1GB/s\nview costs\n' >.config/stagecut/startup
+    type_line 'stagecut --bandwidth 7GB/s'
+    see '4 x T4, 7 GB/s'
+    see 'h/l sort by'
+}
+
+terminal new-session -d -x 80 -y 24 sh
+terminal set -g status off
+for kind in xterm-256color tmux-256color screen vt100; do
+    check "a drag under $kind" drag_updates_as_it_goes $kind
+done
+for test in drag_scrolls_at_the_edge strip_drags_on_a_wide_screen keys_edit_the_plan \
+    optimizes_and_warns_of_memory a_failure_changes_nothing prompt_completes_and_recalls \
+    finds_inspects_and_scrolls every_view_works search_lists_and_adopts \
+    escape_keeps_the_best_so_far survives_resizing_and_suspending plain_terminals_get_plain_text \
+    names_stay_text a_dropped_connection_loses_no_work start_up_file_gives_defaults; do
+    check $test $test
+done
+check SIGHUP a_signal_loses_no_work HUP 129
+check SIGTERM a_signal_loses_no_work TERM 143
+terminal kill-server
+finish
