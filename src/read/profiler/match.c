@@ -34,7 +34,7 @@ static void match_modules(Match *match)
     int *classes = NEW(int, profile->module_count);
     for (int i = 0; i < profile->module_count; i++)
         classes[i] = families_add_class(&match->families, profile->modules[i].label);
-    Bucket *buckets = NEW(Bucket, match->families.names.count);
+    Bucket *buckets = NEW(Bucket, match->families.all.count);
     for (int i = 0; i < profile->module_count; i++)
         APPEND(buckets[classes[i]].items, buckets[classes[i]].count, i);
     for (int i = 0, end = 0; i < match->graph->layer_count; i++) {
@@ -52,13 +52,13 @@ static void match_modules(Match *match)
         for (int op = module->first; op < module->end; op++)
             match->free_calls[op] = 0;
     }
-    free_buckets(buckets, match->families.names.count);
+    free_buckets(buckets, match->families.all.count);
     free(classes);
 }
 
 static Bucket *bucket_ops(const Match *match)
 {
-    Bucket *buckets = NEW(Bucket, match->families.names.count);
+    Bucket *buckets = NEW(Bucket, match->families.all.count);
     for (int i = 0; i < match->profile->op_count; i++) {
         const Traits *op = &match->ops[i];
         if (match->profile->ops[i].no_op)
@@ -207,14 +207,14 @@ static void match_all(Match *match, double passes)
     match_landmarks(match, buckets, false);
     match->size_ratio = find_size_ratio(match);
     if (!match->profile->ordered) {
-        free_buckets(buckets, match->families.names.count);
+        free_buckets(buckets, match->families.all.count);
         buckets = start_afresh(match);
         match_landmarks(match, buckets, true);
         match_landmarks(match, buckets, false);
     }
     match_between(match, buckets, true);
     match_between(match, buckets, false);
-    free_buckets(buckets, match->families.names.count);
+    free_buckets(buckets, match->families.all.count);
     match->has_opaque = has_opaque_layer(match);
 }
 
@@ -253,7 +253,7 @@ Match match_profile(const Model *graph, const Profile *profile)
 
 void match_free(Match *match)
 {
-    families_free(&match->families);
+    texts_free(&match->families);
     free(match->layers);
     free(match->ops);
     free(match->spans);

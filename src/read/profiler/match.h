@@ -12,7 +12,7 @@ typedef struct {
 typedef struct {
     const Model *graph;
     const Profile *profile;
-    Families families;
+    Texts families;
     Traits *layers, *ops;
     Span *spans;        /* by layer */
     double *free_calls; /* by op: those that no layer has taken */

@@ -74,7 +74,7 @@ static void put_times(const Match *match, const Prior *priors, Model *model)
  * layers that are bound by the same thing, arithmetic or memory; failing that, as all are. */
 static void estimate_forward(const Match *match, const Prior *priors, Model *model)
 {
-    Tally *families = NEW(Tally, match->families.names.count), kinds[2] = {0}, all = {0};
+    Tally *families = NEW(Tally, match->families.all.count), kinds[2] = {0}, all = {0};
     for (int pass = 0; pass < 2; pass++)
         for (int i = 0; i < model->layer_count; i++) {
             Tally *tallies[] = {&all, &kinds[traits_is_landmark(&match->layers[i])],

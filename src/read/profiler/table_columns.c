@@ -82,7 +82,8 @@ bool columns_find(const char *text, Columns *columns)
 {
     for (const char *name = text; (name = strstr(name, "Name")); name++) {
         *columns = (Columns){.start = name, .end = name + strlen("Name")};
-        const char *overload = after_title(columns->end, "Overload Name", NULL);
+        Clock none;
+        const char *overload = after_title(columns->end, "Overload Name", &none);
         columns->end = overload ? overload : columns->end;
         while (take_title(columns))
             continue;

@@ -2,98 +2,17 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "read/profiler/table_survey.h"
 
 #include <math.h>
 #include <string.h>
 
 typedef struct {
-    char *shape;
-    double gradients;
-} Parameter;
-
-typedef struct {
-    const Table *table;
     Groups *groups;
     Names keys, families;
-    Parameter *parameters;
-    int parameter_count;
-    Names parameter_index;
-    bool trains, has_addmm, has_product_nodes;
-    bool kernels_only, has_shapes, has_namespaces, has_products, has_plain_attention;
+    Survey survey;
     double optimizer_steps;
 } Sorter;
-
-static double total_ms(const TableRow *row, Clock clock)
-{
-    return isnan(row->total_ms[clock]) ? fmax(row->self_ms[clock], 0) : row->total_ms[clock];
-}
-
-static double own_ms(const TableRow *row, Clock clock)
-{
-    return isnan(row->self_ms[clock]) ? total_ms(row, clock) : row->self_ms[clock];
-}
-
-/* A kernel, or the GPU's copy of an annotation: it repeats the time of an op. */
-static bool is_device_row(const TableRow *row)
-{
-    return fmax(row->total_ms[CLOCK_HOST], row->self_ms[CLOCK_HOST]) == 0 &&
-           total_ms(row, CLOCK_DEVICE) > 0;
-}
-
-static void note_parameter(Sorter *sorter, const TableRow *row)
-{
-    Shapes shapes = shapes_parse(row->shapes);
-    Label shape = shape_label(&shapes.of[0]);
-    int index = names_find(&sorter->parameter_index, shape.text);
-    if (index < 0) {
-        index = sorter->parameter_count;
-        APPEND(sorter->parameters, sorter->parameter_count, (Parameter){text_copy(shape.text)});
-        names_add(&sorter->parameter_index, sorter->parameters[index].shape, index);
-    }
-    sorter->parameters[index].gradients += row->calls;
-}
-
-/* How many were stored for parameters of this shape, or NAN. */
-static double gradients_of(const Sorter *sorter, const Shape *shape)
-{
-    int index = shape->rank ? names_find(&sorter->parameter_index, shape_label(shape).text) : -1;
-    return index < 0 ? NAN : sorter->parameters[index].gradients;
-}
-
-static bool is_backward_op(const TableRow *row)
-{
-    const char *last = strrchr(row->name, '_');
-    bool cut_within = last && text_ends(last, "...") && last[1] == 'b' &&
-                      strncmp(last, "_backward", strlen(last) - strlen("...")) == 0;
-    return (cut_within || strstr(row->name, "_backward")) && !strchr(row->name, ' ');
-}
-
-static void survey(Sorter *sorter)
-{
-    double op_ms = 0, kernel_ms = 0;
-    for (int i = 0; i < sorter->table->row_count; i++) {
-        const TableRow *row = &sorter->table->rows[i];
-        if (is_device_row(row)) {
-            kernel_ms += total_ms(row, CLOCK_DEVICE);
-            continue;
-        }
-        op_ms += total_ms(row, CLOCK_DEVICE);
-        OpName op = op_name(row->name);
-        sorter->has_shapes |= row->shapes != NULL;
-        sorter->has_namespaces |= text_starts(row->name, "aten::");
-        Part part = op_part(row->name);
-        bool node = part == PART_ENGINE || part == PART_NODE;
-        sorter->trains |= node || part == PART_OPTIMIZER || is_backward_op(row);
-        sorter->has_products |= !node && op_is(&op, "linear matmul");
-        sorter->has_addmm |= !node && op_is(&op, "addmm");
-        sorter->has_product_nodes |= node && op.kind == OP_LINEAR;
-        sorter->has_plain_attention |= op_is(&op, "scaleddotproductattentionmath");
-        if (op_accumulates(row->name) && row->shapes)
-            note_parameter(sorter, row);
-    }
-    sorter->groups->clock = op_ms + kernel_ms > 0 ? CLOCK_DEVICE : CLOCK_HOST;
-    sorter->kernels_only = kernel_ms > 0 && op_ms == 0;
-}
 
 static int family_of(Sorter *sorter, const char *name)
 {
@@ -165,8 +84,8 @@ static Label level_name(const OpName *op, const char *name)
 static bool is_shown_elsewhere(const Sorter *sorter, const OpName *op)
 {
     return op->kind == OP_HELPER || op_is(op, "crossentropy* instancenorm") ||
-           (sorter->has_products && op_is(op, "mm bmm")) ||
-           (sorter->has_plain_attention && op_is(op, "scaleddot*"));
+           (sorter->survey.has_products && op_is(op, "mm bmm")) ||
+           (sorter->survey.has_plain_attention && op_is(op, "scaleddot*"));
 }
 
 /* A kernel, an annotation or an op from outside ATen: its own time stands under its name. */
@@ -174,18 +93,18 @@ static void add_named(Sorter *sorter, const TableRow *row)
 {
     Clock clock = sorter->groups->clock;
     OpName op = op_name(row->name);
-    op.kind = sorter->kernels_only ? OP_PLAIN : op.kind;
+    op.kind = sorter->survey.kernels_only ? OP_PLAIN : op.kind;
     Group *group = group_of(sorter, text_format("named %s", row->name), &op);
-    add_to_level(group, label_of("own"), row, own_ms(row, clock));
+    add_to_level(group, label_of("own"), row, row_own_ms(row, clock));
     group->plain = group->named = true;
-    group->annotation = own_ms(row, clock) < 0.9 * total_ms(row, clock);
+    group->annotation = row_own_ms(row, clock) < 0.9 * row_total_ms(row, clock);
 }
 
 /* The top rows of a table may have backward's products without their nodes. Two of three products
  * are backward's, and all of mm if forward ran addmm. Returns backward's part. */
 static double guess_backward_product(Sorter *sorter, const OpName *op, double ms)
 {
-    double backward_ms = sorter->has_addmm && op_is(op, "mm") ? ms : 2 * ms / 3;
+    double backward_ms = sorter->survey.has_addmm && op_is(op, "mm") ? ms : 2 * ms / 3;
     int index = family_of(sorter, op->family.text);
     sorter->groups->families[index].op_ms += backward_ms;
     sorter->groups->families[index].guessed = true;
@@ -199,12 +118,12 @@ static void add_forward(Sorter *sorter, const TableRow *row)
     OpSizes sizes = op_sizes(&op, &shapes);
     bool bare_product = op_is(&op, "mm bmm"), plain = op.kind == OP_PLAIN || bare_product;
     Clock clock = sorter->groups->clock;
-    double ms = plain ? own_ms(row, clock) : total_ms(row, clock);
-    bool guessed = bare_product && sorter->trains && !sorter->has_product_nodes;
+    double ms = plain ? row_own_ms(row, clock) : row_total_ms(row, clock);
+    bool guessed = bare_product && sorter->survey.trains && !sorter->survey.has_product_nodes;
     if (guessed)
         ms -= guess_backward_product(sorter, &op, ms);
-    bool updates_parameter = plain && gradients_of(sorter, &sizes.input) > 0;
-    bool on_scalars = sorter->has_shapes && !row->shapes && op_is(&op, ARITHMETIC);
+    bool updates_parameter = plain && survey_gradients(&sorter->survey, &sizes.input) > 0;
+    bool on_scalars = sorter->survey.has_shapes && !row->shapes && op_is(&op, ARITHMETIC);
     if (is_shown_elsewhere(sorter, &op) || updates_parameter || on_scalars)
         return;
     Group *group = group_of(sorter, key_of(&op, &sizes), &op);
@@ -219,7 +138,7 @@ static void add_node(Sorter *sorter, const TableRow *row, Part part)
     int index = family_of(sorter, op.family.text);
     Family *family = &sorter->groups->families[index];
     *(part == PART_ENGINE ? &family->engine_ms : &family->node_ms) +=
-        total_ms(row, sorter->groups->clock);
+        row_total_ms(row, sorter->groups->clock);
     *(part == PART_ENGINE ? &family->engine_calls : &family->node_calls) += row->calls;
 }
 
@@ -248,13 +167,14 @@ static void add_backward_op(Sorter *sorter, const TableRow *row)
     if (op.kind == OP_HELPER)
         return;
     int index = family_of(sorter, op.family.text);
-    sorter->groups->families[index].op_ms += own_ms(row, sorter->groups->clock);
+    sorter->groups->families[index].op_ms += row_own_ms(row, sorter->groups->clock);
     Shapes given = shapes_parse(row->shapes);
     for (int gradient = 0; gradient < 2; gradient++) {
         Group *group = find_group(sorter, &op, &(Shapes){{given.of[!gradient], given.of[2]}});
         if (!group)
             continue;
-        group->backward_op_ms = fmax(group->backward_op_ms, total_ms(row, sorter->groups->clock));
+        group->backward_op_ms =
+            fmax(group->backward_op_ms, row_total_ms(row, sorter->groups->clock));
         group->output = given.of[gradient];
         return;
     }
@@ -269,15 +189,16 @@ static bool is_python_or_runtime(const char *name)
 static void add_op(Sorter *sorter, const TableRow *row)
 {
     OpName op = op_name(row->name);
-    if (!sorter->kernels_only && (is_backward_op(row) || is_python_or_runtime(row->name)))
+    if (!sorter->survey.kernels_only &&
+        (row_is_backward_op(row) || is_python_or_runtime(row->name)))
         return;
     if (text_starts(row->name, "aten::") ||
-        (!sorter->kernels_only && !sorter->has_namespaces &&
+        (!sorter->survey.kernels_only && !sorter->survey.has_namespaces &&
          (row->shapes || op.kind != OP_PLAIN || op_is(&op, ARITHMETIC " cat"))))
         add_forward(sorter, row);
-    else if (!sorter->kernels_only && strcasestr(row->name, "backward"))
+    else if (!sorter->survey.kernels_only && strcasestr(row->name, "backward"))
         sorter->groups->around_backward_ms += fmax(row->self_ms[sorter->groups->clock], 0);
-    else if (sorter->kernels_only || op.kind != OP_HELPER)
+    else if (sorter->survey.kernels_only || op.kind != OP_HELPER)
         add_named(sorter, row);
 }
 
@@ -285,10 +206,10 @@ static void add_row(Sorter *sorter, const TableRow *row)
 {
     Groups *groups = sorter->groups;
     Part part = op_part(row->name);
-    if (part == PART_STEP && !is_device_row(row))
+    if (part == PART_STEP && !row_is_on_device(row))
         groups->steps += row->calls;
-    if (is_device_row(row) != sorter->kernels_only ||
-        (sorter->kernels_only && part != PART_OP && part != PART_COMMUNICATION))
+    if (row_is_on_device(row) != sorter->survey.kernels_only ||
+        (sorter->survey.kernels_only && part != PART_OP && part != PART_COMMUNICATION))
         return;
     groups->listed_ms += row->self_ms[groups->clock];
     if (text_starts(row->name, "Optimizer.step"))
@@ -296,11 +217,11 @@ static void add_row(Sorter *sorter, const TableRow *row)
     if (part == PART_ENGINE || part == PART_NODE)
         add_node(sorter, row, part);
     else if (part == PART_OPTIMIZER)
-        groups->optimizer_ms += total_ms(row, groups->clock);
+        groups->optimizer_ms += row_total_ms(row, groups->clock);
     else if (part == PART_DATA)
-        groups->data_ms += total_ms(row, groups->clock);
+        groups->data_ms += row_total_ms(row, groups->clock);
     else if (part == PART_COMMUNICATION)
-        groups->communication_ms += own_ms(row, groups->clock);
+        groups->communication_ms += row_own_ms(row, groups->clock);
     else if (part == PART_STEP)
         add_named(sorter, row);
     else if (part == PART_OP)
@@ -312,19 +233,19 @@ static void size_group(const Sorter *sorter, Group *group)
     OpName outermost = op_name(group->row->name);
     Shapes shapes = shapes_parse(group->row->shapes);
     group->sizes = op_sizes(&outermost, &shapes);
-    group->gradients = gradients_of(sorter, &group->sizes.weight);
+    group->gradients = survey_gradients(&sorter->survey, &group->sizes.weight);
 }
 
 Groups groups_of(const Table *table)
 {
     Groups groups = {0};
-    Sorter sorter = {table, &groups};
-    survey(&sorter);
+    Sorter sorter = {&groups, .survey = survey_of(table)};
+    groups.clock = sorter.survey.clock;
     for (int i = 0; i < table->row_count; i++)
         add_row(&sorter, &table->rows[i]);
-    for (int i = 0; !sorter.kernels_only && i < table->row_count; i++) {
+    for (int i = 0; !sorter.survey.kernels_only && i < table->row_count; i++) {
         const TableRow *row = &table->rows[i];
-        if (is_backward_op(row) && !is_device_row(row))
+        if (row_is_backward_op(row) && !row_is_on_device(row))
             add_backward_op(&sorter, row);
         else if (op_part(row->name) == PART_NODE)
             count_node(&sorter, row);
@@ -334,10 +255,7 @@ Groups groups_of(const Table *table)
     groups.steps = groups.steps ? groups.steps : fmax(sorter.optimizer_steps, 1);
     names_free(&sorter.keys);
     names_free(&sorter.families);
-    names_free(&sorter.parameter_index);
-    for (int i = 0; i < sorter.parameter_count; i++)
-        free(sorter.parameters[i].shape);
-    free(sorter.parameters);
+    survey_free(&sorter.survey);
     return groups;
 }
 

@@ -1,6 +1,7 @@
 /* Reads the Chrome traces that torch.profiler exports. */
 #include "base/text.h"
 #include "read/profiler/trace_ops.h"
+#include "read/profiler/trace_text.h"
 
 /* By CallKind. */
 typedef struct {
@@ -59,7 +60,7 @@ static void describe(const Trace *trace, const Calls *calls, const Steps *steps,
 {
     if (calls->on_gpu)
         profile->device = text_copy(trace->device);
-    else if (launches_kernels(trace))
+    else if (calls->unlinked_us > 0 || launches_kernels(trace))
         strings_add(&profile->warnings, HOST_ONLY_WARNING);
     else
         profile->device = text_copy("cpu");

@@ -269,13 +269,16 @@ static void survey(Walker *walker)
         walker->has_engine |= walker->parts[i] == PART_ENGINE;
     }
     int thread_count = 0;
+    bool has_launches = false;
     for (int i = 0; i < trace->event_count; i++) {
         const Event *event = &trace->events[i];
         thread_count = MAX(thread_count, (int)event->thread + 1);
         walker->has_kernels |= event->kind == EVENT_KERNEL;
+        has_launches |= event->kind == EVENT_LAUNCH;
         if (event->kind == EVENT_DEVICE_OP)
             walker->op_kind = EVENT_DEVICE_OP;
     }
+    walker->has_kernels &= has_launches; /* which alone lead from a kernel to its op */
     walker->threads = NEW(Thread, thread_count);
     for (int i = 0; i < thread_count; i++)
         walker->threads[i] = (Thread){-1, -1, -INFINITY, -1};
@@ -283,7 +286,7 @@ static void survey(Walker *walker)
 
 Calls calls_of(Trace *trace)
 {
-    Calls calls = {0};
+    Calls calls = {COPY((Call *)NULL, 0), COPY((Module *)NULL, 0)};
     Walker walker = {trace, &calls, .op_kind = EVENT_OP};
     if (trace->event_count)
         qsort(trace->events, trace->event_count, sizeof(Event), compare_events);

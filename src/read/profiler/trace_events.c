@@ -1,8 +1,8 @@
 #include "read/profiler/trace_events.h"
 
 #include "base/alloc.h"
-#include "base/json_stream.h"
 #include "base/text.h"
+#include "read/profiler/trace_text.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -79,22 +79,6 @@ static Key key_of(const char *text, size_t length)
             memcmp(keys[i].text, text, length) == 0)
             return keys[i].key;
     return KEY_OTHER;
-}
-
-static int texts_add(Texts *texts, const char *text)
-{
-    int index = names_find(&texts->index, text);
-    if (index >= 0)
-        return index;
-    APPEND(texts->all.items, texts->all.count, text_copy(text));
-    index = texts->all.count - 1;
-    return names_add(&texts->index, texts->all.items[index], index);
-}
-
-static void texts_free(Texts *texts)
-{
-    strings_free(&texts->all);
-    names_free(&texts->index);
 }
 
 /* False for what takes no part in any layer's time: copies, Python's frames, the GPU's annotations.
@@ -267,65 +251,17 @@ static bool handle(void *context, JsonType type, const char *text, size_t length
     return true;
 }
 
-/* What follows the trace: where it has got to, and whether this line has been counted. */
-typedef struct {
-    long line;
-    bool counted;
-} Tail;
-
-static void skip_tail(Reading *reading, Tail *tail, const char *bytes, size_t length)
-{
-    for (size_t i = 0; i < length; i++) {
-        tail->line += bytes[i] == '\n';
-        if (!tail->counted && !isspace((unsigned char)bytes[i]) &&
-            reading->skipped_lines < 1 << 30 && !reading->skipped_lines++)
-            reading->first_skipped_line = tail->line;
-        tail->counted = bytes[i] != '\n' && (tail->counted || !isspace((unsigned char)bytes[i]));
-    }
-}
-
-static bool stream_all(Reading *reading, JsonStream *stream, Buffer *block, Error *error)
-{
-    const char *bytes = trace_find(reading->text);
-    reading_skip(reading, reading->text, bytes);
-    long lines_before = text_line_of(reading->text, bytes) - 1;
-    Tail tail = {0};
-    for (size_t length = strlen(bytes), used = 0;; used = 0) {
-        if (!json_stream_done(stream)) {
-            if (!json_stream_feed(stream, bytes, length, &used, error))
-                return fail_at(error, "%s:%ld", reading->name,
-                               lines_before + json_stream_line(stream));
-            tail.line = lines_before + json_stream_line(stream);
-        }
-        skip_tail(reading, &tail, bytes + used, length - used);
-        if (!reading->rest || source_ended(reading->rest))
-            break;
-        if (!progress_report(reading->progress, "reading the trace",
-                             source_fraction(reading->rest)))
-            return fail(error, "%s: cancelled", reading->name);
-        buffer_clear(block);
-        if (!source_read(reading->rest, block, error))
-            return false;
-        bytes = block->data;
-        length = block->length;
-    }
-    return json_stream_done(stream) ||
-           fail(error, "%s:%ld: the trace is truncated", reading->name, tail.line);
-}
-
 bool trace_read(Reading *reading, Trace *trace, Error *error)
 {
     *trace = (Trace){0};
     Parser parser = {trace, .kernel_device = NAN};
-    JsonStream *stream = json_stream_new(handle, &parser);
-    Buffer block = {0};
-    bool ok = stream_all(reading, stream, &block, error);
+    bool ok = trace_stream(reading, handle, &parser, error);
     bool listed = parser.kernel_device >= 0 && parser.kernel_device < parser.devices.count;
     if (parser.devices.count)
         trace->device = text_copy(parser.devices.items[listed ? (int)parser.kernel_device : 0]);
-    json_stream_free(stream);
-    Buffer *texts[] = {&block,          &parser.category, &parser.name,
-                       &parser.process, &parser.thread,   &parser.dims};
+
+    Buffer *texts[] = {&parser.category, &parser.name, &parser.process, &parser.thread,
+                       &parser.dims};
     for (int i = 0; i < COUNT_OF(texts); i++)
         buffer_free(texts[i]);
     texts_free(&parser.threads);

@@ -3,6 +3,7 @@
 #define STAGECUT_PROFILER_TRACE_EVENTS_H
 
 #include "read/profiler/op_names.h"
+#include "read/profiler/texts.h"
 #include "read/reader.h"
 
 #include <stdint.h>
@@ -24,12 +25,6 @@ typedef struct {
     unsigned integral : 1;      /* it has tensors, and none holds real numbers */
 } Event;
 
-/* Each distinct text once. It starts as {0}. */
-typedef struct {
-    Strings all;
-    Names index;
-} Texts;
-
 typedef struct {
     Event *events;
     int event_count;
@@ -37,9 +32,7 @@ typedef struct {
     char *device; /* the name of the GPU that ran the first kernel, or NULL */
 } Trace;
 
-/* Where the trace in `text` begins, or NULL. `text` may be just the head of a file. */
-const char *trace_find(const char *text);
-/* Reads reading->text and then reading->rest. Either way, call trace_free(). */
+/* Whether or not it succeeds, call trace_free(). */
 bool trace_read(Reading *reading, Trace *trace, Error *error);
 void trace_free(Trace *trace);
 

@@ -10,35 +10,19 @@
 /* Sizes that people write down are rounded, and their MB may be MiB. */
 static const double BYTES_SLACK = 0.06;
 
-static int add_family(Families *families, const char *name)
-{
-    int found = names_find(&families->index, name);
-    if (found >= 0)
-        return found;
-    strings_add(&families->names, "%s", name);
-    found = families->names.count - 1;
-    return names_add(&families->index, families->names.items[found], found);
-}
-
 /* A global average pool runs as a mean, and a graph may show either. */
-static int family_of(Families *families, const OpName *op)
+static int family_of(Texts *families, const OpName *op)
 {
-    return add_family(families, op_is(op, "mean") ? "avgpool" : op->family.text);
+    return texts_add(families, op_is(op, "mean") ? "avgpool" : op->family.text);
 }
 
-int families_add_class(Families *families, const char *label)
+int families_add_class(Texts *families, const char *label)
 {
     OpName op = op_name(label);
     return family_of(families, &op);
 }
 
-void families_free(Families *families)
-{
-    strings_free(&families->names);
-    names_free(&families->index);
-}
-
-static Traits traits_of_shapes(const OpName *op, const char *text, Families *families)
+static Traits traits_of_shapes(const OpName *op, const char *text, Texts *families)
 {
     Shapes shapes = shapes_parse(text);
     OpSizes sizes = op_sizes(op, &shapes);
@@ -50,7 +34,7 @@ static Traits traits_of_shapes(const OpName *op, const char *text, Families *fam
                     false,    sizes.fan_in, sizes.fan_out, input};
 }
 
-Traits *traits_of_ops(const Profile *profile, Families *families)
+Traits *traits_of_ops(const Profile *profile, Texts *families)
 {
     Traits *all = NEW(Traits, profile->op_count);
     for (int i = 0; i < profile->op_count; i++) {
@@ -116,7 +100,7 @@ static double input_bytes(const Model *graph, int layer)
     return most;
 }
 
-Traits *traits_of_layers(const Model *graph, Families *families)
+Traits *traits_of_layers(const Model *graph, Texts *families)
 {
     Traits *all = NEW(Traits, graph->layer_count);
     double element_bytes = element_bytes_of(graph);

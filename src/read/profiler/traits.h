@@ -3,6 +3,7 @@
 #define STAGECUT_PROFILER_TRAITS_H
 
 #include "read/profiler/profile.h"
+#include "read/profiler/texts.h"
 
 typedef struct {
     OpKind kind;
@@ -14,18 +15,11 @@ typedef struct {
     double input; /* elements of the largest, for the whole batch */
 } Traits;
 
-/* Numbers the families. It starts as {0}. */
-typedef struct {
-    Strings names;
-    Names index;
-} Families;
-
-/* New arrays, by layer and by op. */
-Traits *traits_of_layers(const Model *graph, Families *families);
-Traits *traits_of_ops(const Profile *profile, Families *families);
+/* New arrays, by layer and by op. `families` numbers the families. */
+Traits *traits_of_layers(const Model *graph, Texts *families);
+Traits *traits_of_ops(const Profile *profile, Texts *families);
 /* The family of a module's class, from a label such as GPT2Block_3 or a description. */
-int families_add_class(Families *families, const char *label);
-void families_free(Families *families);
+int families_add_class(Texts *families, const char *label);
 
 /* Whether their weights could be the same. */
 bool traits_agree(const Traits *layer, const Traits *op);

@@ -1,0 +1,34 @@
+/* What a table holds as a whole, which decides how each of its rows is taken. */
+#ifndef STAGECUT_PROFILER_TABLE_SURVEY_H
+#define STAGECUT_PROFILER_TABLE_SURVEY_H
+
+#include "read/profiler/shapes.h"
+#include "read/profiler/table_text.h"
+#include "read/profiler/texts.h"
+
+typedef struct {
+    Clock clock;       /* the GPU's, if it has any time */
+    bool kernels_only; /* no op has GPU time */
+    bool trains, has_shapes;
+    bool has_namespaces; /* aten::, which came in 2020 */
+    bool has_products;   /* linear or matmul, which hold mm and bmm */
+    bool has_addmm, has_product_nodes;
+    bool has_plain_attention; /* made of other ops */
+    Texts parameter_shapes;
+    double *gradients; /* by parameter shape */
+} Survey;
+
+Survey survey_of(const Table *table);
+/* How many were stored for parameters of this shape, or NAN. */
+double survey_gradients(const Survey *survey, const Shape *shape);
+void survey_free(Survey *survey);
+
+/* Where a table has only one of these two columns, it serves for both. */
+double row_total_ms(const TableRow *row, Clock clock);
+double row_own_ms(const TableRow *row, Clock clock);
+/* A kernel, or the GPU's copy of an annotation: it repeats the time of an op. */
+bool row_is_on_device(const TableRow *row);
+/* As convolution_backward is. */
+bool row_is_backward_op(const TableRow *row);
+
+#endif
