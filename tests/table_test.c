@@ -72,6 +72,26 @@ static void kernels_repeat_their_ops(void **state)
     assert_int_equal(at(json, "model.device")->type, JSON_NULL);
 }
 
+static void kernels_show_without_the_hosts_columns(void **state)
+{
+    const Json *json = open_text("Name  Self CUDA  CUDA total\n---\n"
+                                 "inference  0us  5ms\n"
+                                 "aten::conv2d  0us  4ms\n"
+                                 "aten::cudnn_convolution  4ms  4ms\n"
+                                 "sgemm_32x32  4ms  4ms\n"
+                                 "aten::relu  1ms  1ms\n---\n");
+    assert_int_equal(json_count(at(json, "layers")), 2);
+    assert_close(forward_ms(json), 5);
+}
+
+static void launches_repeat_their_ops_too(void **state)
+{
+    const Json *json = open_text(GPU_HEADER "aten::addmm  1ms  2ms  6ms  6ms  1\n"
+                                            "cudaLaunchKernel  1ms  1ms  2ms  2ms  1\n"
+                                            "---\nSelf CUDA time total: 6ms\n");
+    assert_close(forward_ms(json), 6);
+}
+
 static void the_top_rows_are_partial(void **state)
 {
     const Json *json =
@@ -185,6 +205,8 @@ int main(void)
         cmocka_unit_test(nested_rows_count_once),
         cmocka_unit_test(backward_and_the_optimizer_are_told_apart),
         cmocka_unit_test(kernels_repeat_their_ops),
+        cmocka_unit_test(kernels_show_without_the_hosts_columns),
+        cmocka_unit_test(launches_repeat_their_ops_too),
         cmocka_unit_test(the_top_rows_are_partial),
         cmocka_unit_test(the_layout_of_2019_has_no_own_times),
         cmocka_unit_test(untidy_tables_read_the_same),

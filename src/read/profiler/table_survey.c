@@ -19,8 +19,14 @@ double row_own_ms(const TableRow *row, Clock clock)
 
 bool row_is_on_device(const TableRow *row)
 {
-    return fmax(row->total_ms[CLOCK_HOST], row->self_ms[CLOCK_HOST]) == 0 &&
-           row_total_ms(row, CLOCK_DEVICE) > 0;
+    double host_ms = fmax(row->total_ms[CLOCK_HOST], row->self_ms[CLOCK_HOST]);
+    double device_ms = row_total_ms(row, CLOCK_DEVICE);
+    if (!isnan(host_ms))
+        return host_ms == 0 && device_ms > 0;
+    /* With the host's columns cut away, a kernel is what is no op and holds nothing else. */
+    return device_ms > 0 && row_own_ms(row, CLOCK_DEVICE) == device_ms &&
+           !text_starts(row->name, "aten::") &&
+           (op_part(row->name) == PART_OP || strstr(row->name, "Kernel"));
 }
 
 static void note_parameter(Survey *survey, const TableRow *row)

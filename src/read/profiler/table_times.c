@@ -192,6 +192,9 @@ Leftover table_share_times(const Table *table, Groups *groups, Pass *backward)
     Leftover left = {groups->listed_ms, is_partial(table, groups)};
     if (left.partial)
         left.whole_ms = fmax(stated_ms(table, groups->clock), groups->listed_ms);
+    else if (groups->listed_ms > (1 + ROUNDING) * table->stated_ms[groups->clock])
+        left.whole_ms =
+            table->stated_ms[groups->clock]; /* launches may repeat their kernels' time */
     keep_forward_calls(groups, left.partial);
     take_out_communication(groups);
     double apart_ms = groups->optimizer_ms + groups->data_ms + groups->communication_ms;
@@ -201,7 +204,7 @@ Leftover table_share_times(const Table *table, Groups *groups, Pass *backward)
     double rest_ms = share_forward(groups, budget_ms - around_ms);
     left.backward_ms = around_ms + share_backward(groups, backward);
     if (!isnan(left.whole_ms)) {
-        left.unlisted_ms = fmin(rest_ms, left.whole_ms - groups->listed_ms);
+        left.unlisted_ms = CLAMP(left.whole_ms - groups->listed_ms, 0, rest_ms);
         left.forward_ms = rest_ms - left.unlisted_ms;
     }
     return left;
