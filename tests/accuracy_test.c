@@ -1,7 +1,7 @@
 /* Keeps the predictions as close to measured runs as stagecut-model(7) says that they are. */
 #include "support/support.h"
 
-#include "accuracy/trials.h"
+#include "accuracy/runs.h"
 
 static void errors_are_no_worse_than_published(void **state)
 {
@@ -13,16 +13,16 @@ static void errors_are_no_worse_than_published(void **state)
                      {"vtrain-single", false, 6.3}, {"vtrain-multi", false, 7.2},
                      {"selene", false, 1.1},        {"simumax", false, 2.7},
                      {"simumax", true, 0.3}};
-    Trials trials = {0};
+    MeasuredRuns runs = {0};
     Error error;
-    if (!trials_read(shared("measured"), &trials, &error) || !trials_predict(&trials, &error))
+    if (!runs_read(shared("measured"), &runs, &error) || !runs_predict(&runs, &error))
         fail_test("%s", error.message);
     for (int i = 0; i < COUNT_OF(published); i++) {
-        Score score = trials_score(&trials, published[i].set, published[i].memory);
+        Score score = runs_score(&runs, published[i].set, published[i].memory);
         if (!(score.mean < published[i].percent + 0.05))
             fail_test("%s is off by %.2f%%", published[i].set, score.mean);
     }
-    trials_free(&trials);
+    runs_free(&runs);
 }
 
 static void errors_are_absolute(void **state)
@@ -35,17 +35,17 @@ static void errors_are_absolute(void **state)
             "x,high,one.csv,--microbatches 1,5,,5,\n"
             "x,low,one.csv,\"--microbatches 2 --split 1\",24,2e9,36,\n"
             "x,right,one.csv,--microbatches 3,18,,18,\n");
-    Trials trials = {0};
-    assert_true(trials_read(keep(text_slice(table, strrchr(table, '/') - table)), &trials, NULL));
-    assert_true(trials_predict(&trials, NULL));
-    Score time = trials_score(&trials, "x", false), memory = trials_score(&trials, "x", true);
+    MeasuredRuns runs = {0};
+    assert_true(runs_read(keep(text_slice(table, strrchr(table, '/') - table)), &runs, NULL));
+    assert_true(runs_predict(&runs, NULL));
+    Score time = runs_score(&runs, "x", false), memory = runs_score(&runs, "x", true);
     assert_close(time.mean, 70.0 / 3);
     assert_close(time.median, 20);
     assert_close(time.worst, 50);
     assert_close(time.reference_mean, 50.0 / 3);
     assert_int_equal(memory.count, 1);
     assert_close(memory.mean, 50); /* the reserve alone */
-    trials_free(&trials);
+    runs_free(&runs);
 }
 
 int main(void)

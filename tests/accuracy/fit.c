@@ -28,16 +28,16 @@ typedef struct {
 
 /* A run's logarithmic error, as a linear function of the point. */
 typedef struct {
-    Trial *trial;
+    MeasuredRun *run;
     double weight, error;
     double slopes[CONSTANTS];
 } Sample;
 
-int trial_fold(const Trial *trial)
+int measured_fold(const MeasuredRun *run)
 {
-    const Settings *settings = &trial->state.settings;
+    const Settings *settings = &run->state.settings;
     unsigned hash = 0;
-    for (const char *c = trial->state.model->name; *c; c++)
+    for (const char *c = run->state.model->name; *c; c++)
         hash = hash * 31 + (unsigned char)*c;
     return (int)((hash + ilogb(settings->tp) + ilogb(MAX(1, settings->microbatch_size))) % FOLDS);
 }
@@ -52,23 +52,23 @@ static char *point_text(Point point, int digits)
     return buffer_take(&text);
 }
 
-static bool log_error(Trial *trial, Point point, double *value, Error *error)
+static bool log_error(MeasuredRun *run, Point point, double *value, Error *error)
 {
     char *text = point_text(point, 9);
-    bool ok = trial_predict(trial, text, error);
+    bool ok = measured_predict(run, text, error);
     free(text);
-    *value = log(trial->predicted.step_ms / trial->measured.step_ms);
+    *value = log(run->predicted.step_ms / run->measured.step_ms);
     return ok;
 }
 
 static bool linearize(Sample *sample, Point point, Error *error)
 {
     const double nudge = -0.02;
-    bool ok = log_error(sample->trial, point, &sample->error, error);
+    bool ok = log_error(sample->measured, point, &sample->error, error);
     for (int k = 0; ok && k < CONSTANTS; k++) {
         Point near = point;
         near.of[k] += nudge;
-        ok = log_error(sample->trial, near, &sample->slopes[k], error);
+        ok = log_error(sample->measured, near, &sample->slopes[k], error);
         sample->slopes[k] = (sample->slopes[k] - sample->error) / nudge;
     }
     return ok;
@@ -96,25 +96,25 @@ static Point descend(Sample *samples, int count, Point from, double reach)
     return point;
 }
 
-static int choose_samples(Trials *trials, const char *gpu, int held_out, Sample *samples)
+static int choose_samples(MeasuredRuns *runs, const char *gpu, int held_out, Sample *samples)
 {
     int count = 0;
-    for (int s = 0; s < trials->sets.count; s++) {
+    for (int s = 0; s < runs->sets.count; s++) {
         int first = count;
-        for (Trial *trial = trials->items; trial < trials->items + trials->count; trial++)
-            if (text_equal(trial->set, trials->sets.items[s]) && trial->measured.step_ms > 0 &&
-                text_equal(trial->state.settings.gpu, gpu) && trial_fold(trial) != held_out)
-                samples[count++].trial = trial;
+        for (MeasuredRun *run = runs->items; run < runs->items + runs->count; run++)
+            if (text_equal(run->set, runs->sets.items[s]) && run->measured.step_ms > 0 &&
+                text_equal(run->state.settings.gpu, gpu) && measured_fold(run) != held_out)
+                samples[count++].measured = measured;
         for (int i = first; i < count; i++)
             samples[i].weight = 1.0 / (count - first);
     }
     return count;
 }
 
-char *fit_constants(Trials *trials, const char *gpu, int held_out, Error *error)
+char *fit_constants(MeasuredRuns *runs, const char *gpu, int held_out, Error *error)
 {
-    Sample *samples = NEW(Sample, trials->count);
-    int count = choose_samples(trials, gpu, held_out, samples);
+    Sample *samples = NEW(Sample, runs->count);
+    int count = choose_samples(runs, gpu, held_out, samples);
     Point point = {0};
     bool ok = true;
     for (int round = 0; ok && round < ROUNDS; round++) {

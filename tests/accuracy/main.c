@@ -12,9 +12,9 @@
 #include <math.h>
 #include <stdio.h>
 
-static void print_errors(const Trials *trials, const char *set, bool memory)
+static void print_errors(const MeasuredRuns *runs, const char *set, bool memory)
 {
-    Score score = trials_score(trials, set, memory);
+    Score score = runs_score(runs, set, memory);
     if (score.count)
         printf("%-15s %-12s %5d %7.1f%% %7.1f%% %7.1f%% %14s\n", set,
                memory ? "peak memory" : "step time", score.count, score.mean, score.median,
@@ -22,85 +22,85 @@ static void print_errors(const Trials *trials, const char *set, bool memory)
                isnan(score.reference_mean) ? "-" : label_of("%.1f%%", score.reference_mean).text);
 }
 
-static void print_table(const Trials *trials)
+static void print_table(const MeasuredRuns *runs)
 {
     printf("%-15s %-12s %5s %8s %8s %8s %14s\n", "set", "figure", "runs", "mean", "median", "worst",
            "authors' mean");
-    for (int s = 0; s < trials->sets.count; s++) {
-        print_errors(trials, trials->sets.items[s], false);
-        print_errors(trials, trials->sets.items[s], true);
+    for (int s = 0; s < runs->sets.count; s++) {
+        print_errors(runs, runs->sets.items[s], false);
+        print_errors(runs, runs->sets.items[s], true);
     }
 }
 
-static void print_rows(const Trials *trials)
+static void print_rows(const MeasuredRuns *runs)
 {
     puts("set,id,step_ms,predicted_step_ms,peak_bytes,predicted_peak_bytes");
-    for (const Trial *trial = trials->items; trial < trials->items + trials->count; trial++)
-        printf("%s,%s,%.2f,%.2f,%.0f,%.0f\n", trial->set, trial->id, trial->measured.step_ms,
-               trial->predicted.step_ms, trial->measured.peak_bytes, trial->predicted.peak_bytes);
+    for (const MeasuredRun *run = runs->items; run < runs->items + runs->count; run++)
+        printf("%s,%s,%.2f,%.2f,%.0f,%.0f\n", run->set, run->id, run->measured.step_ms,
+               run->predicted.step_ms, run->measured.peak_bytes, run->predicted.peak_bytes);
 }
 
 /* Predicts the runs of this fold, or all, again. Profiles bring their own times. */
-static bool refit(Trials *trials, const char *gpu, int fold, Error *error)
+static bool refit(MeasuredRuns *runs, const char *gpu, int fold, Error *error)
 {
-    char *constants = fit_constants(trials, gpu, fold, error);
+    char *constants = fit_constants(runs, gpu, fold, error);
     bool ok = constants != NULL;
-    for (Trial *trial = trials->items; ok && trial < trials->items + trials->count; trial++)
-        if (text_equal(trial->state.settings.gpu, gpu) &&
-            (fold == ALL_FOLDS || trial_fold(trial) == fold))
-            ok = trial_predict(trial, constants, error);
+    for (MeasuredRun *run = runs->items; ok && run < runs->items + runs->count; run++)
+        if (text_equal(run->state.settings.gpu, gpu) &&
+            (fold == ALL_FOLDS || measured_fold(run) == fold))
+            ok = measured_predict(run, constants, error);
     if (ok && fold == ALL_FOLDS)
         printf("[%s]\n%s\n", gpu, constants);
     free(constants);
     return ok;
 }
 
-static bool estimates_on(const Trials *trials, const char *gpu)
+static bool estimates_on(const MeasuredRuns *runs, const char *gpu)
 {
-    for (const Trial *trial = trials->items; trial < trials->items + trials->count; trial++)
-        if (trial->state.model->transformer && text_equal(trial->state.settings.gpu, gpu))
+    for (const MeasuredRun *run = runs->items; run < runs->items + runs->count; run++)
+        if (run->state.model->transformer && text_equal(run->state.settings.gpu, gpu))
             return true;
     return false;
 }
 
-static bool refit_all(Trials *trials, int first_fold, int end_fold, Error *error)
+static bool refit_all(MeasuredRuns *runs, int first_fold, int end_fold, Error *error)
 {
     Strings gpus = {0};
     gpu_names(&gpus);
     bool ok = true;
     for (int i = 0; i < gpus.count; i++)
         for (int fold = first_fold; ok && fold < end_fold; fold++)
-            ok = !estimates_on(trials, gpus.items[i]) || refit(trials, gpus.items[i], fold, error);
+            ok = !estimates_on(runs, gpus.items[i]) || refit(runs, gpus.items[i], fold, error);
     strings_free(&gpus);
     return ok;
 }
 
-static bool score(Trials *trials, const char *mode, Error *error)
+static bool score(MeasuredRuns *runs, const char *mode, Error *error)
 {
-    if (!trials_predict(trials, error))
+    if (!runs_predict(runs, error))
         return false;
     if (text_equal(mode, "--rows")) {
-        print_rows(trials);
+        print_rows(runs);
         return true;
     }
-    bool ok = text_equal(mode, "--fit") ? refit_all(trials, ALL_FOLDS, 0, error)
+    bool ok = text_equal(mode, "--fit") ? refit_all(runs, ALL_FOLDS, 0, error)
               : text_equal(mode, "--held-out")
-                  ? refit_all(trials, 0, FOLDS, error)
+                  ? refit_all(runs, 0, FOLDS, error)
                   : !mode || fail_usage(error, "unknown option %s", mode);
     if (ok)
-        print_table(trials);
+        print_table(runs);
     return ok;
 }
 
 int main(int argc, char **argv)
 {
-    Trials trials = {0};
+    MeasuredRuns runs = {0};
     Error error = {0};
     bool ok = (argc == 2 || argc == 3 ||
                fail_usage(&error, "usage: accuracy FOLDER [--rows | --fit | --held-out]")) &&
-              trials_read(argv[1], &trials, &error) && score(&trials, argv[2], &error);
+              runs_read(argv[1], &runs, &error) && score(&runs, argv[2], &error);
     if (!ok)
         fprintf(stderr, "accuracy: %s\n", error.message);
-    trials_free(&trials);
+    runs_free(&runs);
     return ok ? STATUS_OK : (int)error.status;
 }

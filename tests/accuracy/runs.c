@@ -1,4 +1,4 @@
-#include "accuracy/trials.h"
+#include "accuracy/runs.h"
 
 #include "base/alloc.h"
 #include "base/text.h"
@@ -38,30 +38,30 @@ static bool read_figures(const Record *record, int first, Figures *figures, Erro
            read_figure(record_cell(record, first + 1), &figures->peak_bytes, error);
 }
 
-static bool add_trial(const char *folder, const Record *record, Trials *trials, Error *error)
+static bool add_measured(const char *folder, const Record *record, MeasuredRuns *runs, Error *error)
 {
-    Trial trial = {0};
+    MeasuredRun run = {0};
     Settings settings = settings_default();
     char *path = text_format("%s/%s", folder, record_cell(record, MODEL));
-    bool ok = read_figures(record, MEASURED, &trial.measured, error) &&
-              read_figures(record, REFERENCE, &trial.reference, error) &&
+    bool ok = read_figures(record, MEASURED, &run.measured, error) &&
+              read_figures(record, REFERENCE, &run.reference, error) &&
               read_arguments(record_cell(record, ARGUMENTS), &settings, error) &&
-              state_read(&trial.state, path, &settings, NULL, NULL, error);
+              state_read(&run.state, path, &settings, NULL, NULL, error);
     free(path);
     settings_free(&settings);
     if (!ok)
         return false;
-    trial.set = text_copy(record_cell(record, SET));
-    trial.id = text_copy(record_cell(record, ID));
-    APPEND(trials->items, trials->count, trial);
-    for (int i = 0; i < trials->sets.count; i++)
-        if (text_equal(trials->sets.items[i], trial.set))
+    run.set = text_copy(record_cell(record, SET));
+    run.id = text_copy(record_cell(record, ID));
+    APPEND(runs->items, runs->count, run);
+    for (int i = 0; i < runs->sets.count; i++)
+        if (text_equal(runs->sets.items[i], run.set))
             return true;
-    strings_add(&trials->sets, "%s", trial.set);
+    strings_add(&runs->sets, "%s", run.set);
     return true;
 }
 
-bool trials_read(const char *folder, Trials *trials, Error *error)
+bool runs_read(const char *folder, MeasuredRuns *runs, Error *error)
 {
     char *path = text_format("%s/runs.csv", folder);
     Buffer text = {0};
@@ -72,7 +72,7 @@ bool trials_read(const char *folder, Trials *trials, Error *error)
     for (const char *at = ok ? record_read(&record, text.data, ',') : ""; ok && *at;) {
         const char *line = at;
         at = record_read(&record, at, ',');
-        ok = !record.filled || add_trial(folder, &record, trials, error) ||
+        ok = !record.filled || add_measured(folder, &record, runs, error) ||
              fail_at(error, "%s:%d", path, text_line_of(text.data, line));
     }
     record_free(&record);
@@ -81,15 +81,15 @@ bool trials_read(const char *folder, Trials *trials, Error *error)
     return ok;
 }
 
-void trials_free(Trials *trials)
+void runs_free(MeasuredRuns *runs)
 {
-    for (int i = 0; i < trials->count; i++) {
-        free(trials->items[i].set);
-        free(trials->items[i].id);
-        state_free(&trials->items[i].state);
+    for (int i = 0; i < runs->count; i++) {
+        free(runs->items[i].set);
+        free(runs->items[i].id);
+        state_free(&runs->items[i].state);
     }
-    free(trials->items);
-    strings_free(&trials->sets);
+    free(runs->items);
+    strings_free(&runs->sets);
 }
 
 static void replace_constants(Settings *settings, const char *constants)
@@ -102,28 +102,27 @@ static void replace_constants(Settings *settings, const char *constants)
     free(text);
 }
 
-bool trial_predict(Trial *trial, const char *constants, Error *error)
+bool measured_predict(MeasuredRun *run, const char *constants, Error *error)
 {
     Session session = {0};
-    State state = {.model = model_retain(trial->state.model),
-                   .path = text_copy(trial->state.path),
-                   .settings = settings_copy(&trial->state.settings)};
+    State state = {.model = model_retain(run->state.model),
+                   .path = text_copy(run->state.path),
+                   .settings = settings_copy(&run->state.settings)};
     if (constants)
         replace_constants(&state.settings, constants);
-    bool ok =
-        session_commit(&session, &state, COMMIT_STEP, error) || fail_at(error, "%s", trial->id);
-    trial->predicted = (Figures){session.prediction.step_ms, 0};
+    bool ok = session_commit(&session, &state, COMMIT_STEP, error) || fail_at(error, "%s", run->id);
+    run->predicted = (Figures){session.prediction.step_ms, 0};
     for (int r = 0; r < session.prediction.rank_count; r++)
-        trial->predicted.peak_bytes =
-            fmax(trial->predicted.peak_bytes, session.prediction.ranks[r].memory.total);
+        run->predicted.peak_bytes =
+            fmax(run->predicted.peak_bytes, session.prediction.ranks[r].memory.total);
     session_free(&session);
     return ok;
 }
 
-bool trials_predict(Trials *trials, Error *error)
+bool runs_predict(MeasuredRuns *runs, Error *error)
 {
-    for (int i = 0; i < trials->count; i++)
-        if (!trial_predict(&trials->items[i], NULL, error))
+    for (int i = 0; i < runs->count; i++)
+        if (!measured_predict(&runs->items[i], NULL, error))
             return false;
     return true;
 }
@@ -134,23 +133,22 @@ static int compare_numbers(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-static double percent_off(Figures guess, Figures measured, bool memory)
+static double percent_off(Figures guess, Figures run, bool memory)
 {
-    double ratio =
-        memory ? guess.peak_bytes / measured.peak_bytes : guess.step_ms / measured.step_ms;
+    double ratio = memory ? guess.peak_bytes / run.peak_bytes : guess.step_ms / run.step_ms;
     return 100 * fabs(ratio - 1);
 }
 
-Score trials_score(const Trials *trials, const char *set, bool memory)
+Score runs_score(const MeasuredRuns *runs, const char *set, bool memory)
 {
-    double *errors = NEW(double, trials->count), sum = 0, reference_sum = 0;
+    double *errors = NEW(double, runs->count), sum = 0, reference_sum = 0;
     int count = 0;
-    for (const Trial *trial = trials->items; trial < trials->items + trials->count; trial++) {
-        double error = percent_off(trial->predicted, trial->measured, memory);
-        if (!text_equal(trial->set, set) || isnan(error))
+    for (const MeasuredRun *run = runs->items; run < runs->items + runs->count; run++) {
+        double error = percent_off(run->predicted, run->measured, memory);
+        if (!text_equal(run->set, set) || isnan(error))
             continue;
         sum += errors[count++] = error;
-        reference_sum += percent_off(trial->reference, trial->measured, memory);
+        reference_sum += percent_off(run->reference, run->measured, memory);
     }
     qsort(errors, count, sizeof *errors, compare_numbers);
     Score score = {0, NAN, NAN, NAN, NAN};
