@@ -130,6 +130,22 @@ static void tables_and_graphs_reopen_to_the_same_plan(void **state)
     assert_null(strstr(graph, "e-0"));
 }
 
+#define FIGURES                                                                                    \
+    " -- forward_compute_time=1, backward_compute_time=1, activation_size=1, parameter_size=0\n"
+
+static void pipedream_gets_arguments_in_their_order(void **state)
+{
+    const char *edges = "\tnode3 -- node4\n\tnode1 -- node4\n\tnode2 -- node4\n";
+    const char *graph = scratch(
+        "graph", keep(text_format("node1 -- Input" FIGURES "node2 -- A" FIGURES "node3 -- B" FIGURES
+                                  "node4 -- C" FIGURES "\tnode1 -- node2\n\tnode1 -- node3\n%s",
+                                  edges)));
+    assert_contains(exported("pipedream", graph, ""), edges);
+    assert_contains(exported("pipedream", scratch("saved", exported("plan", graph, "")), ""),
+                    edges);
+    assert_reopens("pipedream", graph, "");
+}
+
 static void real_profiles_reopen_too(void **state)
 {
     assert_reopens("pipedream", shared("corpus/pipedream/gnmt_4gpu_staged.txt"), "");
@@ -251,6 +267,7 @@ int main(void)
         cmocka_unit_test(splits_are_in_each_frameworks_syntax),
         cmocka_unit_test(python_gets_names_as_strings),
         cmocka_unit_test(tables_and_graphs_reopen_to_the_same_plan),
+        cmocka_unit_test(pipedream_gets_arguments_in_their_order),
         cmocka_unit_test(real_profiles_reopen_too),
         cmocka_unit_test(cells_are_inert),
         cmocka_unit_test(dot_has_each_layer_once),

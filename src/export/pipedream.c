@@ -62,14 +62,40 @@ static void put_inputs(const Model *model, char *const *ids, Buffer *out)
     }
 }
 
+/* PipeDream passes a node its arguments in the order of its edges. Adds nothing unless the layer
+ * knows that order. */
+static bool put_operands(const Model *model, char *const *ids, int layer, Buffer *out)
+{
+    const char *operands = model->layers[layer].operands;
+    Strings words = strings_split(operands ? operands : "", " ");
+    Buffer edges = {0};
+    bool known = words.count > 0;
+    for (int w = 0; known && w < words.count; w++) {
+        int node = names_find(&model->ids, words.items[w]);
+        for (int i = 0; node < 0 && i < model->input_count; i++)
+            if (text_equal(model->inputs[i].id, words.items[w]))
+                node = model->layer_count + i;
+        known = node >= 0;
+        buffer_printf(&edges, "\t%s -- %s\n", known ? ids[node] : "", ids[layer]);
+    }
+    buffer_puts(out, known ? edges.data : "");
+    buffer_free(&edges);
+    strings_free(&words);
+    return known;
+}
+
 static void put_edges(const Model *model, char *const *ids, Buffer *out)
 {
     char *const *input_ids = ids + model->layer_count;
     bool *loaded = NEW(bool, model->layer_count);
+    bool *done = NEW(bool, model->layer_count);
+    for (int i = 0; i < model->layer_count; i++)
+        done[i] = put_operands(model, ids, i, out);
     for (int i = 0; i < model->input_count; i++)
         for (int k = 0; k < model->inputs[i].layer_count; k++) {
             int layer = model->inputs[i].layers[k];
-            buffer_printf(out, "\t%s -- %s\n", input_ids[i], ids[layer]);
+            if (!done[layer])
+                buffer_printf(out, "\t%s -- %s\n", input_ids[i], ids[layer]);
             loaded[layer] = true;
         }
     const Adjacency *producers = &model->producers;
@@ -77,10 +103,11 @@ static void put_edges(const Model *model, char *const *ids, Buffer *out)
         /* PipeDream's own files may have other sources; any other model starts from an input. */
         if (producers->first[i] == producers->first[i + 1] && !loaded[i] && !has_own_inputs(model))
             buffer_printf(out, "\t%s -- %s\n", input_ids[0], ids[i]);
-        for (int k = producers->first[i]; k < producers->first[i + 1]; k++)
+        for (int k = producers->first[i]; !done[i] && k < producers->first[i + 1]; k++)
             buffer_printf(out, "\t%s -- %s\n", ids[producers->layers[k]], ids[i]);
     }
     free(loaded);
+    free(done);
 }
 
 bool export_pipedream(const Study *study, Buffer *out, Error *error)

@@ -5,6 +5,7 @@ const LayerField layer_fields[] = {
     {"path", FIELD_TEXT, offsetof(Layer, path)},
     {"op", FIELD_TEXT, offsetof(Layer, op)},
     {"shapes", FIELD_TEXT, offsetof(Layer, shapes)},
+    {"operands", FIELD_TEXT, offsetof(Layer, operands)},
     {"forward_ms", FIELD_NUMBER, offsetof(Layer, forward.ms)},
     {"forward_estimated", FIELD_FLAG, offsetof(Layer, forward.estimated)},
     {"forward_flops", FIELD_NUMBER, offsetof(Layer, forward.flops)},

@@ -30,6 +30,7 @@ static void free_layer(Layer *layer)
     free(layer->path);
     free(layer->op);
     free(layer->shapes);
+    free(layer->operands);
 }
 
 void model_release(Model *model)
@@ -74,7 +75,8 @@ static void copy_graph(Model *copy, const Model *model)
 {
     for (int i = 0; i < model->layer_count; i++) {
         Layer layer = model->layers[i];
-        char **texts[] = {&layer.id, &layer.name, &layer.path, &layer.op, &layer.shapes};
+        char **texts[] = {&layer.id, &layer.name,   &layer.path,
+                          &layer.op, &layer.shapes, &layer.operands};
         for (int t = 0; t < COUNT_OF(texts); t++)
             *texts[t] = text_copy(*texts[t]);
         APPEND(copy->layers, copy->layer_count, layer);

@@ -23,6 +23,8 @@ typedef struct {
     char *path;   /* the dotted path of its module, or NULL */
     char *op;     /* the autograd or ATen operator that it is, or NULL */
     char *shapes; /* of its operands, as "[[5, 3, 224, 224], [64, 3, 7, 7]]", or NULL */
+    /* Where several nodes feed it: their ids in the order of its arguments, between spaces. */
+    char *operands;
     Pass forward, backward;
     double output_bytes;
     double parameter_bytes; /* with every shared weight that it uses */

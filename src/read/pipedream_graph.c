@@ -113,6 +113,20 @@ static void add_layer(Model *model, const PipedreamNode *node)
     layer->line = node->line;
 }
 
+/* PipeDream generates code from the order of a node's edges, so an export must give it back. */
+static void keep_operands(const PipedreamGraph *graph, const int *layer_of, Model *model)
+{
+    Strings *operands = NEW(Strings, graph->node_count);
+    for (int e = 0; e < graph->edge_count; e++)
+        strings_add(&operands[graph->edges[e].to], "%s", graph->nodes[graph->edges[e].from].id);
+    for (int n = 0; n < graph->node_count; n++) {
+        if (operands[n].count > 1)
+            model->layers[layer_of[n]].operands = strings_join(&operands[n], " ");
+        strings_free(&operands[n]);
+    }
+    free(operands);
+}
+
 static void add_graph(const PipedreamGraph *graph, Model *model)
 {
     bool *fed = NEW(bool, graph->node_count), *loads = NEW(bool, graph->node_count);
@@ -140,6 +154,7 @@ static void add_graph(const PipedreamGraph *graph, Model *model)
         else
             model_add_edge(model, from, to);
     }
+    keep_operands(graph, index, model);
     free(fed);
     free(loads);
     free(index);
