@@ -13,8 +13,8 @@ for page in "$source_folder"/man/*.[157]; do
         file { gsub(/\\e/, "\\"); gsub(/\\&/, ""); print >file }
         /^\.Bd -literal/ { file = sprintf("%s-%s-%02d", page, section, ++count) }' "$page"
 done
-cp "$source_folder/tests/fixtures/profiler/manual.dot" model.dot
-cp "$source_folder/tests/fixtures/profiler/manual.trace.json" trace.json
+cp "$source_folder/tests/fixtures/profiler/graph.txt" model.dot
+cp "$source_folder/tests/fixtures/profiler/gpu.json" trace.json
 
 lint() {
     cd "$source_folder/man"

@@ -33,7 +33,7 @@ typedef struct {
     double slopes[CONSTANTS];
 } Sample;
 
-int measured_fold(const MeasuredRun *run)
+int run_fold(const MeasuredRun *run)
 {
     const Settings *settings = &run->state.settings;
     unsigned hash = 0;
@@ -55,7 +55,7 @@ static char *point_text(Point point, int digits)
 static bool log_error(MeasuredRun *run, Point point, double *value, Error *error)
 {
     char *text = point_text(point, 9);
-    bool ok = measured_predict(run, text, error);
+    bool ok = run_predict(run, text, error);
     free(text);
     *value = log(run->predicted.step_ms / run->measured.step_ms);
     return ok;
@@ -64,11 +64,11 @@ static bool log_error(MeasuredRun *run, Point point, double *value, Error *error
 static bool linearize(Sample *sample, Point point, Error *error)
 {
     const double nudge = -0.02;
-    bool ok = log_error(sample->measured, point, &sample->error, error);
+    bool ok = log_error(sample->run, point, &sample->error, error);
     for (int k = 0; ok && k < CONSTANTS; k++) {
         Point near = point;
         near.of[k] += nudge;
-        ok = log_error(sample->measured, near, &sample->slopes[k], error);
+        ok = log_error(sample->run, near, &sample->slopes[k], error);
         sample->slopes[k] = (sample->slopes[k] - sample->error) / nudge;
     }
     return ok;
@@ -103,8 +103,8 @@ static int choose_samples(MeasuredRuns *runs, const char *gpu, int held_out, Sam
         int first = count;
         for (MeasuredRun *run = runs->items; run < runs->items + runs->count; run++)
             if (text_equal(run->set, runs->sets.items[s]) && run->measured.step_ms > 0 &&
-                text_equal(run->state.settings.gpu, gpu) && measured_fold(run) != held_out)
-                samples[count++].measured = measured;
+                text_equal(run->state.settings.gpu, gpu) && run_fold(run) != held_out)
+                samples[count++].run = run;
         for (int i = first; i < count; i++)
             samples[i].weight = 1.0 / (count - first);
     }

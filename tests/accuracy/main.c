@@ -47,8 +47,8 @@ static bool refit(MeasuredRuns *runs, const char *gpu, int fold, Error *error)
     bool ok = constants != NULL;
     for (MeasuredRun *run = runs->items; ok && run < runs->items + runs->count; run++)
         if (text_equal(run->state.settings.gpu, gpu) &&
-            (fold == ALL_FOLDS || measured_fold(run) == fold))
-            ok = measured_predict(run, constants, error);
+            (fold == ALL_FOLDS || run_fold(run) == fold))
+            ok = run_predict(run, constants, error);
     if (ok && fold == ALL_FOLDS)
         printf("[%s]\n%s\n", gpu, constants);
     free(constants);

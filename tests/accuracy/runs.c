@@ -38,7 +38,7 @@ static bool read_figures(const Record *record, int first, Figures *figures, Erro
            read_figure(record_cell(record, first + 1), &figures->peak_bytes, error);
 }
 
-static bool add_measured(const char *folder, const Record *record, MeasuredRuns *runs, Error *error)
+static bool add_run(const char *folder, const Record *record, MeasuredRuns *runs, Error *error)
 {
     MeasuredRun run = {0};
     Settings settings = settings_default();
@@ -72,7 +72,7 @@ bool runs_read(const char *folder, MeasuredRuns *runs, Error *error)
     for (const char *at = ok ? record_read(&record, text.data, ',') : ""; ok && *at;) {
         const char *line = at;
         at = record_read(&record, at, ',');
-        ok = !record.filled || add_measured(folder, &record, runs, error) ||
+        ok = !record.filled || add_run(folder, &record, runs, error) ||
              fail_at(error, "%s:%d", path, text_line_of(text.data, line));
     }
     record_free(&record);
@@ -102,7 +102,7 @@ static void replace_constants(Settings *settings, const char *constants)
     free(text);
 }
 
-bool measured_predict(MeasuredRun *run, const char *constants, Error *error)
+bool run_predict(MeasuredRun *run, const char *constants, Error *error)
 {
     Session session = {0};
     State state = {.model = model_retain(run->state.model),
@@ -122,7 +122,7 @@ bool measured_predict(MeasuredRun *run, const char *constants, Error *error)
 bool runs_predict(MeasuredRuns *runs, Error *error)
 {
     for (int i = 0; i < runs->count; i++)
-        if (!measured_predict(&runs->items[i], NULL, error))
+        if (!run_predict(&runs->items[i], NULL, error))
             return false;
     return true;
 }
@@ -133,9 +133,10 @@ static int compare_numbers(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-static double percent_off(Figures guess, Figures run, bool memory)
+static double percent_off(Figures guess, Figures measured, bool memory)
 {
-    double ratio = memory ? guess.peak_bytes / run.peak_bytes : guess.step_ms / run.step_ms;
+    double ratio =
+        memory ? guess.peak_bytes / measured.peak_bytes : guess.step_ms / measured.step_ms;
     return 100 * fabs(ratio - 1);
 }
 

@@ -11,7 +11,7 @@ typedef struct {
 typedef struct {
     char *set, *id;
     State state; /* its model and arguments */
-    Figures run, reference, predicted;
+    Figures measured, reference, predicted;
 } MeasuredRun;
 
 typedef struct {
@@ -26,7 +26,7 @@ void runs_free(MeasuredRuns *runs);
 
 /* Fills in run->predicted. `constants`, unless NULL, are lines of a stagecut-hardware(5) file
  * that replace those of the run's GPU. */
-bool measured_predict(MeasuredRun *run, const char *constants, Error *error);
+bool run_predict(MeasuredRun *run, const char *constants, Error *error);
 bool runs_predict(MeasuredRuns *runs, Error *error);
 
 /* Absolute errors, in percent of what was measured. */
