@@ -31,6 +31,12 @@ def typical(times):
     return quantiles(times, method="inclusive")[0]
 
 
+def noise(times):
+    """A remark for a row whose repeats disagree."""
+    low, _, high = quantiles(times, method="inclusive")
+    return f"  (noisy: quartiles {high / low - 1:.0%} apart)" if high > 1.05 * low else ""
+
+
 def time_ms(work, *arguments):
     start = time.perf_counter()
     work(*arguments)
@@ -53,7 +59,7 @@ def compare_sums():
             steps.append(median(plain_step_ms(model, args, kwargs, loss) for _ in range(3)))
         print(
             f"{name:<10} {len(layers):>6} {typical(sums):>9.1f} ms {typical(steps):>9.1f} ms "
-            f"{typical(sums) / typical(steps) - 1:>+7.1%}",
+            f"{typical(sums) / typical(steps) - 1:>+7.1%}{noise(sums) or noise(steps)}",
             flush=True,
         )
 
@@ -117,8 +123,8 @@ def compare_cuts(file):
 
     print(f"\n1f1b on {RANKS} gloo ranks at {bytes_per_s / 1e9:.1f} GB/s, {len(rounds)} steps each")
     print(f"{'cut before':<10} {'predicted':>12} {'measured':>12} {'error':>7}")
-    for cut, guess, truth in zip(CUTS, predicted, measured):
-        note = {EVEN_CUT: "  even", best: "  optimized"}.get(cut, "")
+    for cut, guess, truth, times in zip(CUTS, predicted, measured, zip(*rounds)):
+        note = {EVEN_CUT: "  even", best: "  optimized"}.get(cut, "") + noise(times)
         print(f"blocks.{cut:<3} {guess:>9.1f} ms {truth:>9.1f} ms {guess / truth - 1:>+7.1%}{note}")
     orders = [[cut for _, cut in sorted(zip(times, CUTS))] for times in (predicted, measured)]
     print(f"fastest first: predicted {orders[0]}, measured {orders[1]}")
