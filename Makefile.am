@@ -34,6 +34,11 @@ dist_man_MANS =
 EXTRA_DIST = bootstrap data/embed.sh tests/fixtures $(embedded) $(test_scripts)
 CLEANFILES = data/embedded.c $(EXTRA_PROGRAMS)
 
+# For linters.
+.PHONY: print-flags
+print-flags:
+	@echo '-DPACKAGE_STRING="stagecut"' $(AM_CPPFLAGS) $(AM_CFLAGS)
+
 include src/module.am
 include src/predict/module.am
 include src/read/module.am

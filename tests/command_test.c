@@ -127,6 +127,17 @@ static void a_failed_write_leaves_the_old_file(void **state)
     assert_true(stat(path, &after) == 0 && (after.st_mode & 0777) == 0640);
 }
 
+static void gains_are_over_the_targets_default(void **state)
+{
+    assert_contains(run("example:llama3-8b --target megatron --straight --optimize").out,
+                    "% on the default");
+    assert_contains(run("example:llama3-8b --split 20,14 -c 'set target megatron'").out,
+                    "% on the default");
+    assert_contains(
+        run("example:llama3-8b --target megatron --layout 'Et*20|t*12L' --optimize").out,
+        "% on the start");
+}
+
 static void calibration_meets_the_measurement(void **state)
 {
     const char *flags = "example:llama3-8b --gpus 8 -c 'calibrate 2.5 s 44GB'";
@@ -188,6 +199,7 @@ int main(void)
         cmocka_unit_test(a_saved_plan_reopens_the_same),
         cmocka_unit_test(plans_of_format_1_open),
         cmocka_unit_test(a_failed_write_leaves_the_old_file),
+        cmocka_unit_test(gains_are_over_the_targets_default),
         cmocka_unit_test(calibration_meets_the_measurement),
         cmocka_unit_test(explains_from_the_model),
         cmocka_unit_test(compares_and_sweeps),

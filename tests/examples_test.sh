@@ -13,13 +13,17 @@ for page in "$source_folder"/man/*.[157]; do
         file { gsub(/\\e/, "\\"); gsub(/\\&/, ""); print >file }
         /^\.Bd -literal/ { file = sprintf("%s-%s-%02d", page, section, ++count) }' "$page"
 done
-cp "$source_folder/tests/fixtures/profiler/graph.txt" model.dot
-cp "$source_folder/tests/fixtures/profiler/gpu.json" trace.json
+# The user's own files: real ones if they are at hand, else a small graph and trace.
+corpus=${STAGECUT_SHARED:-$source_folder/../shared}/corpus/pytorch
+if ! { cp "$corpus/resnet18_b5.dot" model.dot && cp "$corpus/resnet18_b5.trace.json.gz" trace.json; }; then
+    cp "$source_folder/tests/fixtures/profiler/graph.txt" model.dot
+    cp "$source_folder/tests/fixtures/profiler/gpu.json" trace.json
+fi 2>/dev/null
 
 lint() {
     cd "$source_folder/man"
     # Whether other packages' pages are installed is not our concern.
-    mandoc -T lint ./*.[157] 2>&1 | grep -v -e 'Xr readline' -e 'mandoc.db' && false
+    mandoc -T lint ./*.[157] 2>&1 | grep -v -e 'Xr readline' -e 'Xr env' -e 'mandoc.db' && false
     true
 }
 

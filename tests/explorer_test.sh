@@ -262,7 +262,7 @@ a_signal_loses_no_work() {
     see '^vgg19\*.* 10 GB/s'
     saved_has 'split 8,5,6,6'
     keys q
-    eventually sh -c '[ -z "$(ls .local/state/stagecut/recovered)" ]'
+    eventually rmdir .local/state/stagecut/recovered
 }
 
 a_dropped_connection_loses_no_work() {

@@ -34,8 +34,8 @@ static void tell_outcome(Shell *shell, double before_merit, bool changed)
 {
     Study study = shell_study(shell);
     const Prediction *prediction = study.prediction;
-    bool is_default = study.setup->settings.target != TARGET_NONE &&
-                      plan_equal(study.plan, &shell->session.now.start);
+    bool is_default =
+        shell->session.start_is_default && plan_equal(study.plan, &shell->session.now.start);
     char *misfit = prediction->fits || shell->yields ? NULL : shell_misfit(shell);
     if (!prediction->fits)
         shell_say(shell, "%s", misfit ? misfit : words_outcome(study.outcome, prediction).text);

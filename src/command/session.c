@@ -60,6 +60,14 @@ static bool shape_and_predict(State *state, Setup *setup, Predictor *predictor,
     return true;
 }
 
+static bool is_default_split(const State *state)
+{
+    Plan usual = state_default_split(state, state->start.stage_count);
+    bool same = usual.stage_count && plan_same_cuts(&usual, &state->start);
+    plan_free(&usual);
+    return same;
+}
+
 /* A starting plan that can no longer run gives way to the new one. */
 static void measure_start(Session *session, State *state, const Setup *setup,
                           const Prediction *prediction)
@@ -68,11 +76,12 @@ static void measure_start(Session *session, State *state, const Setup *setup,
         return;
     bool other = state->start.stage_count && !plan_equal(&state->start, &state->plan);
     session->start_merit = other ? predict_merit(setup, &state->start) : NAN;
-    if (!isnan(session->start_merit))
-        return;
-    plan_free(&state->start);
-    state->start = plan_copy(&state->plan);
-    session->start_merit = merit_of(setup, prediction);
+    if (isnan(session->start_merit)) {
+        plan_free(&state->start);
+        state->start = plan_copy(&state->plan);
+        session->start_merit = merit_of(setup, prediction);
+    }
+    session->start_is_default = is_default_split(state);
 }
 
 /* Swaps `state` with the current one if it can be predicted. */
@@ -212,5 +221,6 @@ Study session_study(const Session *session)
                    .prediction = &session->prediction,
                    .outcome = &session->now.outcome,
                    .warnings = &session->warnings,
+                   .baseline = session->start_is_default ? "default" : "start",
                    .gain = session_merit(session) / session->start_merit};
 }

@@ -17,7 +17,8 @@ typedef struct {
     Setup *setup;
     Predictor predictor;
     Prediction prediction;
-    double start_merit; /* see session_merit() */
+    double start_merit;    /* see session_merit() */
+    bool start_is_default; /* of the target */
     Strings warnings;
     States undo, redo;
     long revision;         /* grows with every change */

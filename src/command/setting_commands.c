@@ -122,6 +122,10 @@ static bool commit_setting(Shell *shell, State *state, SettingId id, Error *erro
         state_free(state);
         return false;
     }
+    if (id == SET_TARGET && state->settings.target != TARGET_NONE) {
+        plan_free(&state->start);
+        state->start = state_default_split(state, state->plan.stage_count);
+    }
     state->outcome.ran = false;
     if (!session_commit_or_recut(&shell->session, state, &recut, error))
         return false;

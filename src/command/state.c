@@ -163,6 +163,18 @@ static bool cut_evenly(State *state, const Setup *setup, int stage_count, Error 
     return target_default_split(settings->target, model, stage_count, &state->plan, error);
 }
 
+Plan state_default_split(const State *state, int stage_count)
+{
+    if (state->settings.target == TARGET_NONE)
+        return (Plan){0};
+    Plan plan = plan_new(state->model->layer_count);
+    if (target_default_split(state->settings.target, state->model, stage_count, &plan, NULL))
+        plan_set_replicas(&plan, state->plan.replicas[0]);
+    else
+        plan_free(&plan);
+    return plan;
+}
+
 static bool take_replicas(Plan *plan, const Settings *settings, Counts replicas, Error *error)
 {
     int ranks = MAX(1, plan->stage_count / settings->chunks);

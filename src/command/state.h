@@ -29,6 +29,9 @@ void state_free(State *state);
 bool state_take_cuts(State *state, Error *error);
 /* Brings the plan into line with the other settings, making an even one if there is none. */
 bool state_shape_plan(State *state, const Setup *setup, Error *error);
+/* How the target would cut the model into that many stages, with the replicas of the plan's first.
+ * No stages if there is no target, or it cannot. The caller frees it. */
+Plan state_default_split(const State *state, int stage_count);
 /* Makes the plan's cuts anew, evenly, at the next state_shape_plan(). */
 void state_drop_cuts(State *state);
 /* After a change by hand: unsets the settings that fixed a shape which the plan no longer has. */

@@ -55,10 +55,10 @@ static void put_summary(const Study *study, Buffer *out)
                    text_format("%s%s", prediction->fits ? "" : "DOES NOT FIT: ",
                                words_fit(setup, prediction).text));
     if (study->outcome->ran)
-        put_owned_line(out, "optimizer",
-                       text_format("%s; %s on the starting plan",
-                                   words_outcome(study->outcome, prediction).text,
-                                   format_gain(study->gain).text));
+        put_line(out, "optimizer", words_outcome(study->outcome, prediction).text);
+    if (study->gain != 1 && !isnan(study->gain))
+        put_line(out, "gain",
+                 label_of("%s on the %s", format_gain(study->gain).text, study->baseline).text);
 }
 
 static void put_stages(const Study *study, Buffer *out)

@@ -53,11 +53,15 @@ bool plan_same_order(const Plan *a, const Plan *b)
     return a->layer_count == b->layer_count && SAME(order, a->layer_count);
 }
 
+bool plan_same_cuts(const Plan *a, const Plan *b)
+{
+    return plan_same_order(a, b) && a->stage_count == b->stage_count && SAME(first, a->stage_count);
+}
+
 bool plan_equal(const Plan *a, const Plan *b)
 {
-    return plan_same_order(a, b) && a->stage_count == b->stage_count &&
-           SAME(first, a->stage_count) && SAME(replicas, a->stage_count) &&
-           SAME(pinned, a->layer_count) && SAME(forbidden, a->layer_count);
+    return plan_same_cuts(a, b) && SAME(replicas, a->stage_count) && SAME(pinned, a->layer_count) &&
+           SAME(forbidden, a->layer_count);
 }
 
 void plan_set_sizes(Plan *plan, const int *sizes, int stage_count)

@@ -20,6 +20,8 @@ Plan plan_new(int layer_count);
 Plan plan_copy(const Plan *plan);
 void plan_free(Plan *plan);
 bool plan_same_order(const Plan *a, const Plan *b);
+/* The same order too; replicas and marks may differ. */
+bool plan_same_cuts(const Plan *a, const Plan *b);
 bool plan_equal(const Plan *a, const Plan *b);
 
 /* Cuts the list anew into stages of these sizes, each with one replica. */

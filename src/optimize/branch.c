@@ -65,12 +65,9 @@ static bool rest_can_keep_up(const Brancher *brancher, int stage, int node)
     int left = pipeline->stage_count - 1 - stage, whole = lattice->node_count - 1;
     if (!left || lattice->nodes[whole].level - lattice->nodes[node].level < left)
         return !left && node == whole;
-    double before_ms = load_ms(&lattice->nodes[node].load);
-    double work_ms = load_ms(&pipeline->total) - before_ms;
-    int ranks = MIN(left, pipeline->shape.ranks);
     return lattice->nodes[node].can_cut &&
-           pipeline_work_bound_ms(brancher->problem, pipeline->shape.microbatches, ranks, before_ms,
-                                  work_ms) < target_ms(brancher);
+           pipeline_can_finish(pipeline, stage + 1, load_ms(&lattice->nodes[node].load),
+                               target_ms(brancher));
 }
 
 /* Tries every end for a stage. False only if all were hopeless whatever came before. */

@@ -114,7 +114,7 @@ static bool beats(const Open *a, const Open *b)
 static void push(OpenList *labels, Open label)
 {
     if (labels->count == labels->capacity) {
-        labels->capacity = 2 * labels->capacity + 64;
+        labels->capacity *= 2;
         labels->items = alloc_resize(labels->items, labels->capacity, sizeof label);
     }
     labels->items[labels->count++] = label;
@@ -338,6 +338,9 @@ PackResult pack(Problem *problem, const Packing *packing, Score *score)
                    &problem->setup,
                    packing,
                    packing->lattice,
+                   .openings = NEW(Opening, 1),
+                   .levels = {{NEW(Open, 1), 0, 1}, {NEW(Open, 1), 0, 1}},
+                   .closers = NEW(Closer, 1),
                    .first_label = NEW(int, nodes),
                    .end_label = NEW(int, nodes),
                    .seats = NEW(Seat, SEATS_KEPT),

@@ -127,6 +127,39 @@ double pipeline_work_bound_ms(const Problem *problem, int microbatches, int rank
     return problem->fastest * (before_ms + work_ms / (1 - pow(1 - 1.0 / microbatches, ranks)));
 }
 
+/* Treats the work as a fluid, and gives each stage as much of it as plain_span_ms() allows. A stage
+ * that starts later can end later, so if this falls short, every plan does. */
+bool pipeline_can_finish(const Pipeline *pipeline, int stage, double before_ms, double step_ms)
+{
+    const Problem *problem = pipeline->problem;
+    int microbatches = pipeline->shape.microbatches, left = pipeline->stage_count - stage;
+    double total_ms = load_ms(&pipeline->total), done_ms = before_ms;
+    if (pipeline_work_bound_ms(problem, microbatches, MIN(left, pipeline->shape.ranks), before_ms,
+                               total_ms - before_ms) >= step_ms)
+        return false;
+    step_ms /= problem->fastest;
+    if (problem->setup.settings.schedule == SCHEDULE_GPIPE)
+        return total_ms + (microbatches - 1) * (total_ms - before_ms) / left < step_ms;
+    for (; is_plain(problem) && stage < pipeline->stage_count; stage++) {
+        int steady = microbatches - pipeline->held[stage];
+        double next_ms = done_ms + (step_ms - done_ms) / microbatches;
+        if (steady > 1)
+            next_ms = fmin(next_ms, (step_ms - 2 * total_ms + steady * done_ms) / (steady - 1));
+        done_ms = fmin(next_ms, total_ms);
+    }
+    return !is_plain(problem) || done_ms >= total_ms;
+}
+
+double pipeline_fluid_bound_ms(const Pipeline *pipeline, double low_ms)
+{
+    double high_ms = 4 * low_ms;
+    while (high_ms > low_ms * (1 + TOLERANCE)) {
+        double middle_ms = (low_ms + high_ms) / 2;
+        *(pipeline_can_finish(pipeline, 0, 0, middle_ms) ? &high_ms : &low_ms) = middle_ms;
+    }
+    return low_ms;
+}
+
 double pipeline_target_ms(const Problem *problem, int ranks, int replicas)
 {
     bool fewer_gpus = ranks * replicas * problem->setup.settings.tp < problem->score.gpus;

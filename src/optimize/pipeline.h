@@ -42,6 +42,11 @@ double pipeline_bound_ms(const Pipeline *pipeline, const Slice *slice, Upstream 
 /* The same for a pipeline in which `work_ms` is left for `ranks` ranks after `before_ms`. */
 double pipeline_work_bound_ms(const Problem *problem, int microbatches, int ranks, double before_ms,
                               double work_ms);
+/* False if the stages from this one on cannot do the work after `before_ms` within a step that
+ * long, however it is cut. O(stages). */
+bool pipeline_can_finish(const Pipeline *pipeline, int stage, double before_ms, double step_ms);
+/* Raises a bound on the step as far as that shows. */
+double pipeline_fluid_bound_ms(const Pipeline *pipeline, double low_ms);
 /* Bounds must be below this for a plan of this pipeline to be the best so far. */
 double pipeline_target_ms(const Problem *problem, int ranks, int replicas);
 

@@ -155,6 +155,8 @@ static void seed(Search *search, Candidate *candidate, bool by_shortfall)
         return;
     }
     search->pipeline = &pipeline;
+    if (pipeline.simulated && !is_for_capacity(search))
+        candidate->bound = pipeline_fluid_bound_ms(&pipeline, candidate->bound);
     plan_set_even(&search->plan, search->problem->setup.model, pipeline.stage_count);
     consider(search, candidate);
     if (chain_spread(&search->tally, &search->places, pipeline.stage_count, &search->plan)) {
@@ -202,25 +204,49 @@ static void gather_bound(Search *search)
     problem->none_fits = problem->lower_bound_ms == INFINITY;
 }
 
-static void exhaust_candidates(Search *search)
+static void exhaust_candidates(Search *search, const Lattice *lattice)
 {
     Problem *problem = search->problem;
-    Lattice lattice = {0};
     for (int i = 0; i < search->count && !problem_spend(problem, 1); i++) {
         Candidate *candidate = &search->candidates[i];
         Pipeline pipeline;
         if (!may_win(search, candidate) ||
             !pipeline_build(&pipeline, problem, candidate->ranks, candidate->replicas))
             continue;
-        if (!lattice.node_count && !lattice_of_all(&lattice, problem, false))
-            lattice_of_order(&lattice, problem, problem->base.order, MAX_LAYERS + 1);
-        if (pipeline.simulated && pipeline_exhaust(&pipeline, &lattice) &&
-            (lattice.complete || candidate->ranks * pipeline.shape.chunks == 1))
+        if (pipeline.simulated && pipeline_exhaust(&pipeline, lattice) &&
+            (lattice->complete || pipeline.stage_count == 1))
             candidate->bound = fmax(candidate->bound, problem_target(problem));
         gather_bound(search);
         pipeline_free(&pipeline);
     }
-    lattice_free(&lattice);
+}
+
+static bool any_may_win(const Search *search)
+{
+    for (int i = 0; i < search->count; i++)
+        if (may_win(search, &search->candidates[i]))
+            return !problem_spend(search->problem, 0);
+    return false;
+}
+
+/* The listed order first, then the cuts near the best plan's, and then all: each narrows the bounds
+ * for the next. */
+static void exhaust_lattices(Search *search)
+{
+    static const int windows[] = {1, 6, 12};
+    Problem *problem = search->problem;
+    Lattice lattice;
+    for (int w = 0; w < COUNT_OF(windows) && !problem->is_chain && any_may_win(search); w++) {
+        const Plan *around = problem->best.stage_count ? &problem->best : &problem->base;
+        if (!lattice_of_graph(&lattice, problem, around->order, windows[w], false))
+            return;
+        exhaust_candidates(search, &lattice);
+        lattice_free(&lattice);
+    }
+    if (any_may_win(search) && lattice_of_all(&lattice, problem, false)) {
+        exhaust_candidates(search, &lattice);
+        lattice_free(&lattice);
+    }
 }
 
 static int compare_ranks(const void *a, const void *b)
@@ -248,7 +274,7 @@ static void search_candidates(Search *search)
     polish_candidates(search);
     gather_bound(search);
     if (!problem->request->quick)
-        exhaust_candidates(search);
+        exhaust_lattices(search);
 }
 
 void solve_synchronous(Problem *problem)

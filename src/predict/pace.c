@@ -50,16 +50,6 @@ void pace_simulate(const Predictor *predictor, const Prediction *prediction, dou
     free(times);
 }
 
-Spans prediction_spans(const Predictor *predictor, const Prediction *prediction)
-{
-    Spans spans = {0};
-    double *end_ms = NEW(double, prediction->rank_count);
-    if (prediction->simulated)
-        pace_simulate(predictor, prediction, end_ms, &spans);
-    free(end_ms);
-    return spans;
-}
-
 static void pace_synchronous(const Predictor *predictor, Prediction *prediction)
 {
     const Setup *setup = predictor->setup;

@@ -58,9 +58,6 @@ void predictor_free(Predictor *predictor);
 bool predict(Predictor *predictor, const Plan *plan, Prediction *prediction, Error *error);
 void prediction_free(Prediction *prediction);
 
-/* The step's compute and transfers on every rank, for the plan last predicted. None unless it was
- * simulated. The caller frees `items`. */
-Spans prediction_spans(const Predictor *predictor, const Prediction *prediction);
 /* What the optimizer minimizes for throughput: the step if there is one, else the period. */
 double prediction_cost_ms(const Prediction *prediction);
 /* "stage 0 compute", "cut 2 transfer", "pipeline bubble". */

@@ -62,9 +62,7 @@ static void draw_answer(const Study *study, Pen pen)
     pen.end -= draw_width(limit.text) + 2;
     if (fabs(study->gain - 1) >= 0.0005) {
         put_if_room(&pen, study->gain > 1 ? STYLE_GOOD : STYLE_BAD,
-                    label_of("%s on %s", format_gain(study->gain).text,
-                             setup->settings.target ? "default" : "start")
-                        .text);
+                    label_of("%s on %s", format_gain(study->gain).text, study->baseline).text);
     }
     put_if_room(&pen, STYLE_PLAIN, words_pace(prediction).text);
     pen.end += draw_width(limit.text) + 2;

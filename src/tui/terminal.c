@@ -298,7 +298,7 @@ Event terminal_wait(int timeout_ms)
 {
     struct pollfd input = {fileno(terminal.input), POLLIN};
     struct timespec limit = {timeout_ms / 1000, timeout_ms % 1000 * 1000000L};
-    for (;;) {
+    for (int empty_reads = 0;;) {
         if (terminal.ending)
             return (Event){EVENT_HANGUP};
         if (terminal.stopping)
@@ -312,7 +312,8 @@ Event terminal_wait(int timeout_ms)
         int ready = ppoll(&input, 1, timeout_ms < 0 ? NULL : &limit, &terminal.usual_mask);
         if (ready == 0)
             return event;
-        if (ready > 0 && input.revents & (POLLHUP | POLLERR | POLLNVAL))
+        /* Input that is always ready and never arrives is a terminal that has gone. */
+        if (ready > 0 && (input.revents & (POLLHUP | POLLERR | POLLNVAL) || ++empty_reads > 100))
             terminal.ending = SIGHUP;
     }
 }

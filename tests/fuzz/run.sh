@@ -1,4 +1,5 @@
 #!/bin/sh
+# shellcheck disable=SC2046,SC2086 # lists of words are split on purpose
 # Builds the fuzzers with clang in .build/fuzz, and runs each target for a time.
 # Usage: run.sh SOURCE_FOLDER SECONDS [TARGET]...
 # A finding is written to .build/fuzz/findings. Once it is fixed, keep it as a test: copy it to
