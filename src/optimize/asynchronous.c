@@ -48,7 +48,8 @@ static PackResult try_period(Search *search, Packing *packing, double period_ms,
 }
 
 /* Returns a period that nothing in this packing beats. A probe just below the best plan ends the
- * search at once if that is the best. Unless `exact`, it settles for nearly the best. */
+ * search at once if that is the best. The next try is near the floor, as the best
+ * plan mostly is. Unless `exact`, it settles for nearly the best. */
 static double bisect(Search *search, Packing packing, bool exact)
 {
     /* Small lattices near the best plan save most of the sweeps over a large one. */
@@ -58,7 +59,8 @@ static double bisect(Search *search, Packing packing, bool exact)
     for (int round = 0; low < high * (1 - (exact ? 1.5 * TOLERANCE : 1e-3)); round++) {
         bool due = large ? round % 3 != 2 : round % 3 == 0;
         bool probe = isinf(high) || round == 0 || (exact && (due || low > high * (1 - 1e-6)));
-        double period_ms = probe ? high * (1 - TOLERANCE) : (low + high) / 2;
+        double period_ms =
+            probe ? high * (1 - TOLERANCE) : low + (high - low) / (round == 1 ? 8 : 2);
         Score score;
         PackResult result = try_period(search, &packing, period_ms, &score);
         if (result == PACK_GAVE_UP || (result == PACK_FOUND && isinf(score.cost)))

@@ -146,6 +146,17 @@ static int *find_slot(const Builder *builder, uint64_t key, int base, const uint
     }
 }
 
+static void enlarge_table(Builder *builder)
+{
+    const Lattice *lattice = builder->lattice;
+    free(builder->table);
+    builder->table_size *= 8;
+    builder->table = NEW(int, builder->table_size);
+    for (int node = 1; node < lattice->node_count; node++)
+        *find_slot(builder, builder->origins[node].key, lattice->nodes[node].base,
+                   lattice->bits + (size_t)node * lattice->words) = node + 1;
+}
+
 /* The node that has this position as well. There is room for it. */
 static int grow(Builder *builder, int parent, int position)
 {
@@ -159,6 +170,8 @@ static int grow(Builder *builder, int parent, int position)
         bits[words - 1] = 0;
     }
     uint64_t key = builder->origins[parent].key ^ scramble(position);
+    if (2 * (size_t)node >= builder->table_size)
+        enlarge_table(builder);
     int *slot = find_slot(builder, key, base, bits);
     if (*slot)
         return *slot - 1;
@@ -245,14 +258,12 @@ static int most_nodes(const Problem *problem, int words)
 bool lattice_of_graph(Lattice *lattice, Problem *problem, const int *order, int window, bool lean)
 {
     *lattice = (Lattice){problem};
-    Builder builder = {lattice, problem->setup.model, window, .table_size = 1};
+    Builder builder = {lattice, problem->setup.model, window, .table_size = 2048};
     choose_layers(&builder, order, lean);
     lattice->words = MIN(window, lattice->count) / 64 + 2;
     int most = most_nodes(problem, lattice->words);
-    while (builder.table_size < 2 * (size_t)most)
-        builder.table_size *= 2;
-    /* Pages that are never touched cost nothing. */
     builder.table = NEW(int, builder.table_size);
+    /* Pages that are never touched cost nothing. */
     builder.origins = NEW(Origin, most);
     lattice->nodes = NEW(Node, most + 1);
     lattice->bits = NEW(uint64_t, (size_t)most * lattice->words);
