@@ -119,6 +119,8 @@ static void a_failed_write_leaves_the_old_file(void **state)
 
     const char *input = scratch("input.txt", slurp(fixture("diamond.txt")));
     assert_refused(run("%s -c 'write %s'", input, input), 1, "would be lost");
+    const char *other = scratch("other.json", slurp(fixture("plan-format-1.json")));
+    assert_refused(run("-c 'open %s' -c undo -c write", other), 2, "no file name");
     struct stat after;
     chmod(path, 0640);
     assert_int_equal(symlink(path, scratch("link.json", NULL)), 0);

@@ -3,7 +3,7 @@
 
 #define FIGURES(forward)                                                                           \
     "forward_compute_time=" forward ", backward_compute_time=2, activation_size=8, "               \
-                                    "parameter_size=4"
+    "parameter_size=4"
 #define NODE(id) id " -- Linear -- " FIGURES("1") "\n"
 #define DOT_NODE(id) id " [label=\"Linear\n[" FIGURES("1") "]\"]\n"
 

@@ -148,7 +148,8 @@ static int edit_distance(const char *a, const char *b)
     return distance;
 }
 
-const char *text_nearest(const char *word, const Strings *candidates)
+/* The candidate that `word` is most likely a misspelling of, or NULL. */
+static const char *text_nearest(const char *word, const Strings *candidates)
 {
     const char *nearest = NULL;
     int limit = strlen(word) < 5 ? 2 : 3;

@@ -34,8 +34,6 @@ bool text_is_control(uint32_t character);
 /* One harmless line: white space becomes spaces, and other controls become '?'. */
 char *text_printable(const char *text);
 
-/* The candidate that `word` is most likely a misspelling of, or NULL. */
-const char *text_nearest(const char *word, const Strings *candidates);
 /* Fails with "unknown WHAT 'WORD'" and the nearest candidate or, if they are few, all of them. */
 void text_unknown(Error *error, Status status, const char *what, const char *word,
                   const Strings *candidates);

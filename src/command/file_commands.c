@@ -89,9 +89,9 @@ bool shell_export(Shell *shell, const char *format, const char *path, Buffer *ou
 
 bool command_write(Shell *shell, const char *argument, Error *error)
 {
-    if (!*argument && !shell->save_path)
+    if (!*argument && !shell_save_path(shell))
         return fail_usage(error, "no file name yet: write FILE");
-    char *path = *argument ? shell_path(argument) : text_copy(shell->save_path);
+    char *path = *argument ? shell_path(argument) : text_copy(shell_save_path(shell));
     bool ok = shell_export(shell, "plan", path, NULL, error);
     if (ok) {
         text_replace(&shell->save_path, path);

@@ -135,7 +135,8 @@ void options_free(Options *options)
     settings_free(&options->settings);
 }
 
-char *options_argument(SettingId id)
+/* "N", or "none|selective|full". The caller frees it. */
+static char *options_argument(SettingId id)
 {
     if (setting_table[id].argument || setting_table[id].type == VALUE_SWITCH)
         return text_copy(setting_table[id].argument ? setting_table[id].argument : "");

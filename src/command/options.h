@@ -41,7 +41,5 @@ bool options_parse(Options *options, int argc, char **argv, Error *error);
 void options_free(Options *options);
 
 void options_help(Buffer *out);
-/* "N", or "none|selective|full". The caller frees it. */
-char *options_argument(SettingId id);
 
 #endif

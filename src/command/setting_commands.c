@@ -90,10 +90,15 @@ static void drop_rivals(State *state, SettingId id)
         setting_unset(settings, SET_STAGES);
 }
 
+static bool can_read_again(const State *state)
+{
+    return !text_equal(state->path, "-") && !state->is_saved_plan;
+}
+
 static bool read_again(Shell *shell, State *state, Error *error)
 {
     State fresh;
-    if (text_equal(state->path, "-") || state->is_saved_plan)
+    if (!can_read_again(state))
         return fail_usage(error, "this setting changes how a file is read, so open the original "
                                  "file by its name");
     if (!state_read(&fresh, state->path, &state->settings, NULL, shell->session.progress, error))
@@ -103,9 +108,18 @@ static bool read_again(Shell *shell, State *state, Error *error)
         plan_free(&fresh.plan);
         fresh.plan = plan_copy(&state->plan);
     }
+    fresh.settings.gpus = state->settings.gpus;
     state_free(state);
     *state = fresh;
     return true;
+}
+
+static bool needs_reading(const State *state, SettingId id)
+{
+    /* These two have a use without that: for the next :profile, and to rescale. */
+    if (id == SET_TABLE || id == SET_PROFILE_BATCH)
+        return can_read_again(state);
+    return setting_table[id].effect == EFFECT_READ;
 }
 
 /* Takes over `state`, in which setting `id` has changed. */
@@ -116,7 +130,7 @@ static bool commit_setting(Shell *shell, State *state, SettingId id, Error *erro
         ok = read_hardware(&state->settings, error);
     else if (id == SET_HARDWARE)
         setting_unset(&state->settings, SET_HARDWARE_TEXT);
-    else if (setting_table[id].effect == EFFECT_READ)
+    else if (needs_reading(state, id))
         ok = read_again(shell, state, error);
     if (!ok) {
         state_free(state);

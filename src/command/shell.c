@@ -145,6 +145,12 @@ bool shell_run_file(Shell *shell, const char *path, Error *error)
     return ok;
 }
 
+const char *shell_save_path(const Shell *shell)
+{
+    /* Undo can bring back another model, which must not be written over this one's file. */
+    return text_equal(shell->saved.path, shell->session.now.path) ? shell->save_path : NULL;
+}
+
 bool shell_unsaved(const Shell *shell)
 {
     return !state_equal(&shell->saved, &shell->session.now);

@@ -84,6 +84,8 @@ void shell_free(Shell *shell);
 const Command *shell_find(const Shell *shell, const char *line, Error *error);
 /* The words that could follow `before`. True if file names could. */
 bool shell_complete(const Shell *shell, const char *before, Strings *words);
+/* Where the open model was last saved or, if it came as a saved plan, read from; or NULL. */
+const char *shell_save_path(const Shell *shell);
 bool shell_unsaved(const Shell *shell);
 void shell_mark_saved(Shell *shell);
 

@@ -24,19 +24,6 @@ typedef struct {
     bool exact;
 } Round;
 
-int places_find(const Places *places, int position)
-{
-    int low = 0, high = places->count - 1;
-    while (low < high) {
-        int middle = (low + high) / 2;
-        if (places->positions[middle] < position)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 static double ms_before(const Tally *tally, const Places *places, int place)
 {
     return load_ms(&tally->before[places->positions[place]]);

@@ -25,7 +25,5 @@ double chain_least_worst(const Cutter *cutter, Plan *plan, bool *exact);
 void chain_balance(const Cutter *cutter, double limit, Plan *plan);
 /* Cuts at equal shares of time, heedless of pins. False if there are too few places. */
 bool chain_spread(const Tally *tally, const Places *places, int stage_count, Plan *plan);
-/* The first place at or after a position. */
-int places_find(const Places *places, int position);
 
 #endif

@@ -1,6 +1,5 @@
 /* Local search on the cuts of one listing, judged by the simulator. */
 #include "base/alloc.h"
-#include "optimize/chain.h"
 #include "optimize/pipeline.h"
 
 typedef struct {

@@ -79,9 +79,12 @@ typedef struct {
 /* `order` lists `count` of the layers, and keeps the pins' segments in order. */
 Places problem_places(const Problem *problem, const int *order, int count);
 void places_free(Places *places);
+/* The first place at or after a position. */
+int places_find(const Places *places, int position);
 
 /* The searches. */
 void solve_asynchronous(Problem *problem);
+void balance_asynchronous(Problem *problem);
 void solve_synchronous(Problem *problem);
 
 #endif

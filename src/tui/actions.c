@@ -200,9 +200,9 @@ static bool open_prompt(Shell *shell, const char *argument, Error *error)
 {
     if (*argument != ':' && *argument != '/')
         return fail_usage(error, "a prompt starts with : or /");
-    bool known_path = text_equal(argument, ":write") && shell->save_path;
-    char *text =
-        text_format("%s%s%s", argument, argument[1] ? " " : "", known_path ? shell->save_path : "");
+    bool known_path = text_equal(argument, ":write") && shell_save_path(shell);
+    char *text = text_format("%s%s%s", argument, argument[1] ? " " : "",
+                             known_path ? shell_save_path(shell) : "");
     prompt_open(text);
     free(text);
     return true;
@@ -216,7 +216,7 @@ static bool quit(Shell *shell, const char *argument, Error *error)
     app->question =
         (Question){text_copy("Unsaved changes. Quit anyway?  y yes  w write first  n no"),
                    "yw",
-                   {"quit!", shell->save_path ? "wq" : "prompt :wq"},
+                   {"quit!", shell_save_path(shell) ? "wq" : "prompt :wq"},
                    true};
     return true;
 }

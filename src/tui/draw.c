@@ -89,9 +89,8 @@ static wchar_t next_shown(const char **text, int *width)
     const wchar_t *glyph = unicode ? NULL : wcschr(fancy, (wchar_t)character);
     if (!unicode)
         return glyph ? (wchar_t)plain[glyph - fancy] : L'?';
-    int columns = wcwidth((wchar_t)character);
-    *width = columns < 0 ? 1 : columns;
-    return columns < 0 ? L'?' : (wchar_t)character;
+    *width = text_columns(character);
+    return wcwidth((wchar_t)character) < 0 ? L'?' : (wchar_t)character;
 }
 
 int draw_width(const char *text)

@@ -4,26 +4,7 @@
 #define STAGECUT_TERMINAL_H
 
 #include "base/buffer.h"
-
-#define CONTROL(letter) ((letter)&0x1F)
-enum { KEY_ESCAPE = 27 };
-
-typedef enum {
-    EVENT_NONE, /* the time ran out */
-    EVENT_KEY,
-    EVENT_PRESS,
-    EVENT_DRAG,
-    EVENT_RELEASE,
-    EVENT_WHEEL,
-    EVENT_RESIZE,
-    EVENT_HANGUP, /* or another signal to end; it is reported from then on */
-} EventType;
-
-typedef struct {
-    EventType type;
-    int key; /* a byte or a curses key; for the wheel, -1 or 1 */
-    int x, y;
-} Event;
+#include "tui/input.h"
 
 bool terminal_open(Error *error);
 /* Returns the signal that asked the program to end, or 0. */

@@ -1,0 +1,228 @@
+/* Gives a state's plan the cuts and replicas that its settings ask for. */
+#include "base/alloc.h"
+#include "base/text.h"
+#include "command/state.h"
+#include "model/target.h"
+#include "model/transformer.h"
+
+enum { USUAL_GPUS = 4 };
+
+static void ensure_plan(State *state)
+{
+    if (state->plan.order)
+        return;
+    state->plan = plan_new(state->model->layer_count);
+    state_drop_cuts(state);
+}
+
+void state_drop_cuts(State *state)
+{
+    state->plan.stage_count = 0;
+}
+
+static bool take_split(State *state, Error *error)
+{
+    Counts sizes = counts_of(state->settings.split);
+    long sum = 0;
+    for (int s = 0; s < sizes.count; s++)
+        sum += sizes.items[s];
+    bool ok = sum == state->model->layer_count ||
+              fail_usage(error, "split adds up to %ld layers, but the model has %d%s", sum,
+                         state->model->layer_count,
+                         state->model->transformer ? ", with the embedding and the head" : "");
+    if (ok && sizes.count != state->plan.stage_count) {
+        plan_set_sizes(&state->plan, sizes.items, sizes.count);
+    } else if (ok) { /* the same stages keep their replicas */
+        for (int s = 0; s < sizes.count; s++)
+            state->plan.first[s + 1] = state->plan.first[s] + sizes.items[s];
+    }
+    free(sizes.items);
+    return ok;
+}
+
+static int usual_replicas(const Settings *settings)
+{
+    Counts replicas = counts_of(settings->replicas);
+    int usual = replicas.count ? replicas.items[0] : settings->ep;
+    free(replicas.items);
+    return usual;
+}
+
+/* A layout with several times as many stages as there are ranks is an interleaved one. */
+static void infer_chunks(Settings *settings, int stage_count)
+{
+    int ranks = settings->stages;
+    if (!ranks && settings->given[SET_GPUS])
+        ranks = settings->gpus / settings->tp / usual_replicas(settings);
+    if (settings->given[SET_CHUNKS] || !ranks || stage_count <= ranks || stage_count % ranks)
+        return;
+    setting_give(settings, SET_CHUNKS, stage_count / ranks);
+    if (!settings->given[SET_SCHEDULE])
+        setting_give(settings, SET_SCHEDULE, SCHEDULE_INTERLEAVED);
+}
+
+static void restart_plan(State *state)
+{
+    plan_free(&state->plan);
+    state->plan = plan_new(state->model->layer_count);
+}
+
+bool state_take_cuts(State *state, Error *error)
+{
+    Settings *settings = &state->settings;
+    ensure_plan(state);
+    if (settings->split && settings->layout)
+        return fail_usage(error, "split and layout both give the cuts: use one of them");
+    if (settings->split)
+        return take_split(state, error);
+    if (!settings->layout)
+        return true;
+    restart_plan(state);
+    if (!target_read_layout(settings->layout, state->model, &state->plan, error))
+        return false;
+    infer_chunks(settings, state->plan.stage_count);
+    return true;
+}
+
+/* The GPUs to plan for when neither the user nor a plan says. */
+static int usual_gpus(const Setup *setup)
+{
+    if (setup->cluster.gpu_limit)
+        return setup->cluster.gpu_limit;
+    return setup->settings.hardware ? setup->cluster.kinds[0].gpus_per_node : USUAL_GPUS;
+}
+
+static bool cut_evenly(State *state, const Setup *setup, int stage_count, Error *error)
+{
+    const Settings *settings = &setup->settings;
+    const Model *model = state->model;
+    if (!stage_count) {
+        int gpus = settings->gpus ? settings->gpus : usual_gpus(setup);
+        int units = 1;
+        for (int i = 1; i < model->layer_count; i++)
+            units += target_allows_cut(settings->target, model, i);
+        if (model->transformer)
+            units = MIN(units, model->transformer->blocks);
+        int ranks = gpus / settings->tp / usual_replicas(settings);
+        stage_count = MAX(1, MIN(ranks, units / settings->chunks)) * settings->chunks;
+    }
+    if (stage_count > model->layer_count)
+        return fail_usage(error, "%d stages need as many layers, but the model has %d", stage_count,
+                          model->layer_count);
+    if (settings->target == TARGET_NONE) {
+        plan_set_even(&state->plan, model, stage_count);
+        return true;
+    }
+    restart_plan(state);
+    return target_default_split(settings->target, model, stage_count, &state->plan, error);
+}
+
+Plan state_default_split(const State *state, int stage_count)
+{
+    if (state->settings.target == TARGET_NONE)
+        return (Plan){0};
+    Plan plan = plan_new(state->model->layer_count);
+    if (target_default_split(state->settings.target, state->model, stage_count, &plan, NULL))
+        plan_set_replicas(&plan, state->plan.replicas[0]);
+    else
+        plan_free(&plan);
+    return plan;
+}
+
+static bool take_replicas(Plan *plan, const Settings *settings, Counts replicas, Error *error)
+{
+    int ranks = MAX(1, plan->stage_count / settings->chunks);
+    if (replicas.count > 1 && replicas.count != ranks && replicas.count != plan->stage_count)
+        return fail_usage(error, "replicas has %d entries, but the plan has %d stage%s",
+                          replicas.count, plan->stage_count, text_plural(plan->stage_count));
+    for (int s = 0; s < plan->stage_count; s++) {
+        int *count = &plan->replicas[s];
+        if (replicas.count)
+            *count = replicas.items[s % replicas.count];
+        else
+            *count = settings->straight ? 1 : MAX(*count, settings->ep);
+        if (settings->straight && *count > 1)
+            return fail_usage(error, "straight allows no replicas, but replicas is %s",
+                              settings->replicas);
+    }
+    return true;
+}
+
+static bool take_marks(State *state, SettingId id, const char *names, Error *error)
+{
+    Strings words = strings_split(names ? names : "", ",");
+    int *positions = words.count ? plan_positions(&state->plan) : NULL;
+    bool ok = true;
+    for (int i = 0, layer; ok && i < words.count; i++) {
+        ok = model_find_layer(state->model, words.items[i], &layer, error) &&
+             (positions[layer] + 1 < state->plan.layer_count ||
+              fail_usage(error, "there can be no cut after the last layer"));
+        if (ok && id == SET_PIN)
+            state->plan.pinned[positions[layer] + 1] = true;
+        else if (ok)
+            state->plan.forbidden[layer] = true;
+    }
+    free(positions);
+    strings_free(&words);
+    return ok || fail_at(error, "%s", setting_table[id].name);
+}
+
+static bool take_shape(State *state, const Setup *setup, Counts replicas, Error *error)
+{
+    const Settings *settings = &setup->settings;
+    Plan *plan = &state->plan;
+    int ranks = settings->stages ? settings->stages : replicas.count > 1 ? replicas.count : 0;
+    int wanted = ranks * settings->chunks;
+    if (settings->split || settings->layout) {
+        if (settings->stages && wanted != plan->stage_count)
+            return fail_usage(error, "%s gives %d stages, but stages %d asks for %d",
+                              settings->split ? "split" : "layout", plan->stage_count, ranks,
+                              wanted);
+    } else if (!plan->stage_count || (wanted && wanted != plan->stage_count)) {
+        if (!cut_evenly(state, setup, wanted, error))
+            return false;
+        if (!wanted && !state->settings.gpus)
+            state->settings.gpus = usual_gpus(setup);
+    }
+    return take_replicas(plan, settings, replicas, error);
+}
+
+bool state_shape_plan(State *state, const Setup *setup, Error *error)
+{
+    Settings *settings = &state->settings;
+    Counts replicas = counts_of(settings->replicas);
+    bool ok = take_shape(state, setup, replicas, error) &&
+              take_marks(state, SET_PIN, settings->pin, error) &&
+              take_marks(state, SET_FORBID, settings->forbid, error);
+    free(replicas.items);
+    if (!ok)
+        return false;
+    for (int id = 0; id < SETTING_COUNT; id++)
+        if (setting_table[id].effect == EFFECT_ONCE)
+            setting_unset(settings, id);
+    if (!settings->given[SET_GPUS]) {
+        long needed = plan_gpus(&setup->settings, &state->plan);
+        int least = settings->hardware ? usual_gpus(setup) : 1;
+        settings->gpus = (int)MIN(MAX_GPUS, MAX(needed, MAX(least, settings->gpus)));
+    }
+    return true;
+}
+
+void state_release_shape(State *state, int chunks)
+{
+    Settings *settings = &state->settings;
+    const Plan *plan = &state->plan;
+    Counts replicas = counts_of(settings->replicas);
+    bool same = replicas.count == 1 || replicas.count == plan->stage_count, straight = true;
+    for (int s = 0; s < plan->stage_count; s++) {
+        same = same && plan->replicas[s] == replicas.items[s % replicas.count];
+        straight &= plan->replicas[s] == 1;
+    }
+    free(replicas.items);
+    if (!same)
+        setting_unset(settings, SET_REPLICAS);
+    if (!straight)
+        setting_unset(settings, SET_STRAIGHT);
+    if (settings->stages * chunks != plan->stage_count)
+        setting_unset(settings, SET_STAGES);
+}
