@@ -105,6 +105,18 @@ static void plans_of_format_1_open(void **state)
                    "needs a newer stagecut");
 }
 
+static void untidy_and_incomplete_files_are_told(void **state)
+{
+    const char *cluster =
+        scratch("quoted.ini", "[node]\ngpu = \"T4\"\ngpus = 2\nmemory = '3 GB'\n");
+    assert_close(number_at(run_json("--hardware %s", cluster), "ranks.0.memory.capacity"), 3e9);
+    const char *profile = scratch(
+        "gap.json",
+        "{\"stagecut\": 1, \"layers\": [{\"id\": \"a\"}, {\"id\": \"b\", \"forward_ms\": 1}]}");
+    assert_contains(warnings_of(run_json("%s", profile)),
+                    "forward times of 1 of 2 layers are unknown");
+}
+
 static void a_failed_write_leaves_the_old_file(void **state)
 {
     const char *path = scratch("old.json", "precious");
@@ -200,6 +212,7 @@ int main(void)
         cmocka_unit_test(commands_edit_and_undo),
         cmocka_unit_test(a_saved_plan_reopens_the_same),
         cmocka_unit_test(plans_of_format_1_open),
+        cmocka_unit_test(untidy_and_incomplete_files_are_told),
         cmocka_unit_test(a_failed_write_leaves_the_old_file),
         cmocka_unit_test(gains_are_over_the_targets_default),
         cmocka_unit_test(calibration_meets_the_measurement),

@@ -56,7 +56,11 @@ static int on_entry(void *user, const char *section, const char *key, const char
     char *plain = text_copy(key);
     for (char *c = plain; *c; c++)
         *c = *c == '-' ? '_' : (char)tolower((unsigned char)*c);
-    parser->failed = !parser->handler(parser->context, section, plain, value, parser->error);
+    size_t length = strlen(value);
+    size_t quoted = length >= 2 && strchr("\"'", value[0]) && value[length - 1] == value[0];
+    char *bare = text_slice(value + quoted, length - 2 * quoted);
+    parser->failed = !parser->handler(parser->context, section, plain, bare, parser->error);
+    free(bare);
     free(plain);
     return !parser->failed;
 }

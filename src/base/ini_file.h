@@ -5,7 +5,7 @@
 #include "base/error.h"
 
 /* Called with a NULL key and value at the start of each section, then for each of its entries.
- * Keys arrive in lower case, with '-' as '_'. */
+ * Keys arrive in lower case, with '-' as '_', and values without their quotes. */
 typedef bool IniHandler(void *context, const char *section, const char *key, const char *value,
                         Error *error);
 

@@ -160,12 +160,15 @@ static void warn_uncalibrated(Setup *setup)
 static void sum_model(Setup *setup)
 {
     const Model *model = setup->model;
-    int no_output = 0, no_parameters = 0, no_saved = 0, no_flops = 0;
+    int no_output = 0, no_parameters = 0, no_saved = 0, no_flops = 0, no_time = 0;
     for (int i = 0; i < model->layer_count; i++) {
         const LayerCost *cost = &setup->costs[i];
         no_output += isnan(cost->output_bytes) != 0;
         no_parameters += isnan(cost->parameter_bytes) != 0;
         no_saved += isnan(cost->saved_bytes) != 0;
+        const Pass *forward = &model->layers[i].forward;
+        no_time += !model->transformer && isnan(forward->ms) && isnan(forward->flops) &&
+                   isnan(forward->moved_bytes);
         no_flops += isnan(cost->forward_flops) != 0;
         setup->parameter_bytes += fmax(cost->parameter_bytes, 0);
         setup->recomputed_bytes = MAX(setup->recomputed_bytes, cost->recomputed_bytes);
@@ -184,6 +187,7 @@ static void sum_model(Setup *setup)
     setup->parameters = isnan(model->parameters)
                             ? round(setup->parameter_bytes / setup_element_bytes(setup))
                             : model->parameters;
+    warn_unknown(setup, no_time, "forward times", "they are taken to cost nothing");
     warn_unknown(setup, no_output, "output sizes", "sending them is taken as free");
     warn_unknown(setup, no_parameters, "weights", "memory and gradient sync leave them out");
     warn_unknown(setup, no_saved, "kept activations", "memory leaves them out");
