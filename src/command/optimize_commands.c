@@ -30,6 +30,7 @@ static void show_best(void *shell, const Plan *plan, const Settings *settings)
     take_answer(shell, plan, settings, (Outcome){0}, NULL);
 }
 
+/* `before_merit` is NAN if the plan did not fit. */
 static void tell_outcome(Shell *shell, double before_merit, bool changed)
 {
     Study study = shell_study(shell);
@@ -44,10 +45,11 @@ static void tell_outcome(Shell *shell, double before_merit, bool changed)
                   is_default ? "the framework's default" : "this plan",
                   study.outcome->proven ? "" : " found");
     else
-        shell_say(shell, "optimized in %s: %s, %s",
-                  format_duration(1000 * study.outcome->seconds).text,
-                  format_gain(session_merit(&shell->session) / before_merit).text,
-                  words_outcome(study.outcome, prediction).text);
+        shell_say(
+            shell, "optimized in %s: %s, %s", format_duration(1000 * study.outcome->seconds).text,
+            isnan(before_merit) ? "it now fits"
+                                : format_gain(session_merit(&shell->session) / before_merit).text,
+            words_outcome(study.outcome, prediction).text);
     free(misfit);
     for (int id = 0; id < SETTING_COUNT; id++)
         if (setting_table[id].effect == EFFECT_SHAPE && study.setup->settings.given[id] &&
@@ -67,7 +69,7 @@ bool command_optimize(Shell *shell, const char *argument, Error *error)
                        .progress = session->progress,
                        .watch = shell->context ? show_best : NULL,
                        .watch_context = shell};
-    double before_merit = session_merit(session);
+    double before_merit = session->prediction.fits ? session_merit(session) : NAN;
     bool amend = shell->amend;
     Answer answer = {0};
     bool ok = optimize(&request, &answer, error) &&

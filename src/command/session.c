@@ -24,12 +24,13 @@ static double merit_of(const Setup *setup, const Prediction *prediction)
                                                            : prediction->samples_per_s;
 }
 
-static double predict_merit(const Setup *setup, const Plan *plan)
+static double predict_merit(const Setup *setup, const Plan *plan, bool *fits)
 {
     Predictor predictor = {setup};
     Prediction prediction = {0};
     double merit =
         predict(&predictor, plan, &prediction, NULL) ? merit_of(setup, &prediction) : NAN;
+    *fits = prediction.fits;
     prediction_free(&prediction);
     predictor_free(&predictor);
     return merit;
@@ -75,11 +76,12 @@ static void measure_start(Session *session, State *state, const Setup *setup,
     if (setup == session->setup && plan_equal(&state->start, &session->now.start))
         return;
     bool other = state->start.stage_count && !plan_equal(&state->start, &state->plan);
-    session->start_merit = other ? predict_merit(setup, &state->start) : NAN;
+    session->start_merit = other ? predict_merit(setup, &state->start, &session->start_fits) : NAN;
     if (isnan(session->start_merit)) {
         plan_free(&state->start);
         state->start = plan_copy(&state->plan);
         session->start_merit = merit_of(setup, prediction);
+        session->start_fits = prediction->fits;
     }
     session->start_is_default = is_default_split(state);
 }
@@ -215,12 +217,14 @@ double session_merit(const Session *session)
 
 Study session_study(const Session *session)
 {
+    static const char *const baselines[2][2] = {{"unfit start", "start"},
+                                                {"unfit default", "default"}};
     return (Study){.setup = session->setup,
                    .predictor = &session->predictor,
                    .plan = &session->now.plan,
                    .prediction = &session->prediction,
                    .outcome = &session->now.outcome,
                    .warnings = &session->warnings,
-                   .baseline = session->start_is_default ? "default" : "start",
+                   .baseline = baselines[session->start_is_default][session->start_fits],
                    .gain = session_merit(session) / session->start_merit};
 }

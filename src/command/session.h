@@ -19,6 +19,7 @@ typedef struct {
     Prediction prediction;
     double start_merit;    /* see session_merit() */
     bool start_is_default; /* of the target */
+    bool start_fits;
     Strings warnings;
     States undo, redo;
     long revision;         /* grows with every change */

@@ -14,7 +14,7 @@ typedef struct {
     const Strings *warnings;
     const Trials *remedies; /* for a plan that does not fit; NULL if none were sought */
     const Trials *search;   /* NULL if there has been none */
-    const char *baseline;   /* "start", or "default" if that is the target's own split */
+    const char *baseline;   /* what `gain` is over: "start", "default", "unfit start" */
     double gain;            /* over the starting plan, by the objective, or NAN */
 } Study;
 
