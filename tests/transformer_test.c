@@ -162,6 +162,15 @@ static void serving_leaves_the_rest_to_the_cache(void **state)
     assert_true(isnan(number_at(json, "layers.1.backward_ms")));
 }
 
+static void serving_gathers_no_weights(void **state)
+{
+    const char *flags = "example:llama3-8b --schedule serve --stages 2 --replicas 2";
+    const Json *sharded = run_json("%s --zero 1", flags);
+    assert_close(number_at(sharded, "ranks.0.sync_ms"), 0);
+    assert_close(number_at(sharded, "prediction.step_ms"),
+                 number_at(run_json("%s", flags), "prediction.step_ms"));
+}
+
 /* The capacity of Llama-3-70B on 8 ranks, with this many blocks on the first and the last and the
  * rest spread evenly, which is best for ranks that hold nothing else. */
 static double capacity_with(Predictor *predictor, int first, int last)
@@ -223,6 +232,7 @@ int main(void)
         cmocka_unit_test(impossible_settings_say_what_would_work),
         cmocka_unit_test(uncalibrated_gpus_are_named),
         cmocka_unit_test(serving_leaves_the_rest_to_the_cache),
+        cmocka_unit_test(serving_gathers_no_weights),
         cmocka_unit_test(tight_memory_moves_blocks_off_the_ends),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

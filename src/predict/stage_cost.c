@@ -23,6 +23,8 @@ double stage_compute_ms(const Seat *seat, const Load *load)
 
 double stage_sync_ms(const Setup *setup, const Seat *seat, const Load *load, double ratio)
 {
+    if (setup->schedule->forward_only)
+        return 0;
     if (setup->settings.zero) /* half of it scatters the gradients, and half gathers the weights */
         ratio = (ratio + 1) / 2;
     double ms = link_ms(seat->sync, ratio * (load->parameter_bytes - load->expert_bytes)) +

@@ -17,7 +17,7 @@ Seat seat_at(const Setup *setup, int first_gpu, int replicas);
 
 /* Forward and backward of one micro-batch. */
 double stage_compute_ms(const Seat *seat, const Load *load);
-/* The all-reduce of `ratio` bytes for each byte of weight. */
+/* The all-reduce of `ratio` bytes for each byte of weight. Serving has none. */
 double stage_sync_ms(const Setup *setup, const Seat *seat, const Load *load, double ratio);
 /* Sending one micro-batch's `bytes` from one replica to another. */
 double stage_send_ms(const Setup *setup, Link link, double bytes);
