@@ -19,11 +19,6 @@ static void add_line(Buffer *label, const char *text)
     free(printable);
 }
 
-static double layer_ms(const Setup *setup, int layer)
-{
-    return setup->costs[layer].load.forward_ms + setup->costs[layer].load.backward_ms;
-}
-
 /* From white through orange to a red on which black text can still be read. */
 static Label heat_color(double heat)
 {
@@ -37,7 +32,7 @@ static void add_layers(const Study *study, const Strings *ids, DotWriter *writer
     const Plan *plan = study->plan;
     double longest_ms = 0;
     for (int i = 0; i < plan->layer_count; i++)
-        longest_ms = fmax(longest_ms, layer_ms(setup, i));
+        longest_ms = fmax(longest_ms, load_ms(&setup->costs[i].load));
     Buffer label = {0};
     for (int s = 0; s < plan->stage_count; s++) {
         const StagePrediction *stage = &study->prediction->stages[s];
@@ -48,7 +43,7 @@ static void add_layers(const Study *study, const Strings *ids, DotWriter *writer
         dot_writer_cluster(writer, label.data);
         for (int i = plan->first[s]; i < plan->first[s + 1]; i++) {
             const Layer *layer = &setup->model->layers[plan->order[i]];
-            double ms = layer_ms(setup, plan->order[i]);
+            double ms = load_ms(&setup->costs[plan->order[i]].load);
             buffer_clear(&label);
             add_line(&label, layer->id);
             if (!text_equal(layer->name, layer->id))

@@ -173,10 +173,15 @@ bool gpu_identify(const char *device, Gpu *gpu)
     return longest > 0;
 }
 
+double gpu_tflops(const Gpu *gpu, bool half_precision)
+{
+    return half_precision ? gpu->half_tflops : gpu->fp32_tflops;
+}
+
 /* `flops` are divided by the share of the peak that they reach. */
 static double roofline_ms(const Gpu *gpu, double flops, double moved_bytes, bool half_precision)
 {
-    double compute_s = flops / (1e12 * (half_precision ? gpu->half_tflops : gpu->fp32_tflops));
+    double compute_s = flops / (1e12 * gpu_tflops(gpu, half_precision));
     double memory_s = moved_bytes / (gpu->memory_bandwidth * gpu->memory_efficiency);
     return gpu->launch_ms + 1000 * fmax(compute_s, memory_s);
 }

@@ -5,6 +5,8 @@
 #include "base/buffer.h"
 #include "base/units.h"
 
+#define DEFAULT_GPU "A100-80"
+
 /* Plain values: copy it by assignment. Rates are nominal, in bytes per second; each efficiency is
  * the share of its rate that real work reaches. */
 typedef struct {
@@ -37,6 +39,8 @@ void gpu_names(Strings *names);
  * when the key is unknown. */
 bool gpu_set(Gpu *gpu, const char *key, const char *value, const char *other_keys, Error *error);
 
+/* Its nominal peak. */
+double gpu_tflops(const Gpu *gpu, bool half_precision);
 /* The time of one kernel: its launch, and the slower of its arithmetic and its memory traffic. */
 double gpu_kernel_ms(const Gpu *gpu, double flops, double moved_bytes, bool half_precision);
 /* The same for kernels of known shape, whose operands have this many bytes per element. */

@@ -134,7 +134,6 @@ static void share_weight(const Setup *setup, double bytes, const int *stages, in
         RankPrediction *rank = &prediction->ranks[holders[i]];
         GpuSpan peer = prediction->ranks[holders[(i + 1) % holder_count]].seat.gpus;
         double ring_bytes = 2.0 * (holder_count - 1) / holder_count * bytes;
-        rank->tied_bytes += bytes;
         rank->tie_ms += setup->settings.time_factor *
                         link_ms(network_link(&setup->cluster, rank->seat.gpus, peer),
                                 ring_bytes * memory_gradient_ratio(setup));

@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
     Seat seat;
     Load load;                 /* of its stages, each shared weight counted once */
-    double tied_bytes, tie_ms; /* weights that other ranks have too, and the time to sync them */
+    double tie_ms;             /* to sync the weights that other ranks have too */
     double sync_ms, update_ms; /* once a step; under pipedream, once a micro-batch */
     /* Per micro-batch of the whole pipeline, so that the period is the measure of each. */
     double compute_share_ms, sync_share_ms, link_share_ms, busy_ms;

@@ -17,11 +17,6 @@ double profile_size_scale(const Setup *setup)
     return inferred ? (double)setup_element_bytes(setup) / inferred : 1;
 }
 
-static double tflops(const Gpu *gpu, bool half)
-{
-    return half ? gpu->half_tflops : gpu->fp32_tflops;
-}
-
 static Scaling scaling_for(const Setup *setup, const Gpu *gpu)
 {
     const Settings *settings = &setup->settings;
@@ -33,8 +28,9 @@ static Scaling scaling_for(const Setup *setup, const Gpu *gpu)
         scaling.batch_scale = (double)settings->microbatch_size / settings->profile_batch;
     if (!setup->model->device || !gpu_identify(setup->model->device, &scaling.measured_on))
         scaling.measured_on = setup->cluster.kinds[0].gpu;
-    scaling.other_gpu = tflops(gpu, scaling.half) != tflops(&scaling.measured_on, scaling.half) ||
-                        gpu->memory_bandwidth != scaling.measured_on.memory_bandwidth;
+    scaling.other_gpu =
+        gpu_tflops(gpu, scaling.half) != gpu_tflops(&scaling.measured_on, scaling.half) ||
+        gpu->memory_bandwidth != scaling.measured_on.memory_bandwidth;
     return scaling;
 }
 
@@ -54,8 +50,8 @@ static double gpu_scale(const Scaling *scaling, const Pass *pass)
         return 1;
     if (pass->moved_bytes > 0)
         return estimate_ms(scaling, to, pass) / estimate_ms(scaling, from, pass);
-    return sqrt(tflops(from, scaling->half) / tflops(to, scaling->half) * from->memory_bandwidth /
-                to->memory_bandwidth);
+    return sqrt(gpu_tflops(from, scaling->half) / gpu_tflops(to, scaling->half) *
+                from->memory_bandwidth / to->memory_bandwidth);
 }
 
 static double pass_ms(const Scaling *scaling, const Pass *pass, bool *estimated)

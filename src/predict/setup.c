@@ -86,7 +86,7 @@ static bool build_cluster(Setup *setup, Error *error)
 {
     Gpu profiled;
     bool known = setup->model->device && gpu_identify(setup->model->device, &profiled);
-    if (!cluster_build(&setup->cluster, &setup->settings, known ? profiled.name.text : "A100-80",
+    if (!cluster_build(&setup->cluster, &setup->settings, known ? profiled.name.text : DEFAULT_GPU,
                        error))
         return false;
     if (!setup->settings.given[SET_GPU])
@@ -98,7 +98,7 @@ static double total_ms(const LayerCost *costs, int count)
 {
     double sum = 0;
     for (int i = 0; i < count; i++)
-        sum += costs[i].load.forward_ms + costs[i].load.backward_ms;
+        sum += load_ms(&costs[i].load);
     return sum;
 }
 

@@ -18,7 +18,7 @@ Seat seat_at(const Setup *setup, int first_gpu, int replicas)
 
 double stage_compute_ms(const Seat *seat, const Load *load)
 {
-    return (load->forward_ms + load->backward_ms) * seat->slowdown;
+    return load_ms(load) * seat->slowdown;
 }
 
 double stage_sync_ms(const Setup *setup, const Seat *seat, const Load *load, double ratio)

@@ -31,7 +31,7 @@ static double prior_ms(const Gpu *gpu, const Pass *pass)
 static Prior *find_priors(const Model *model)
 {
     Gpu gpu;
-    gpu_find("A100-80", &gpu, NULL);
+    gpu_find(DEFAULT_GPU, &gpu, NULL);
     Prior *priors = NEW(Prior, model->layer_count);
     for (int i = 0; i < model->layer_count; i++)
         priors[i] = (Prior){prior_ms(&gpu, &model->layers[i].forward),
