@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "read/median.h"
 
 #include <math.h>
 
@@ -70,10 +71,14 @@ static Bucket *bucket_ops(const Match *match)
     return buckets;
 }
 
+static bool ratios_agree(double a, double b)
+{
+    return fabs(a / b - 1) < 0.02;
+}
+
 static bool sizes_agree(const Match *match, int layer, int op)
 {
-    double ratio = match->ops[op].input / match->layers[layer].input / match->size_ratio;
-    return fabs(ratio - 1) < 0.02;
+    return ratios_agree(match->ops[op].input / match->layers[layer].input, match->size_ratio);
 }
 
 static int first_from(const Bucket *bucket, int op)
@@ -152,11 +157,6 @@ static void match_between(Match *match, Bucket *buckets, bool by_size)
     free(ready);
 }
 
-static int compare_doubles(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 /* The median over the matched landmarks, if a third of them bear it out. */
 static double find_size_ratio(const Match *match)
 {
@@ -167,12 +167,9 @@ static double find_size_ratio(const Match *match)
         if (is_matched(match, i) && traits_is_landmark(&match->layers[i]) && isfinite(ratio))
             APPEND(ratios, count, ratio);
     }
-    if (!count)
-        return NAN;
-    qsort(ratios, count, sizeof *ratios, compare_doubles);
-    double median = ratios[count / 2];
+    double median = median_of(ratios, count);
     for (int i = 0; i < count; i++)
-        near += fabs(ratios[i] / median - 1) < 0.02;
+        near += ratios_agree(ratios[i], median);
     free(ratios);
     return 3 * near >= count ? median : NAN;
 }

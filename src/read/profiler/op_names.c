@@ -2,12 +2,12 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "read/name_list.h"
 
 #include <ctype.h>
 #include <string.h>
 
 #define ENGINE_PREFIX "autograd::engine::evaluate_function: "
-#define MODULE_PREFIX "nn.Module: "
 #define VIEWS                                                                                      \
     "view viewas unsafeview reshape reshapealias flatten unflatten t transpose permute squeeze "   \
     "unsqueeze expand expandas slice select narrow split splitwithsizes chunk unbind detach "      \
@@ -91,16 +91,7 @@ static Label stem_of(const char *name)
 
 bool op_is(const OpName *op, const char *words)
 {
-    for (const char *word = words; *word; word += *word == ' ') {
-        const char *stem = op->stem.text;
-        while (*stem && *stem == *word)
-            stem++, word++;
-        if (*word == '*' || (!*stem && (*word == ' ' || !*word)))
-            return true;
-        while (*word && *word != ' ')
-            word++;
-    }
-    return false;
+    return name_list_has(words, op->stem.text);
 }
 
 OpName op_name(const char *name)

@@ -5,6 +5,8 @@
 
 #include "base/units.h"
 
+#define MODULE_PREFIX "nn.Module: "
+
 typedef enum {
     OP_PLAIN,  /* arithmetic that backward and other ops use too, and all that is unknown */
     OP_HELPER, /* views, copies and bookkeeping */
@@ -30,7 +32,7 @@ typedef struct {
 OpName op_name(const char *name);
 /* The name without "aten::". */
 const char *op_short_name(const char *name);
-/* Whether the stem is among `words`, which spaces separate; "conv*" stands for any ending. */
+/* Whether the stem is among `words`; see name_list_has(). */
 bool op_is(const OpName *op, const char *words);
 /* Whether its output is a tensor that was there already. */
 bool op_reuses_tensor(const char *name);

@@ -3,7 +3,7 @@
 #define STAGECUT_PROFILER_SHAPES_H
 
 #include "base/units.h"
-#include "read/torchviz/shape.h"
+#include "read/shape.h"
 
 enum { SHAPES_MOST_OPERANDS = 6 };
 

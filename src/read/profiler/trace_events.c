@@ -91,7 +91,7 @@ static bool classify(const Parser *parser, EventKind *kind)
     else if (!*category || text_equal(category, "cpu_op") || text_equal(category, "Operator"))
         *kind = EVENT_OP;
     else if (text_equal(category, "python_function"))
-        return *kind = EVENT_SCOPE, text_starts(buffer_text(&parser->name), "nn.Module: ");
+        return *kind = EVENT_SCOPE, text_starts(buffer_text(&parser->name), MODULE_PREFIX);
     else if (text_equal(category, "user_annotation"))
         *kind = EVENT_SCOPE;
     else if (strcasecmp(category, "kernel") == 0)

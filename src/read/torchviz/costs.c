@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "read/median.h"
 
 #include <math.h>
 
@@ -38,11 +39,6 @@ static double backward_ratio(const Op *op)
     return op->kind == KIND_RECURRENT ? 2 : (op->data >= 0) + (op->factor >= 0);
 }
 
-static int compare_doubles(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 /* Networks spread their work evenly, so this stands in for a frozen convolution's. NAN if no
  * kernel is drawn at all. */
 static double median_convolution_flops(const Graph *graph)
@@ -52,8 +48,7 @@ static double median_convolution_flops(const Graph *graph)
     for (int i = 0; i < graph->op_count; i++)
         if (graph->ops[i].kind == KIND_CONVOLUTION && !isnan(graph->ops[i].flops))
             flops[count++] = graph->ops[i].flops;
-    qsort(flops, count, sizeof *flops, compare_doubles);
-    double median = count ? flops[count / 2] : NAN;
+    double median = median_of(flops, count);
     free(flops);
     return median;
 }

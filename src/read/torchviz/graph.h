@@ -4,8 +4,8 @@
 #define STAGECUT_TORCHVIZ_GRAPH_H
 
 #include "base/dot.h"
+#include "read/shape.h"
 #include "read/torchviz/operators.h"
-#include "read/torchviz/shape.h"
 
 /* A tensor that needs a gradient and that no operation made: a parameter or an input. */
 typedef struct {

@@ -2,7 +2,7 @@
 #ifndef STAGECUT_TORCHVIZ_LABEL_H
 #define STAGECUT_TORCHVIZ_LABEL_H
 
-#include "read/torchviz/shape.h"
+#include "read/shape.h"
 
 /* Turns each written \n, \l and \r into white space. */
 void label_tidy(char *label);

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "read/name_list.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -120,22 +121,11 @@ static char *key_of(const char *node_name)
     return title;
 }
 
-static bool is_among(const char *key, const char *names)
-{
-    for (size_t length; *names; names += length + (names[length] == ' ')) {
-        length = strcspn(names, " ");
-        bool open = names[length - 1] == '*';
-        if (strncmp(key, names, length - open) == 0 && (open || !key[length]))
-            return true;
-    }
-    return false;
-}
-
 const Operator *operator_find(const char *node_name)
 {
     char *key = key_of(node_name);
     int row = 0;
-    while (row < COUNT_OF(operators) && !is_among(key, operators[row].names))
+    while (row < COUNT_OF(operators) && !name_list_has(operators[row].names, key))
         row++;
     free(key);
     return row < COUNT_OF(operators) ? &operators[row] : &unknown;

@@ -60,7 +60,7 @@ typedef struct {
     double extra_kept;
     /* The tensors that it saves, in the order in which torchviz draws them. */
     const char *saves[2];
-    const char *names; /* in lower case, between spaces; a final * stands for any ending */
+    const char *names; /* in lower case, for name_list_has() */
 } Operator;
 
 /* "ThAddmm" for "ThAddmmBackward0". The caller frees it. */

@@ -1,6 +1,6 @@
 /* The dimensions of a tensor, or any short list of numbers, held by value. */
-#ifndef STAGECUT_TORCHVIZ_SHAPE_H
-#define STAGECUT_TORCHVIZ_SHAPE_H
+#ifndef STAGECUT_SHAPE_H
+#define STAGECUT_SHAPE_H
 
 #include "base/buffer.h"
 

@@ -1,4 +1,4 @@
-#include "read/torchviz/shape.h"
+#include "read/shape.h"
 
 #include "base/text.h"
 #include "base/units.h"
