@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "export/aliases.h"
 #include "export/export.h"
+#include "read/csv/record.h"
 
 #include <math.h>
 #include <string.h>
@@ -35,19 +36,13 @@ static Strings name_layers(const Model *model)
     return names;
 }
 
-/* A spreadsheet would take it for a formula. The reader removes the apostrophe. */
-static void add_inert(Buffer *cell, const char *name)
-{
-    char first = name[strspn(name, "'")];
-    buffer_printf(cell, "%s%s%s", cell->length ? " " : "",
-                  first && strchr("=+-@", first) ? "'" : "", name);
-}
-
 static void put_names(Buffer *out, const Strings *names, const int *layers, int count)
 {
     Buffer cell = {0};
-    for (int i = 0; i < count; i++)
-        add_inert(&cell, names->items[layers[i]]);
+    for (int i = 0; i < count; i++) {
+        const char *name = names->items[layers[i]];
+        buffer_printf(&cell, "%s%s%s", i ? " " : "", cell_needs_guard(name) ? "'" : "", name);
+    }
     const char *quote = strpbrk(buffer_text(&cell), ",;|\"") ? "\"" : "";
     buffer_puts(out, quote);
     for (const char *at = buffer_text(&cell); *at; at++)

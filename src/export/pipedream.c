@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "export/aliases.h"
 #include "export/export.h"
+#include "read/pipedream_graph.h"
 
 #include <math.h>
 #include <string.h>
@@ -16,18 +17,17 @@ static void add_field(Strings *fields, const char *text, const char *unfit)
 }
 
 /* It has no way to say that a figure is unknown either. */
-static void put_node(Buffer *out, const char *id, const char *name, const double figures[4],
-                     int stage)
+static void put_node(Buffer *out, const char *id, const char *name,
+                     const double figures[PIPEDREAM_FIGURES], int stage)
 {
-    static const char *const keys[] = {"forward_compute_time", "backward_compute_time",
-                                       "activation_size", "parameter_size"};
     Strings description = {0};
     add_field(&description, name, "");
     buffer_printf(out, "%s -- %s --", id, description.items[0]);
-    for (int i = 0; i < COUNT_OF(keys); i++) {
+    for (int i = 0; i < PIPEDREAM_FIGURES; i++) {
         double figure = fmax(figures[i], 0);
         bool short_enough = strtod(label_of("%.3f", figure).text, NULL) == figure;
-        buffer_printf(out, "%s %s=%.*f", i ? "," : "", keys[i], short_enough ? 3 : 12, figure);
+        buffer_printf(out, "%s %s=%.*f", i ? "," : "", pipedream_keys[i], short_enough ? 3 : 12,
+                      figure);
     }
     buffer_printf(out, " -- stage_id=%d\n", stage);
     strings_free(&description);

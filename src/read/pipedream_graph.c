@@ -7,6 +7,9 @@
 
 #include <string.h>
 
+const char *const pipedream_keys[] = {PIPEDREAM_FIRST_KEY, "backward_compute_time",
+                                      "activation_size", "parameter_size"};
+
 static const char *skip(const char *at, const char *characters)
 {
     return at + strspn(at, characters);
@@ -51,16 +54,15 @@ static bool take_value(const char **at, double *value, Error *error)
 
 bool pipedream_parse_figures(const char **at, PipedreamNode *node, Error *error)
 {
-    static const char *const keys[] = {PIPEDREAM_FIRST_KEY, "backward_compute_time",
-                                       "activation_size", "parameter_size"};
     double *values[] = {&node->forward_ms, &node->backward_ms, &node->activation_bytes,
                         &node->parameter_bytes};
-    for (int i = 0; i < COUNT_OF(keys); i++) {
+    for (int i = 0; i < PIPEDREAM_FIGURES; i++) {
         *at = skip(*at, ", \t\n");
-        if (!take_key(at, keys[i]))
-            return fail(error, "%.60s has no %s; is the file truncated?", node->id, keys[i]);
+        if (!take_key(at, pipedream_keys[i]))
+            return fail(error, "%.60s has no %s; is the file truncated?", node->id,
+                        pipedream_keys[i]);
         if (!take_value(at, values[i], error))
-            return fail_at(error, "%s of %.60s", keys[i], node->id);
+            return fail_at(error, "%s of %.60s", pipedream_keys[i], node->id);
     }
     const char *more = skip(*at, " \t,-");
     node->stage = -1;

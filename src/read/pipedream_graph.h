@@ -7,6 +7,10 @@
 
 #define PIPEDREAM_FIRST_KEY "forward_compute_time"
 
+/* The keys of a node's figures, in the file's order. */
+enum { PIPEDREAM_FIGURES = 4 };
+extern const char *const pipedream_keys[PIPEDREAM_FIGURES];
+
 typedef struct {
     char *id, *description;
     double forward_ms, backward_ms, activation_bytes, parameter_bytes;

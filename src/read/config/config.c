@@ -61,6 +61,11 @@ static const Json *text_model(const Json *root)
     return root;
 }
 
+static bool is_multimodal(const Config *config)
+{
+    return config->text != config->root || json_get(config->root, "vision_config");
+}
+
 /* An index into class_endings, or -1. */
 static int find_ending(const char *architecture)
 {
@@ -138,7 +143,7 @@ static void warn_left_out(const Config *config, const Strings *assumed)
 {
     const Transformer *transformer = config->model->transformer;
     Strings *warnings = &config->model->warnings;
-    if (config->text != config->root || json_get(config->root, "vision_config"))
+    if (is_multimodal(config))
         strings_add(warnings, "this model is multimodal: only its text tower is planned, without "
                               "the vision or audio encoder");
     if (assumed->count) {
@@ -171,7 +176,7 @@ static bool read_model(const Json *root, Model *model, Error *error)
               read_head(&config, &family, error);
     if (ok) {
         warn_left_out(&config, &assumed);
-        config_add_layers(model, &family, config.text != root || json_get(root, "vision_config"));
+        config_add_layers(model, &family, is_multimodal(&config));
     } else if (!family.known) {
         error_prefix(error, "unknown architecture '%.60s'", json_string(root, "model_type", "?"));
     } else if (config.text != root) {

@@ -70,3 +70,14 @@ void record_free(Record *record)
     free(record->starts);
     *record = (Record){0};
 }
+
+bool cell_needs_guard(const char *text)
+{
+    char first = text[strspn(text, "'")];
+    return first && strchr("=+-@", first);
+}
+
+const char *cell_unguarded(const char *cell)
+{
+    return cell + (*cell == '\'' && cell_needs_guard(cell));
+}

@@ -18,4 +18,9 @@ const char *record_read(Record *record, const char *at, char separator);
 const char *record_cell(const Record *record, int index);
 void record_free(Record *record);
 
+/* Whether `text` needs an apostrophe before it, lest a spreadsheet take it for a formula. */
+bool cell_needs_guard(const char *text);
+/* `cell` without that apostrophe. */
+const char *cell_unguarded(const char *cell);
+
 #endif

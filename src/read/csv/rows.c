@@ -14,12 +14,6 @@ typedef struct {
     int *place; /* by row: its layer, or -1 minus its input */
 } Builder;
 
-const char *cell_unguarded(const char *cell)
-{
-    size_t quotes = strspn(cell, "'");
-    return cell + (quotes && cell[quotes] && strchr("=+-@", cell[quotes]));
-}
-
 static bool is_module_path(const char *name)
 {
     for (const char *at = name; *at; at++)

@@ -20,7 +20,5 @@ typedef struct {
 /* Adds the layers and edges, and finishes the model. */
 bool rows_build(const Rows *rows, Reading *reading, Error *error);
 void rows_free(Rows *rows);
-/* `cell` without the apostrophe that keeps a spreadsheet from taking it for a formula. */
-const char *cell_unguarded(const char *cell);
 
 #endif
