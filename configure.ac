@@ -10,7 +10,7 @@ AC_SUBST([ARFLAGS])
 AM_PROG_AR
 AC_PROG_RANLIB
 AC_SYS_LARGEFILE
-AC_SEARCH_LIBS([ceil], [m])
+AC_CHECK_LIB([m], [sqrt])
 
 m4_ifndef([PKG_PROG_PKG_CONFIG], [m4_fatal([pkg-config is missing: install the package pkg-config])])
 PKG_PROG_PKG_CONFIG

@@ -23,6 +23,7 @@ static void bad_usage_says_what_is_wrong(void **state)
         {"--replicas 3,1 --schedule 1f1b", "one replica count"},
         {"--replicas 2 --straight", "straight"},
         {"--schedule gpipe --replicas 2 --global-batch 7", "8 would be"},
+        {"--schedule 2bw --replicas 4 --microbatches 3 --global-batch 800", "which is 12"},
         {"--json --report", "choose one"},
         {"--export yaml", "megatron"},
         {"a b", "one file"},
@@ -88,6 +89,26 @@ static void a_saved_plan_reopens_the_same(void **state)
         assert_memory_equal(before[i], after, end - before[i]);
         assert_string_equal(run("%s --export plan", saved).out, slurp(saved));
     }
+}
+
+static void flags_win_over_saved_settings(void **state)
+{
+    const char *saved = scratch("rivals.json", NULL);
+    assert_int_equal(
+        run("--gpus 4 --bandwidth 1GB/s --schedule interleaved --chunks 3 -o %s", saved).status, 0);
+    const char *report = run("%s --intra-bandwidth 300GB/s --schedule 1f1b", saved).out;
+    assert_contains(report, "4 x A100-80, 300 GB/s");
+    assert_contains(report, "schedule    1f1b");
+}
+
+static void kept_plans_follow_a_new_profile(void **state)
+{
+    const char *table = run("%s -c 'keep old' -c 'profile %s' -c compare",
+                            fixture("profiler/graph.txt"), fixture("profiler/gpu.json"))
+                            .out;
+    const char *row = strstr(table, " old ");
+    assert_non_null(row);
+    assert_contains(keep(text_slice(row, strcspn(row, "\n"))), " 0% ");
 }
 
 static void plans_of_format_1_open(void **state)
@@ -211,6 +232,8 @@ int main(void)
         cmocka_unit_test(gpus_follow_the_plan_unless_given),
         cmocka_unit_test(commands_edit_and_undo),
         cmocka_unit_test(a_saved_plan_reopens_the_same),
+        cmocka_unit_test(flags_win_over_saved_settings),
+        cmocka_unit_test(kept_plans_follow_a_new_profile),
         cmocka_unit_test(plans_of_format_1_open),
         cmocka_unit_test(untidy_and_incomplete_files_are_told),
         cmocka_unit_test(a_failed_write_leaves_the_old_file),

@@ -130,6 +130,10 @@ a_failure_changes_nothing() {
     see 'nothing to undo'
     type_line ':open example:resnet18'
     see '^resnet18 .* 10 GB/s'
+    keys J
+    type_line ':open example:vgg19'
+    keys q
+    see 'Unsaved changes before :open'
 }
 
 prompt_completes_and_recalls() {
@@ -171,6 +175,7 @@ every_view_works() {
     eventually sh -c "tmux -S '$work/socket' capture-pane -p | sed -n 4p | grep -q FC1"
     keys Tab
     see 'stage 0 *F0.*F1.*B3'
+    see 'stage 3 .*[FB]'
     keys + + l
     eventually lacks '│0 ms'
     keys Tab

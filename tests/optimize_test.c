@@ -117,10 +117,29 @@ static void names_the_cheapest_remedy(void **state)
                     "--microbatch-size 2");
     const char *weights = chain("1 1 1 1", "0,1e9,0");
     assert_contains(run("%s --memory 3.5GB --reserve 0 --gpus 2 --optimize", weights).err,
-                    "more GPUs (--gpus 4)");
+                    "more GPUs (--gpus 4");
     assert_contains(run("%s --memory 1000B --reserve 0 --gpus 2 --optimize", weights).err,
                     "GPUs with more memory");
     assert_contains(run("%s --memory 7GB --reserve 0 --split 3,1", weights).err, "better cuts");
+}
+
+static void the_flags_of_a_remedy_make_it_fit(void **state)
+{
+    const char *cases[] = {
+        "example:llama3-70b --stages 8 --gpus 24 --optimize",
+        "example:llama3-8b --replicas 8 --memory 40GB --optimize",
+        "example:llama3-8b --memory 30GB",
+        "example:llama3-8b --hardware pipedream-4x4 --gpus 12 --replicas 2 --recompute full",
+        "example:llama3-70b --gpus 4 --microbatches 8 --global-batch 8",
+        "example:resnet18 --memory 4GB --replicas 1,1"};
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        const char *said = run("%s --json", cases[i]).err, *flags = strrchr(said, '(');
+        if (!flags)
+            fail_test("%s: %s", cases[i], said);
+        Run again = run("%s %.*s --json", cases[i], (int)strcspn(flags + 1, ")"), flags + 1);
+        if (again.status != 0)
+            fail_test("%s %s: %s", cases[i], flags, again.err);
+    }
 }
 
 static void gives_a_faster_gpu_more_layers(void **state)
@@ -193,6 +212,7 @@ int main(void)
         cmocka_unit_test(keeps_to_what_is_given),
         cmocka_unit_test(holds_the_global_batch),
         cmocka_unit_test(names_the_cheapest_remedy),
+        cmocka_unit_test(the_flags_of_a_remedy_make_it_fit),
         cmocka_unit_test(gives_a_faster_gpu_more_layers),
         cmocka_unit_test(serves_the_most_tokens),
         cmocka_unit_test(cuts_for_every_schedule),

@@ -21,12 +21,16 @@ static Settings lasting_settings(const Settings *settings)
 bool command_open(Shell *shell, const char *argument, Error *error)
 {
     char *path = shell_path(argument);
+    bool unsaved = shell_unsaved(shell);
     Settings none = settings_default(), lasting = lasting_settings(&shell->session.now.settings);
     bool ok = text_equal(path, "-")
                   ? fail_usage(error, "standard input can be read only at the start")
                   : shell_open(shell, path, &none, &lasting, error);
     if (ok)
         shell_say(shell, "opened %s: %d layers", path, shell->session.now.model->layer_count);
+    if (ok && unsaved)
+        shell_say(shell, "undo brings back the unsaved plan");
+    shell->left_unsaved |= ok && unsaved;
     settings_free(&none);
     settings_free(&lasting);
     free(path);
@@ -96,6 +100,7 @@ bool command_write(Shell *shell, const char *argument, Error *error)
     if (ok) {
         text_replace(&shell->save_path, path);
         shell_mark_saved(shell);
+        shell->left_unsaved = false;
         shell_say(shell, "wrote %s", path);
     }
     free(path);

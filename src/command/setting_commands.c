@@ -45,7 +45,7 @@ char *shell_setting_value(const Shell *shell, SettingId id)
 
 static void show_settings(Shell *shell)
 {
-    shell->page_title = "settings";
+    shell->page_title = "set";
     for (int id = 0; id < SETTING_COUNT; id++) {
         char *value = shell_setting_value(shell, id), *safe = text_printable(value);
         if (setting_table[id].group && *value)
@@ -54,40 +54,6 @@ static void show_settings(Shell *shell)
         free(value);
         free(safe);
     }
-}
-
-/* Of settings that cannot all hold, the newest wins. */
-static void drop_rivals(State *state, SettingId id)
-{
-    static const SettingId rivals[][2] = {{SET_MICROBATCHES, SET_GLOBAL_BATCH},
-                                          {SET_GLOBAL_BATCH, SET_MICROBATCHES},
-                                          {SET_HARDWARE, SET_GPU},
-                                          {SET_HARDWARE, SET_GPUS},
-                                          {SET_HARDWARE, SET_GPUS_PER_NODE},
-                                          {SET_HARDWARE, SET_BANDWIDTH},
-                                          {SET_HARDWARE, SET_INTRA_BANDWIDTH},
-                                          {SET_HARDWARE, SET_INTER_BANDWIDTH},
-                                          {SET_INTRA_BANDWIDTH, SET_BANDWIDTH},
-                                          {SET_INTER_BANDWIDTH, SET_BANDWIDTH},
-                                          {SET_STRAIGHT, SET_REPLICAS},
-                                          {SET_REPLICAS, SET_STRAIGHT},
-                                          {SET_SPLIT, SET_STAGES},
-                                          {SET_LAYOUT, SET_STAGES}};
-    Settings *settings = &state->settings;
-    for (int i = 0; i < COUNT_OF(rivals); i++)
-        if (rivals[i][0] == id)
-            setting_unset(settings, rivals[i][1]);
-    if (id == SET_SCHEDULE && schedule_table[settings->schedule].fixed_chunks)
-        setting_unset(settings, SET_CHUNKS);
-    if (id == SET_SCHEDULE && settings->schedule != SCHEDULE_SERVE)
-        setting_unset(settings, SET_OBJECTIVE);
-    if (id == SET_MICROBATCH_SIZE && settings->given[SET_GLOBAL_BATCH])
-        setting_unset(settings, SET_MICROBATCHES);
-    bool listed = settings->replicas && strchr(settings->replicas, ',');
-    if (listed && (id == SET_SPLIT || id == SET_STAGES || id == SET_LAYOUT))
-        setting_unset(settings, SET_REPLICAS);
-    if (listed && id == SET_REPLICAS)
-        setting_unset(settings, SET_STAGES);
 }
 
 static bool can_read_again(const State *state)
@@ -205,7 +171,7 @@ bool command_set(Shell *shell, const char *argument, Error *error)
         return false;
     }
     if (!shell->fixed)
-        drop_rivals(&state, id);
+        state_drop_rivals(&state, id);
     if (id == SET_TARGET && shell->adopted[SET_SCHEDULE]) { /* it was not the user's own choice */
         setting_unset(&state.settings, SET_SCHEDULE);
         setting_unset(&state.settings, SET_CHUNKS);

@@ -132,6 +132,13 @@ Plan state_default_split(const State *state, int stage_count)
 static bool take_replicas(Plan *plan, const Settings *settings, Counts replicas, Error *error)
 {
     int ranks = MAX(1, plan->stage_count / settings->chunks);
+    long batch = (long)settings->microbatches * settings->microbatch_size;
+    if (batch && settings->global_batch && replicas.count == 1 &&
+        (double)batch * replicas.items[0] != settings->global_batch)
+        return fail_usage(
+            error,
+            "global-batch %d is not microbatches * microbatch-size * replicas, which is %.0f",
+            settings->global_batch, (double)batch * replicas.items[0]);
     if (replicas.count > 1 && replicas.count != ranks && replicas.count != plan->stage_count)
         return fail_usage(error, "replicas has %d entries, but the plan has %d stage%s",
                           replicas.count, plan->stage_count, text_plural(plan->stage_count));

@@ -59,7 +59,8 @@ struct Shell {
     bool adopted[SETTING_COUNT]; /* given by a search's result, and so open to the next search */
 
     char *save_path;
-    State saved; /* as last opened or written */
+    bool left_unsaved; /* an earlier model has changes that only undo holds */
+    State saved;       /* as last opened or written */
 
     /* The explorer's own commands, which come before the others, and their context. */
     const Command *more_commands;

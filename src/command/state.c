@@ -3,6 +3,41 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
+#include <string.h>
+
+void state_drop_rivals(State *state, SettingId id)
+{
+    static const SettingId rivals[][2] = {{SET_MICROBATCHES, SET_GLOBAL_BATCH},
+                                          {SET_GLOBAL_BATCH, SET_MICROBATCHES},
+                                          {SET_HARDWARE, SET_GPU},
+                                          {SET_HARDWARE, SET_GPUS},
+                                          {SET_HARDWARE, SET_GPUS_PER_NODE},
+                                          {SET_HARDWARE, SET_BANDWIDTH},
+                                          {SET_HARDWARE, SET_INTRA_BANDWIDTH},
+                                          {SET_HARDWARE, SET_INTER_BANDWIDTH},
+                                          {SET_INTRA_BANDWIDTH, SET_BANDWIDTH},
+                                          {SET_INTER_BANDWIDTH, SET_BANDWIDTH},
+                                          {SET_STRAIGHT, SET_REPLICAS},
+                                          {SET_REPLICAS, SET_STRAIGHT},
+                                          {SET_SPLIT, SET_STAGES},
+                                          {SET_LAYOUT, SET_STAGES}};
+    Settings *settings = &state->settings;
+    for (int i = 0; i < COUNT_OF(rivals); i++)
+        if (rivals[i][0] == id)
+            setting_unset(settings, rivals[i][1]);
+    if (id == SET_SCHEDULE && schedule_table[settings->schedule].fixed_chunks)
+        setting_unset(settings, SET_CHUNKS);
+    if (id == SET_SCHEDULE && settings->schedule != SCHEDULE_SERVE)
+        setting_unset(settings, SET_OBJECTIVE);
+    if (id == SET_MICROBATCH_SIZE && settings->given[SET_GLOBAL_BATCH])
+        setting_unset(settings, SET_MICROBATCHES);
+    bool listed = settings->replicas && strchr(settings->replicas, ',');
+    if (listed && (id == SET_SPLIT || id == SET_STAGES || id == SET_LAYOUT))
+        setting_unset(settings, SET_REPLICAS);
+    if (listed && id == SET_REPLICAS)
+        setting_unset(settings, SET_STAGES);
+}
+
 bool state_read(State *state, const char *path, const Settings *settings, const Settings *usual,
                 const Progress *progress, Error *error)
 {
@@ -22,6 +57,10 @@ bool state_read(State *state, const char *path, const Settings *settings, const 
             if (setting_table[id].effect == EFFECT_SHAPE)
                 setting_unset(&state->settings, id);
     settings_overlay(&state->settings, settings);
+    for (int id = 0; id < SETTING_COUNT; id++)
+        if (given[id])
+            state_drop_rivals(state, id);
+    settings_overlay(&state->settings, settings); /* those given together are no rivals */
     return true;
 }
 

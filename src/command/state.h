@@ -25,6 +25,8 @@ State state_copy(const State *state);
 bool state_equal(const State *a, const State *b);
 void state_free(State *state);
 
+/* Of settings that cannot all hold, the newest wins: this unsets the others. */
+void state_drop_rivals(State *state, SettingId id);
 /* Carries out --split and --layout, which need only the model. */
 bool state_take_cuts(State *state, Error *error);
 /* Brings the plan into line with the other settings, making an even one if there is none. */

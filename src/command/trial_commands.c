@@ -44,10 +44,20 @@ bool command_keep(Shell *shell, const char *argument, Error *error)
     return true;
 }
 
+/* A plan that was kept before :profile is for the same layers, and is judged by their new times. */
+static const Model *model_for(const Shell *shell, const Trial *trial)
+{
+    const Model *open = shell->session.now.model;
+    bool same = open->layer_count == trial->model->layer_count &&
+                text_equal(open->name, trial->model->name) &&
+                plan_check_order(&trial->plan, open, NULL);
+    return same ? open : trial->model;
+}
+
 static bool adopt(Shell *shell, const Trial *trial, Error *error)
 {
     State state = state_copy(&shell->session.now);
-    if (trial->model != state.model) {
+    if (model_for(shell, trial) != state.model) {
         model_release(state.model);
         state.model = model_retain(trial->model);
         state.is_saved_plan = true; /* its own file is not known, so it cannot be read again */
@@ -58,7 +68,7 @@ static bool adopt(Shell *shell, const Trial *trial, Error *error)
     plan_free(&state.plan);
     state.settings = settings_copy(&trial->settings);
     state.plan = plan_copy(&trial->plan);
-    state.outcome = trial->outcome;
+    state.outcome = trial->model == state.model ? trial->outcome : (Outcome){0};
     return shell_commit(shell, &state, error);
 }
 
@@ -101,7 +111,7 @@ bool command_compare(Shell *shell, const char *argument, Error *error)
     trials_add(&trials, &shown, "current");
     for (const Trial *kept = shell->kept.items; kept < shell->kept.items + shell->kept.count;
          kept++)
-        if (trial_predict(&trial, kept->model, &kept->settings, &kept->plan, NULL))
+        if (trial_predict(&trial, model_for(shell, kept), &kept->settings, &kept->plan, NULL))
             trials_add(&trials, &trial, "%s", kept->name);
     Settings loose = settings_with_gpus(&now.settings, now.settings.gpus);
     if (trial_predict(&trial, now.model, &loose, &state->start, NULL))

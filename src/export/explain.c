@@ -169,7 +169,7 @@ char *explain_misfit(const Study *study)
                   format_size(memory->total - memory->capacity).text,
                   format_size(memory->capacity).text);
     if (study->remedies && study->remedies->count)
-        buffer_printf(&text, "the cheapest remedy is %s", study->remedies->items[0].name);
+        buffer_printf(&text, "the cheapest remedy found is %s", study->remedies->items[0].name);
     else
         buffer_printf(&text, "more GPUs, recomputation and a smaller micro-batch did not help, so "
                              "it takes GPUs with more memory");
@@ -183,8 +183,7 @@ static void explain_fit(const Study *study, Buffer *out)
     free(misfit);
     for (int i = 0; study->remedies && i < study->remedies->count; i++) {
         const Trial *remedy = &study->remedies->items[i];
-        buffer_printf(out, "  -  %s%s: %s\n", remedy->name,
-                      plan_equal(&remedy->plan, study->plan) ? "" : ", optimized",
+        buffer_printf(out, "  -  %s: %s\n", remedy->name,
                       words_throughput(study->setup, remedy->samples_per_s).text);
     }
     buffer_putc(out, '\n');

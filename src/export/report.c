@@ -27,9 +27,9 @@ static void put_summary(const Study *study, Buffer *out)
     const Model *model = setup->model;
     const Prediction *prediction = study->prediction;
     put_owned_line(out, "model",
-                   text_format("%s: %d layers, %s parameters, times %s", model->name,
-                               model->layer_count, format_grouped(setup->parameters).text,
-                               setup_timing(setup)));
+                   text_format("%s: %d layer%s, %s parameters, times %s", model->name,
+                               model->layer_count, text_plural(model->layer_count),
+                               format_grouped(setup->parameters).text, setup_timing(setup)));
     for (int i = 0; i < model->detail_count; i++)
         put_owned_line(out, "",
                        text_format("%s %s", model->details[i].key,

@@ -7,7 +7,7 @@
 
 /* In tokens, samples or batches per second, as *unit says. */
 double trial_throughput(const Trial *trial, const char **unit);
-/* "pp=4 dp=2 1f1b m=16 tp=8; split 9,8,8,9". The caller frees it. */
+/* "pp=4 dp=2 tp=8 1f1b m=16 split 9,8,8,9". The caller frees it. */
 char *trial_describe(const Trial *trial);
 
 /* Gains are over `samples_per_s`. */

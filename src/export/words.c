@@ -60,6 +60,10 @@ Label words_outcome(const Outcome *outcome, const Prediction *prediction)
 char *words_training(const Settings *settings, bool batch_known, int microbatches)
 {
     Buffer text = {0};
+    if (settings->tp > 1)
+        buffer_printf(&text, "tp=%d ", settings->tp);
+    if (settings->ep > 1)
+        buffer_printf(&text, "ep=%d ", settings->ep);
     buffer_puts(&text, setting_choice(SET_SCHEDULE, settings->schedule));
     if (settings->schedule != SCHEDULE_PIPEDREAM)
         buffer_printf(&text, " m=%d", microbatches);
@@ -67,10 +71,6 @@ char *words_training(const Settings *settings, bool batch_known, int microbatche
         buffer_printf(&text, " b=%d", settings->microbatch_size);
     if (settings->chunks > 1)
         buffer_printf(&text, " v=%d", settings->chunks);
-    if (settings->tp > 1)
-        buffer_printf(&text, " tp=%d", settings->tp);
-    if (settings->ep > 1)
-        buffer_printf(&text, " ep=%d", settings->ep);
     if (settings->zero)
         buffer_puts(&text, " zero");
     if (settings->recompute != RECOMPUTE_NONE)

@@ -23,12 +23,44 @@ static bool fits_with(const Finder *finder, const Settings *settings, Trial *tri
     return trial->fits;
 }
 
-static bool try_change(Finder *finder, const Settings *settings, const char *name)
+/* The trial's value of a setting, if the user must be told it. The caller frees it. */
+static char *value_to_tell(const Trial *now, const Trial *trial, SettingId id)
+{
+    bool given = now->settings.given[id];
+    if (given && id == SET_REPLICAS)
+        return plan_is_uniform(&trial->plan) ? text_format("%d", trial->plan.replicas[0])
+                                             : plan_replicas_text(&trial->plan);
+    if (given && (id == SET_STAGES || id == SET_MICROBATCHES))
+        return text_format("%d", id == SET_STAGES ? trial->ranks : trial->microbatches);
+    return trial->settings.given[id] ? setting_text(&trial->settings, id) : NULL;
+}
+
+/* Takes over the trial, and names it with all the flags that lead from the current plan to it. */
+static void add_remedy(Finder *finder, Trial *trial, const char *words)
+{
+    const Trial *now = finder->now;
+    Buffer flags = {0};
+    for (int id = 0; id < SETTING_COUNT; id++) {
+        char *value = value_to_tell(now, trial, id), *before = setting_text(&now->settings, id);
+        /* GPUs that were not given follow the shape, so with a new shape they must be. */
+        bool follows = id == SET_GPUS && !now->settings.given[id];
+        if (value && (follows || !text_equal(value, before)))
+            buffer_printf(&flags, " --%s %s", setting_table[id].name, value);
+        free(value);
+        free(before);
+    }
+    if (!now->outcome.ran)
+        buffer_puts(&flags, " --optimize");
+    trials_add(&finder->found, trial, "%s (%s)", words, text_skip_space(buffer_text(&flags)));
+    buffer_free(&flags);
+}
+
+static bool try_change(Finder *finder, const Settings *settings, const char *words)
 {
     Trial trial;
     if (!fits_with(finder, settings, &trial))
         return false;
-    trials_add(&finder->found, &trial, "%s", name);
+    add_remedy(finder, &trial, words);
     return true;
 }
 
@@ -38,12 +70,7 @@ static bool try_setting(Finder *finder, SettingId id, int value, const char *wor
     Settings settings =
         id == SET_MICROBATCH_SIZE ? settings_with_microbatch_size(now, value) : *now;
     setting_give(&settings, id, value);
-    char *text = setting_text(&settings, id);
-    char *name = text_format("%s (--%s %s)", words, setting_table[id].name, text);
-    bool fits = try_change(finder, &settings, name);
-    free(text);
-    free(name);
-    return fits;
+    return try_change(finder, &settings, words);
 }
 
 static bool can_shrink_microbatch(const Trial *now)
@@ -72,79 +99,77 @@ static void try_single_settings(Finder *finder)
         try_setting(finder, SET_SCHEDULE, SCHEDULE_1F1B, "fewer micro-batches in flight");
 }
 
-/* Every setting that saves memory, at once; `flags` gets those that change. */
-static Settings leanest(const Trial *now, Buffer *flags)
+/* Every setting that saves memory, at once. */
+static Settings leanest(const Trial *now)
 {
     Settings settings = can_shrink_microbatch(now)
                             ? settings_with_microbatch_size(&now->settings, 1)
                             : now->settings;
-    if (can_shrink_microbatch(now))
-        buffer_puts(flags, " --microbatch-size 1");
-    if (settings.schedule != SCHEDULE_SERVE && settings.recompute != RECOMPUTE_FULL) {
+    if (settings.schedule != SCHEDULE_SERVE) {
         setting_give(&settings, SET_RECOMPUTE, RECOMPUTE_FULL);
-        buffer_puts(flags, " --recompute full");
-    }
-    if (settings.schedule != SCHEDULE_SERVE && !settings.zero) {
         setting_give(&settings, SET_ZERO, 1);
-        buffer_puts(flags, " --zero 1");
     }
     int tp = MIN(settings.gpus, settings.gpus_per_node);
     while (now->model->transformer && !transformer_allows_tp(now->model->transformer, tp))
         tp--;
-    if (now->model->transformer && tp > settings.tp) {
+    if (now->model->transformer && tp > settings.tp)
         setting_give(&settings, SET_TP, tp);
-        buffer_printf(flags, " --tp %d", tp);
-    }
     return settings;
 }
 
-/* Doubles the GPUs until a plan fits, and then bisects. */
-static bool try_more_gpus(Finder *finder, const Settings *settings, const char *flags)
+static int most_gpus(const Trial *now)
 {
-    int too_few = settings->gpus, enough = 0;
-    int most =
-        (int)MIN(MOST_GPUS, 4L * settings->tp * MAX(settings->gpus, finder->now->plan.layer_count));
+    const Settings *settings = &now->settings;
+    Cluster cluster;
+    if (cluster_build(&cluster, settings, settings->gpu, NULL) && cluster.gpu_limit)
+        return cluster.gpu_limit;
+    return (int)MIN(MOST_GPUS,
+                    4L * settings->gpus_per_node * MAX(settings->gpus, now->plan.layer_count));
+}
+
+/* Frees the stages and replicas, doubles the GPUs until a plan fits, and then bisects. Returns how
+ * many it takes, or one more than `most`. */
+static int try_more_gpus(Finder *finder, const Settings *settings, int most, const char *words)
+{
+    int too_few = settings->gpus - 1, enough = most + 1;
     Trial best = {0}, trial;
-    while (enough ? too_few + 1 < enough : too_few < most) {
-        int gpus = enough ? (too_few + enough) / 2 : 2 * too_few;
+    for (int gpus = settings->gpus; too_few + 1 < enough;) {
         Settings more = settings_with_gpus(settings, gpus);
         if (fits_with(finder, &more, &trial)) {
-            enough = trial.gpus;
+            enough = trial.settings.gpus = MAX(trial.gpus, settings->gpus);
             trial_free(&best);
             best = trial;
         } else {
             too_few = gpus;
         }
+        gpus = best.fits ? (too_few + enough) / 2 : MIN(2 * too_few, most);
     }
-    if (enough > settings->gpus)
-        trials_add(&finder->found, &best, "more GPUs (--gpus %d%s)", enough, flags);
-    else if (enough)
-        trials_add(&finder->found, &best, "%d stages, not the number that is set%s", best.ranks,
-                   flags);
+    bool same_gpus = enough == settings->gpus;
+    if (best.fits && (!same_gpus || !finder->found.count))
+        add_remedy(finder, &best, same_gpus ? "other stages or replicas" : words);
+    trial_free(&best);
     return enough;
 }
 
-static int compare_speeds(const void *a, const void *b)
+static int compare_prices(const void *a, const void *b)
 {
-    return (trial_merit(a) < trial_merit(b)) - (trial_merit(a) > trial_merit(b));
+    int more_gpus = ((const Trial *)a)->settings.gpus - ((const Trial *)b)->settings.gpus;
+    return more_gpus ? more_gpus
+                     : (trial_merit(a) < trial_merit(b)) - (trial_merit(a) > trial_merit(b));
 }
 
 Trials remedies_find(const Trial *now)
 {
     Finder finder = {now, .deadline_s = clock_seconds() + LIMIT_S};
-    if (!now->outcome.ran && try_change(&finder, &now->settings, "better cuts (--optimize)"))
+    if (!now->outcome.ran && try_change(&finder, &now->settings, "better cuts"))
         return finder.found;
     try_single_settings(&finder);
+    Settings lean = leanest(now);
+    bool cheap = finder.found.count || try_change(&finder, &lean, "several savings");
+    int enough = try_more_gpus(&finder, &now->settings, most_gpus(now), "more GPUs");
+    if (!cheap)
+        try_more_gpus(&finder, &lean, enough - 1, "more GPUs and several savings");
     if (finder.found.count)
-        qsort(finder.found.items, finder.found.count, sizeof(Trial), compare_speeds);
-    Buffer flags = {0};
-    Settings lean = leanest(now, &flags);
-    char *name = text_format("several savings (%s)", text_skip_space(buffer_text(&flags)));
-    if (!finder.found.count && flags.length)
-        try_change(&finder, &lean, name);
-    if (!try_more_gpus(&finder, &now->settings, "") && !finder.found.count && flags.length)
-        try_more_gpus(&finder, &lean, flags.data);
-    free(name);
-    buffer_free(&flags);
+        qsort(finder.found.items, finder.found.count, sizeof(Trial), compare_prices);
     return finder.found;
 }

@@ -4,8 +4,8 @@
 
 #include "optimize/trial.h"
 
-/* Changes that were each tried and fit, cheapest first: new cuts; one setting, fastest first;
- * several; more GPUs. Each is named by what to do. Takes at most about a second. */
+/* Changes that were each tried and fit: fewest GPUs first, and then fastest. Each is named by what
+ * it is, with the flags that give it. Takes at most about a second. */
 Trials remedies_find(const Trial *now);
 
 #endif

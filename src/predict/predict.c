@@ -64,11 +64,12 @@ static bool find_shape(const Setup *setup, const Plan *plan, Shape *shape, Error
     if (shape->microbatches)
         return true;
     if (settings->given[SET_MICROBATCHES])
-        return fail_usage(error,
-                          "global-batch %d is not microbatches %d * microbatch-size %d * "
-                          "%d replica%s, which is %ld",
-                          settings->global_batch, settings->microbatches, settings->microbatch_size,
-                          replicas, text_plural(replicas), samples * settings->microbatches);
+        return fail_usage(
+            error,
+            "global-batch %d is not microbatches %d * microbatch-size %d * "
+            "%d replica%s, which is %ld: give the replicas or the size too, or drop one",
+            settings->global_batch, settings->microbatches, settings->microbatch_size, replicas,
+            text_plural(replicas), samples * settings->microbatches);
     return fail_usage(error,
                       "global-batch %d is no multiple of microbatch-size %d * %d replica%s; "
                       "%ld would be",

@@ -180,6 +180,8 @@ static char *exact_quantity(double value, const char *unit)
     static const char *const prefixes[] = {"", "k", "M", "G"};
     if (isinf(value))
         return text_copy("inf");
+    if (fmod(value, 1 << 30) == 0 && fmod(value, 1e6) != 0)
+        return text_format("%sGi%s", format_exact(value / (1 << 30)).text, unit);
     int i = COUNT_OF(prefixes) - 1;
     while (i > 0 && (value < pow(1000, i) || value / pow(1000, i) * pow(1000, i) != value))
         i--;

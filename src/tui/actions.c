@@ -118,8 +118,8 @@ static bool fold(Shell *shell, const char *argument, Error *error)
     listing_fold(listing, depth ? depth : -named);
     listing_update(listing, &shell->session);
     app_show(shell->context, VIEW_LAYERS);
-    shell_say(shell, "fold %s: %d layers in %d rows", depth ? argument : names[named],
-              shell->session.now.plan.layer_count, listing->groups.count);
+    shell_say(shell, "fold %s: %d row%s", depth ? argument : names[named], listing->groups.count,
+              text_plural(listing->groups.count));
     return true;
 }
 
@@ -211,10 +211,11 @@ static bool open_prompt(Shell *shell, const char *argument, Error *error)
 static bool quit(Shell *shell, const char *argument, Error *error)
 {
     App *app = shell->context;
-    if (!shell_unsaved(shell))
+    if (!shell_unsaved(shell) && !shell->left_unsaved)
         return shell->quit = true;
     app->question =
-        (Question){text_copy("Unsaved changes. Quit anyway?  y yes  w write first  n no"),
+        (Question){text_format("Unsaved changes%s. Quit anyway?  y yes  w write first  n no",
+                               shell_unsaved(shell) ? "" : " before :open"),
                    "yw",
                    {"quit!", shell_save_path(shell) ? "wq" : "prompt :wq"},
                    true};

@@ -35,7 +35,7 @@ void app_show(App *app, ViewId view)
 static void show_page(App *app, const char *title, const char *text)
 {
     ViewId view = 0;
-    while (view < VIEW_PAGE && (!text_equal(views[view]->name, title) || view == VIEW_SETTINGS))
+    while (view < VIEW_PAGE && !text_equal(views[view]->name, title))
         view++;
     Page *page = view == VIEW_EXPLAIN ? &app->explanation : &app->page;
     if (view == VIEW_EXPLAIN || view == VIEW_PAGE) {

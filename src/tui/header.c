@@ -23,9 +23,10 @@ static void draw_subject(const App *app, Pen pen)
         pen_right(
             &pen, STYLE_WARNING,
             label_of(" !%d%s", session->warnings.count, pen.end < 100 ? "" : " to read").text);
-    Label layers = label_of("%d layers", setup->model->layer_count);
+    Label layers =
+        label_of("%d layer%s", setup->model->layer_count, text_plural(setup->model->layer_count));
     int others = draw_width(hardware) + draw_width(training) + draw_width(app->listing.timing) + 7;
-    Pen name = pen_field(&pen, CLAMP(pen.end - others, 8, draw_width(setup->model->name)));
+    Pen name = pen_field(&pen, CLAMP(pen.end - others, 12, draw_width(setup->model->name)));
     pen_clipped(&name, STYLE_ACCENT, setup->model->name);
     pen.x = name.x;
     pen_text(&pen, STYLE_WARNING, shell_unsaved(app->shell) ? "*" : " ");

@@ -8,10 +8,14 @@
 
 enum { NAME_WIDTH = 10, TICK_COLUMNS = 14 };
 
+/* What a rank can be doing: one of the kinds of action, or of these. */
+enum { DOING_TRANSFER = ACTION_WEIGHT_GRADIENT + 1, DOING_SYNC, DOING_NOTHING, DOING_COUNT };
+
 /* One column of one rank. */
 typedef struct {
-    const Span *span; /* that covers most of it */
-    double covered_ms, busy_ms, sending_ms;
+    double ms[DOING_COUNT];
+    const Span *spans[DOING_COUNT], *shown;
+    double sending_ms;   /* beside the rest */
     double change_bytes; /* of the activations held, within it */
 } Cell;
 
@@ -69,12 +73,16 @@ static void paint(const Raster *raster, const Span *span)
          c++) {
         double from_ms = raster->start_ms + (c - 1) * raster->column_ms;
         double ms = fmin(span->end_ms, from_ms + raster->column_ms) - fmax(span->start_ms, from_ms);
-        bool beside = timeline_is_beside(session->setup, span);
-        *(beside ? &cells[c].sending_ms : &cells[c].busy_ms) += ms;
-        if (!beside && ms > cells[c].covered_ms) {
-            cells[c].covered_ms = ms;
-            cells[c].span = span;
+        if (timeline_is_beside(session->setup, span)) {
+            cells[c].sending_ms += ms;
+            continue;
         }
+        int doing = span->kind == SPAN_COMPUTE ? span->action.kind
+                    : span->kind < SPAN_SYNC   ? DOING_TRANSFER
+                                               : DOING_SYNC;
+        if (ms > cells[c].ms[doing])
+            cells[c].spans[doing] = span;
+        cells[c].ms[doing] += ms;
     }
     int change =
         span->kind == SPAN_COMPUTE ? action_holds(session->setup->schedule, span->action) : 0;
@@ -104,17 +112,34 @@ static void draw_cell(const Span *span, int column, int columns, Pen *pen)
     pen_text(pen, style, letter);
 }
 
-static const Span *shown_span(const Raster *raster, const Cell *cell)
+/* A column shows one of the things in it: the one that has been shown too little so far. So work
+ * that is always shorter than a column still gets its share of them. */
+static void choose_spans(const Raster *raster, Cell *cells)
 {
-    return cell->busy_ms >= raster->column_ms / 2 ? cell->span : NULL;
+    double owed_ms[DOING_COUNT] = {0};
+    for (Cell *cell = cells + 1; cell <= cells + raster->width; cell++) {
+        cell->ms[DOING_NOTHING] = raster->column_ms;
+        int chosen = -1;
+        for (int doing = 0; doing < DOING_COUNT; doing++) {
+            cell->ms[DOING_NOTHING] -= doing == DOING_NOTHING ? 0 : cell->ms[doing];
+            owed_ms[doing] += cell->ms[doing];
+            if (cell->ms[doing] > raster->column_ms / 1e6 &&
+                (chosen < 0 || owed_ms[doing] > owed_ms[chosen]))
+                chosen = doing;
+        }
+        chosen = chosen < 0 ? DOING_NOTHING : chosen;
+        owed_ms[chosen] -= raster->column_ms;
+        cell->shown = cell->spans[chosen];
+    }
 }
 
 static void draw_work(const Raster *raster, int rank, Pen pen)
 {
-    const Cell *cells = cells_of(raster, rank);
+    Cell *cells = cells_of(raster, rank);
+    choose_spans(raster, cells);
     for (int c = 1, end; c <= raster->width; c = end) {
-        const Span *span = shown_span(raster, &cells[c]);
-        for (end = c + 1; end <= raster->width && shown_span(raster, &cells[end]) == span;)
+        const Span *span = cells[c].shown;
+        for (end = c + 1; end <= raster->width && cells[end].shown == span;)
             end++;
         for (int column = 0; span && column < end - c; column++)
             draw_cell(span, column, end - c, &pen);

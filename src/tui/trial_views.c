@@ -65,12 +65,12 @@ static void draw_trial(const App *app, const Trial *trial, Chart chart, bool at_
             1);
     pen_printf(&pen, gain > 1.0005 ? STYLE_GOOD : STYLE_DIM, "%7s ", format_gain(gain).text);
     pen_printf(&pen, trial->fits ? STYLE_PLAIN : STYLE_ALARM, "%8s",
-               format_size(trial->peak_bytes).text);
+               trial->fits || chart.bar >= 8 ? format_size(trial->peak_bytes).text : "OVER");
     pen.x++;
     bar = pen_field(&pen, chart.bar / 2);
     if (trial->fits)
         pen_bar(&bar, &(Segment){trial->peak_bytes / chart.most_bytes, STYLE_ACTIVATIONS, "█"}, 1);
-    else
+    else if (chart.bar >= 8)
         pen_text(&bar, STYLE_ALARM, "OVER");
     pen_printf(&pen, STYLE_PLAIN, "%5d  ", trial->gpus);
     if (app->view != VIEW_SEARCH && pen.end - pen.x > 10)
@@ -99,7 +99,7 @@ static void draw(App *app, const Scroll *scroll, Rect area)
     if (!trials->count)
         return;
     bool long_names = app->view == VIEW_SEARCH;
-    Chart chart = {.bar = long_names ? CLAMP((area.width - FIGURES - 60) / 2, 8, 30)
+    Chart chart = {.bar = long_names ? CLAMP((area.width - FIGURES - 60) / 2, 0, 30)
                                      : CLAMP(area.width / 4, 8, 40)};
     chart.name = long_names ? MIN(70, area.width - FIGURES - chart.bar * 3 / 2) : 15;
     for (int i = 0; i < trials->count; i++) {
