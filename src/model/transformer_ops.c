@@ -39,38 +39,38 @@ static double shard(const Lister *list, double width)
     return ceil(width / list->work.tp);
 }
 
-static Op *add(Lister *list, Op op)
+static LayerOp *add(Lister *list, LayerOp op)
 {
     list->ops->items[list->ops->count] = op;
     return &list->ops->items[list->ops->count++];
 }
 
-static Op *pointwise(Lister *list, double bytes, double backward_bytes, double saved_bytes)
+static LayerOp *pointwise(Lister *list, double bytes, double backward_bytes, double saved_bytes)
 {
-    return add(list, (Op){OP_POINTWISE, .bytes = bytes, .backward_bytes = backward_bytes,
-                          .saved_bytes = saved_bytes});
+    return add(list, (LayerOp){OP_POINTWISE, .bytes = bytes, .backward_bytes = backward_bytes,
+                               .saved_bytes = saved_bytes});
 }
 
-static Op *matmul(Lister *list, Product product)
+static LayerOp *matmul(Lister *list, Product product)
 {
     double outputs = product.count * product.rows * product.columns;
-    return add(list, (Op){OP_MATMUL, product, .flops = 2 * outputs * product.inner,
-                          .scratch_bytes = outputs * list->element});
+    return add(list, (LayerOp){OP_MATMUL, product, .flops = 2 * outputs * product.inner,
+                               .scratch_bytes = outputs * list->element});
 }
 
 /* A product with weights, which saves its input. */
-static Op *linear(Lister *list, Product product, bool bias)
+static LayerOp *linear(Lister *list, Product product, bool bias)
 {
-    Op *op = matmul(list, product);
+    LayerOp *op = matmul(list, product);
     op->parameters = product.count * (product.inner + bias) * product.columns;
     op->saved_bytes = product.count * product.rows * product.inner * list->element;
     return op;
 }
 
 /* One that reads the hidden state, of which each GPU saves only its own tokens. */
-static Op *widen(Lister *list, Product product, bool bias)
+static LayerOp *widen(Lister *list, Product product, bool bias)
 {
-    Op *op = linear(list, product, bias);
+    LayerOp *op = linear(list, product, bias);
     op->saved_bytes *= list->own_tokens / list->tokens;
     return op;
 }
@@ -90,7 +90,7 @@ static void norm(Lister *list, double width)
 static void all_reduce(Lister *list, double bytes, double backward_bytes)
 {
     if (list->work.tp > 1)
-        add(list, (Op){OP_ALL_REDUCE, .bytes = bytes, .backward_bytes = backward_bytes});
+        add(list, (LayerOp){OP_ALL_REDUCE, .bytes = bytes, .backward_bytes = backward_bytes});
 }
 
 /* Ends attention or an MLP. Under sequence parallelism backward must gather the saved input again,
@@ -148,10 +148,11 @@ static void flash_attention(Lister *list, double heads, double span, double qkv_
 {
     const Transformer *model = list->model;
     double bytes = qkv_bytes + list->tokens * heads * model->value_dim * list->element;
-    add(list, (Op){OP_FLASH_ATTENTION,
-                   .flops = 2 * list->tokens * heads * span * (model->head_dim + model->value_dim),
-                   .unmasked = model->causal ? 1 - span / list->work.seq_len / 2 : 1,
-                   .bytes = bytes, .backward_bytes = 2 * bytes, .selective = true});
+    add(list,
+        (LayerOp){OP_FLASH_ATTENTION,
+                  .flops = 2 * list->tokens * heads * span * (model->head_dim + model->value_dim),
+                  .unmasked = model->causal ? 1 - span / list->work.seq_len / 2 : 1, .bytes = bytes,
+                  .backward_bytes = 2 * bytes, .selective = true});
 }
 
 static void attention(Lister *list, bool windowed)
@@ -202,7 +203,7 @@ static void route(Lister *list)
     double routed_bytes = bytes * list->model->top_k;
     pointwise(list, bytes + routed_bytes, bytes + routed_bytes, 0);
     if (list->work.ep > 1)
-        add(list, (Op){OP_ALL_TO_ALL, .bytes = routed_bytes, .backward_bytes = routed_bytes});
+        add(list, (LayerOp){OP_ALL_TO_ALL, .bytes = routed_bytes, .backward_bytes = routed_bytes});
 }
 
 /* Every expert gets the same number of tokens. */
@@ -288,7 +289,8 @@ static void predict_words(Lister *list)
         transform(list, list->own_tokens * model->hidden, 0);
         norm(list, model->hidden);
     }
-    Op *logits = widen(list, (Product){1, rows, model->embedding_width, words}, model->head_bias);
+    LayerOp *logits =
+        widen(list, (Product){1, rows, model->embedding_width, words}, model->head_bias);
     logits->unaligned = transformer_words_unaligned(model, list->work.tp);
     list->ops->tied_parameters = model->tied ? word_parameters(list) : 0;
     if (!list->work.serving)

@@ -20,10 +20,10 @@ typedef enum {
     OP_POINTWISE,
     OP_ALL_REDUCE, /* over tp; or the reduce-scatter and all-gather that take its place */
     OP_ALL_TO_ALL, /* over ep */
-} OpKind;
+} LayerOpKind;
 
 typedef struct {
-    OpKind kind;
+    LayerOpKind kind;
     Product product;       /* of a matmul */
     double flops;          /* forward, with masked scores counted */
     double unmasked;       /* the share of those that flash attention computes */
@@ -35,12 +35,12 @@ typedef struct {
     bool unaligned;       /* a width of its product is no multiple of 8 */
     bool expert;          /* its parameters are divided over ep */
     bool selective;       /* selective recomputation repeats it, and saves nothing for it */
-} Op;
+} LayerOp;
 
 enum { MAX_OPS = 48 };
 
 typedef struct {
-    Op items[MAX_OPS];
+    LayerOp items[MAX_OPS];
     int count;
     double tied_parameters; /* the part of their parameters that is the word embedding */
     double kv_bytes;        /* cached for each token of a sample */

@@ -33,20 +33,20 @@ static Workload workload_of(const Setup *setup)
                       .serving = serving};
 }
 
-static Link link_of(const Machine *machine, const Op *op)
+static Link link_of(const Machine *machine, const LayerOp *op)
 {
     return op->kind == OP_ALL_REDUCE   ? machine->all_reduce
            : op->kind == OP_ALL_TO_ALL ? machine->all_to_all
                                        : (Link){0, 0};
 }
 
-static double matmul_ms(const Machine *machine, const Op *op, Product product)
+static double matmul_ms(const Machine *machine, const LayerOp *op, Product product)
 {
     double ms = gpu_matmul_ms(machine->gpu, product, machine->work.element_bytes);
     return op->unaligned ? ms / machine->gpu->unaligned_efficiency : ms;
 }
 
-static double op_ms(const Machine *machine, const Op *op, bool backward)
+static double op_ms(const Machine *machine, const LayerOp *op, bool backward)
 {
     const Gpu *gpu = machine->gpu;
     int element_bytes = machine->work.element_bytes;
@@ -69,7 +69,7 @@ static double op_ms(const Machine *machine, const Op *op, bool backward)
 
 /* The gradient of a matmul's right operand. That of weights is added to the step's as it is made.
  */
-static double right_gradient_ms(const Machine *machine, const Op *op)
+static double right_gradient_ms(const Machine *machine, const LayerOp *op)
 {
     Product product = {op->product.count, op->product.inner, op->product.rows, op->product.columns};
     double gradient_bytes =
@@ -79,7 +79,7 @@ static double right_gradient_ms(const Machine *machine, const Op *op)
 }
 
 /* A collective's latency is its members waiting for each other, so queueing cannot hide it. */
-static void exert(const Machine *machine, const Op *op, double gpu_ms, Effort *effort)
+static void exert(const Machine *machine, const LayerOp *op, double gpu_ms, Effort *effort)
 {
     if (gpu_ms == 0)
         return;
@@ -98,7 +98,7 @@ static void time_ops(const Machine *machine, const Ops *ops, int recompute, Load
 {
     Effort forward = {0}, backward = {0}, repeated = {0};
     double weight_ms = 0;
-    for (const Op *op = ops->items; op < ops->items + ops->count; op++) {
+    for (const LayerOp *op = ops->items; op < ops->items + ops->count; op++) {
         double forward_ms = op_ms(machine, op, false);
         exert(machine, op, forward_ms, &forward);
         if (recompute == RECOMPUTE_FULL || (recompute == RECOMPUTE_SELECTIVE && op->selective))
@@ -121,7 +121,7 @@ static void size_ops(const Machine *machine, const Ops *ops, int recompute, Laye
 {
     Load *load = &cost->load;
     double saved_bytes = 0, selective_bytes = 0, scratch_bytes = 0;
-    for (const Op *op = ops->items; op < ops->items + ops->count; op++) {
+    for (const LayerOp *op = ops->items; op < ops->items + ops->count; op++) {
         double parameter_bytes = op->parameters * machine->work.element_bytes;
         load->parameter_bytes += parameter_bytes;
         load->expert_bytes += op->expert ? parameter_bytes : 0;

@@ -16,9 +16,9 @@ static const char *parse_integer(const char *text, double *number)
     return *end == '.' ? NULL : end + (*end == 'L');
 }
 
-Shape shape_parse(const char *text, const char **end)
+TensorShape shape_parse(const char *text, const char **end)
 {
-    Shape shape = SCALAR;
+    TensorShape shape = SCALAR;
     double size;
     if (*text != '(') {
         text = parse_integer(text, &size);
@@ -26,7 +26,7 @@ Shape shape_parse(const char *text, const char **end)
     } else {
         for (text = text_skip_space(text + 1); *text != ')';) {
             if (!(text = parse_integer(text, &size)))
-                return (Shape){0};
+                return (TensorShape){0};
             shape = shape_inserted(shape, shape.rank, size);
             text = text_skip_space(text + (*text == ','));
         }
@@ -34,10 +34,10 @@ Shape shape_parse(const char *text, const char **end)
     }
     if (end && text)
         *end = text;
-    return text ? shape : (Shape){0};
+    return text ? shape : (TensorShape){0};
 }
 
-void shape_write(Buffer *buffer, const Shape *shape, const char *separator)
+void shape_write(Buffer *buffer, const TensorShape *shape, const char *separator)
 {
     for (int i = 0; i < shape->rank; i++) {
         buffer_puts(buffer, i ? separator : "");
@@ -45,7 +45,7 @@ void shape_write(Buffer *buffer, const Shape *shape, const char *separator)
     }
 }
 
-double shape_elements_from(const Shape *shape, int axis)
+double shape_elements_from(const TensorShape *shape, int axis)
 {
     double elements = 1;
     for (int i = axis; i < shape->rank; i++)
@@ -53,24 +53,24 @@ double shape_elements_from(const Shape *shape, int axis)
     return elements;
 }
 
-double shape_elements(const Shape *shape)
+double shape_elements(const TensorShape *shape)
 {
     return shape->known ? shape_elements_from(shape, 0) : 0;
 }
 
-int shape_axis(const Shape *shape, double axis)
+int shape_axis(const TensorShape *shape, double axis)
 {
     axis += axis < 0 ? shape->rank : 0;
     return axis >= 0 && axis < shape->rank ? (int)axis : -1;
 }
 
-double shape_dim(const Shape *shape, int axis)
+double shape_dim(const TensorShape *shape, int axis)
 {
     axis = shape_axis(shape, axis);
     return axis < 0 ? 1 : shape->dims[axis];
 }
 
-bool shape_equal(const Shape *a, const Shape *b)
+bool shape_equal(const TensorShape *a, const TensorShape *b)
 {
     bool equal = a->known == b->known && a->rank == b->rank;
     for (int i = 0; equal && i < a->rank; i++)
@@ -78,7 +78,7 @@ bool shape_equal(const Shape *a, const Shape *b)
     return equal;
 }
 
-Shape shape_with(Shape shape, int axis, double size)
+TensorShape shape_with(TensorShape shape, int axis, double size)
 {
     axis = shape_axis(&shape, axis);
     if (axis >= 0)
@@ -86,7 +86,7 @@ Shape shape_with(Shape shape, int axis, double size)
     return shape;
 }
 
-Shape shape_without(Shape shape, int axis)
+TensorShape shape_without(TensorShape shape, int axis)
 {
     axis = shape_axis(&shape, axis);
     if (axis < 0)
@@ -96,7 +96,7 @@ Shape shape_without(Shape shape, int axis)
     return shape;
 }
 
-Shape shape_swapped(Shape shape, int axis, int other)
+TensorShape shape_swapped(TensorShape shape, int axis, int other)
 {
     if (shape_axis(&shape, axis) < 0 || shape_axis(&shape, other) < 0)
         return shape;
@@ -104,7 +104,7 @@ Shape shape_swapped(Shape shape, int axis, int other)
                       shape_dim(&shape, axis));
 }
 
-Shape shape_inserted(Shape shape, int axis, double size)
+TensorShape shape_inserted(TensorShape shape, int axis, double size)
 {
     if (shape.rank == MAX_RANK)
         return shape_with(shape, -1, shape_dim(&shape, -1) * size);
@@ -116,13 +116,13 @@ Shape shape_inserted(Shape shape, int axis, double size)
     return shape;
 }
 
-Shape shape_broadcast(const Shape *a, const Shape *b)
+TensorShape shape_broadcast(const TensorShape *a, const TensorShape *b)
 {
-    Shape result = a->rank >= b->rank ? *a : *b;
+    TensorShape result = a->rank >= b->rank ? *a : *b;
     for (int axis = -result.rank; axis < 0; axis++) {
         double left = shape_dim(a, axis), right = shape_dim(b, axis);
         if (left != right && left != 1 && right != 1)
-            return (Shape){0};
+            return (TensorShape){0};
         result = shape_with(result, axis, left == 1 ? right : left);
     }
     return result;

@@ -11,33 +11,34 @@ typedef struct {
     bool known;
     int rank;
     double dims[MAX_RANK];
-} Shape;
+} TensorShape;
 
-#define SHAPE(...) ((Shape){true, sizeof((double[]){__VA_ARGS__}) / sizeof(double), {__VA_ARGS__}})
-#define SCALAR ((Shape){.known = true})
+#define SHAPE(...)                                                                                 \
+    ((TensorShape){true, sizeof((double[]){__VA_ARGS__}) / sizeof(double), {__VA_ARGS__}})
+#define SCALAR ((TensorShape){.known = true})
 
 /* Reads "(5, 3)", "(5,)", "()" or "5"; anything else is unknown. *end, if wanted, is after it. */
-Shape shape_parse(const char *text, const char **end);
+TensorShape shape_parse(const char *text, const char **end);
 /* The dimensions, between `separator`s. */
-void shape_write(Buffer *buffer, const Shape *shape, const char *separator);
+void shape_write(Buffer *buffer, const TensorShape *shape, const char *separator);
 
 /* 0 if unknown. */
-double shape_elements(const Shape *shape);
+double shape_elements(const TensorShape *shape);
 /* The product of the dimensions from `axis` on. */
-double shape_elements_from(const Shape *shape, int axis);
+double shape_elements_from(const TensorShape *shape, int axis);
 /* A negative axis counts from the end. A dimension that is not there is 1. */
-double shape_dim(const Shape *shape, int axis);
+double shape_dim(const TensorShape *shape, int axis);
 /* The index of a possibly negative axis, or -1 if the shape has no such axis. */
-int shape_axis(const Shape *shape, double axis);
-bool shape_equal(const Shape *a, const Shape *b);
+int shape_axis(const TensorShape *shape, double axis);
+bool shape_equal(const TensorShape *a, const TensorShape *b);
 
 /* Each leaves the shape as it is if it has no such axis. */
-Shape shape_with(Shape shape, int axis, double size);
-Shape shape_without(Shape shape, int axis);
-Shape shape_swapped(Shape shape, int axis, int other);
+TensorShape shape_with(TensorShape shape, int axis, double size);
+TensorShape shape_without(TensorShape shape, int axis);
+TensorShape shape_swapped(TensorShape shape, int axis, int other);
 /* Beyond MAX_RANK, the size is merged into the last dimension. */
-Shape shape_inserted(Shape shape, int axis, double size);
+TensorShape shape_inserted(TensorShape shape, int axis, double size);
 /* Unknown if the two do not broadcast. */
-Shape shape_broadcast(const Shape *a, const Shape *b);
+TensorShape shape_broadcast(const TensorShape *a, const TensorShape *b);
 
 #endif

@@ -49,7 +49,7 @@ static void match_modules(Match *match)
         if (!is_module || bucket->next == bucket->count)
             continue;
         const ModuleCall *module = &profile->modules[bucket->items[bucket->next++]];
-        match->spans[i] = (Span){module->first, end = module->end};
+        match->spans[i] = (LayerSpan){module->first, end = module->end};
         for (int op = module->first; op < module->end; op++)
             match->free_calls[op] = 0;
     }
@@ -95,7 +95,7 @@ static int first_from(const Bucket *bucket, int op)
 }
 
 /* Gives the layer the first free op within `window` that fits it. */
-static bool take_first(Match *match, Bucket *buckets, int layer, Span window, bool by_size)
+static bool take_first(Match *match, Bucket *buckets, int layer, LayerSpan window, bool by_size)
 {
     Bucket *bucket = &buckets[match->layers[layer].family];
     while (bucket->next < bucket->count && match->free_calls[bucket->items[bucket->next]] < 1)
@@ -107,7 +107,7 @@ static bool take_first(Match *match, Bucket *buckets, int layer, Span window, bo
             break;
         if (match->free_calls[op] >= 1 && traits_agree(&match->layers[layer], &match->ops[op]) &&
             (!by_size || sizes_agree(match, layer, op))) {
-            match->spans[layer] = (Span){op, op + 1};
+            match->spans[layer] = (LayerSpan){op, op + 1};
             match->free_calls[op]--;
             return true;
         }
@@ -119,7 +119,7 @@ static void match_landmarks(Match *match, Bucket *buckets, bool by_size)
 {
     for (int i = 0; i < match->graph->layer_count; i++)
         if (traits_is_landmark(&match->layers[i]) && !is_matched(match, i))
-            take_first(match, buckets, i, (Span){0, match->profile->op_count}, by_size);
+            take_first(match, buckets, i, (LayerSpan){0, match->profile->op_count}, by_size);
 }
 
 /* By layer: the first op of the matched layers that come after it. */
@@ -146,8 +146,8 @@ static void match_between(Match *match, Bucket *buckets, bool by_size)
     for (int i = 0; i < graph->layer_count; i++) {
         for (int e = graph->producers.first[i]; e < graph->producers.first[i + 1]; e++)
             ready[i] = MAX(ready[i], ready[graph->producers.layers[e]]);
-        Span window = match->profile->ordered ? (Span){ready[i], deadlines[i]}
-                                              : (Span){0, match->profile->op_count};
+        LayerSpan window = match->profile->ordered ? (LayerSpan){ready[i], deadlines[i]}
+                                                   : (LayerSpan){0, match->profile->op_count};
         if (!is_matched(match, i) && !traits_is_landmark(&match->layers[i]) &&
             !take_first(match, buckets, i, window, by_size) && match->profile->ordered)
             take_first(match, buckets, i, window, false); /* before a later layer takes it */
@@ -177,7 +177,7 @@ static double find_size_ratio(const Match *match)
 static Bucket *start_afresh(Match *match)
 {
     for (int i = 0; i < match->graph->layer_count; i++)
-        match->spans[i] = (Span){0};
+        match->spans[i] = (LayerSpan){0};
     for (int i = 0; i < match->profile->op_count; i++)
         match->free_calls[i] = ceil(match->profile->ops[i].calls / match->passes);
     match_modules(match);
@@ -231,7 +231,7 @@ static long common_calls(const Match *match)
 
 Match match_profile(const Model *graph, const Profile *profile)
 {
-    Match match = {graph, profile, .spans = NEW(Span, graph->layer_count),
+    Match match = {graph, profile, .spans = NEW(LayerSpan, graph->layer_count),
                    .free_calls = NEW(double, profile->op_count)};
     match.layers = traits_of_layers(graph, &match.families);
     match.ops = traits_of_ops(profile, &match.families);

@@ -7,14 +7,14 @@
 /* One call of an op, or all the ops of a module. It is empty for a layer without a match. */
 typedef struct {
     int first, end;
-} Span;
+} LayerSpan;
 
 typedef struct {
     const Model *graph;
     const Profile *profile;
     Texts families;
     Traits *layers, *ops;
-    Span *spans;        /* by layer */
+    LayerSpan *spans;   /* by layer */
     double *free_calls; /* by op: those that no layer has taken */
     double passes;      /* through the model, in a table that marks no steps */
     bool

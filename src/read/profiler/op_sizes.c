@@ -29,7 +29,8 @@ static void size_conv(const OpName *op, const Shapes *shapes, OpSizes *sizes)
 static void size_product(const OpName *op, const Shapes *shapes, OpSizes *sizes)
 {
     bool linear = op_is(op, "linear fc dense"), bias_first = op_is(op, "addmm* baddbmm");
-    const Shape *weight = &shapes->of[1 + bias_first], *bias = &shapes->of[bias_first ? 0 : 2];
+    const TensorShape *weight = &shapes->of[1 + bias_first],
+                      *bias = &shapes->of[bias_first ? 0 : 2];
     sizes->input = shapes->of[bias_first];
     sizes->weight = *weight;
     bool layer = linear || op_is(op, "addmm*");
@@ -100,7 +101,7 @@ OpSizes op_sizes(const OpName *op, const Shapes *shapes)
     return sizes;
 }
 
-bool op_could_give(const OpSizes *conv, const Shape *output)
+bool op_could_give(const OpSizes *conv, const TensorShape *output)
 {
     return output->rank >= 3 && output->rank == conv->input.rank &&
            output->dims[0] == conv->batch && output->dims[1] == conv->fan_out;
@@ -114,7 +115,7 @@ double op_flops(const OpName *op, const OpSizes *sizes, double output)
         return 2 * shape_size(&sizes->input) * sizes->weights / sizes->fan_in;
     if (op->kind == OP_CONV)
         return 2 * output * sizes->weights / sizes->fan_out;
-    const Shape *query = &sizes->input;
+    const TensorShape *query = &sizes->input;
     if (op_is(op, "scaleddot*") && query->rank >= 3) /* taking the keys to be as many */
         return 4 * shape_size(query) * query->dims[query->rank - 2];
     return query->rank ? 0 : NAN;

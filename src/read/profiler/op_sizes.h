@@ -6,7 +6,7 @@
 #include "read/profiler/shapes.h"
 
 typedef struct {
-    Shape input, weight; /* the weight is the second factor of any product */
+    TensorShape input, weight; /* the weight is the second factor of any product */
     double fan_in, fan_out;
     double weights;    /* without the bias; 0 for an op that has none */
     double parameters; /* with it; 0 also where the weight may well be an activation */
@@ -16,7 +16,7 @@ typedef struct {
 
 OpSizes op_sizes(const OpName *op, const Shapes *shapes);
 /* Whether a convolution of these sizes could have given that tensor. */
-bool op_could_give(const OpSizes *conv, const Shape *output);
+bool op_could_give(const OpSizes *conv, const TensorShape *output);
 /* 2 per multiply-add in a product or a convolution, given its output; else 0. */
 double op_flops(const OpName *op, const OpSizes *sizes, double output);
 

@@ -7,19 +7,19 @@
 /* No tensor is larger, and products of a few such counts stay finite. */
 static const double MOST_ELEMENTS = 1e14;
 
-static Shape parse_dims(const char *at)
+static TensorShape parse_dims(const char *at)
 {
-    Shape shape = SCALAR;
+    TensorShape shape = SCALAR;
     for (at += strspn(at, "[ "); isdigit((unsigned char)*at); at += strspn(at, ", ")) {
         if (shape.rank == MAX_RANK)
-            return (Shape){0};
+            return (TensorShape){0};
         double dim = 0;
         while (isdigit((unsigned char)*at))
             dim = 10 * dim + (*at++ - '0');
         shape.dims[shape.rank++] = dim;
     }
     double elements = shape_size(&shape);
-    return *at == ']' && elements > 0 && elements <= MOST_ELEMENTS ? shape : (Shape){0};
+    return *at == ']' && elements > 0 && elements <= MOST_ELEMENTS ? shape : (TensorShape){0};
 }
 
 Shapes shapes_parse(const char *text)
@@ -34,12 +34,12 @@ Shapes shapes_parse(const char *text)
     return shapes;
 }
 
-double shape_size(const Shape *shape)
+double shape_size(const TensorShape *shape)
 {
     return shape->rank ? shape_elements(shape) : NAN;
 }
 
-Label shape_label(const Shape *shape)
+Label shape_label(const TensorShape *shape)
 {
     Label label = {""};
     for (int i = 0; i < shape->rank; i++)

@@ -9,14 +9,14 @@ enum { SHAPES_MOST_OPERANDS = 6 };
 
 /* Rank 0 is a scalar, something that is no tensor, or a shape that is unknown or was cut short. */
 typedef struct {
-    Shape of[SHAPES_MOST_OPERANDS];
+    TensorShape of[SHAPES_MOST_OPERANDS];
 } Shapes;
 
 /* Never fails; `text` may be NULL. A list of tensors stands as its first. */
 Shapes shapes_parse(const char *text);
 /* Its elements; NAN for rank 0. */
-double shape_size(const Shape *shape);
+double shape_size(const TensorShape *shape);
 /* "5x3x224x224", or "" for rank 0. */
-Label shape_label(const Shape *shape);
+Label shape_label(const TensorShape *shape);
 
 #endif

@@ -6,9 +6,9 @@
 #include <math.h>
 #include <string.h>
 
-static bool could_follow(const Group *group, const Shape *shape)
+static bool could_follow(const Group *group, const TensorShape *shape)
 {
-    const Shape *input = &group->sizes.input;
+    const TensorShape *input = &group->sizes.input;
     if (group->op.kind == OP_CONV)
         return op_could_give(&group->sizes, shape) && shape->dims[2] <= input->dims[2];
     return op_is(&group->op, "maxpool* avgpool* adaptive*") && input->rank > 2 && shape->rank > 1 &&
@@ -33,7 +33,7 @@ static double output_elements(const Groups *groups, const Group *group, bool *gu
         return shape_size(&group->output);
     double most = NAN, least = NAN, kept = kept_bytes(group->row);
     for (int i = 0; i < MIN(groups->group_count, MOST_COMPARED); i++) {
-        const Shape *shape = &groups->groups[i].sizes.input;
+        const TensorShape *shape = &groups->groups[i].sizes.input;
         if (!could_follow(group, shape) || 2 * shape_size(shape) > 1.01 * kept)
             continue;
         most = fmax(most, shape_size(shape));
@@ -96,7 +96,7 @@ static void tie_head(const Group *group, Profile *profile)
  * the loss. Otherwise rows are in order of first call. */
 static double likely_place(const Group *group, bool by_size)
 {
-    const Shape *input = &group->sizes.input;
+    const TensorShape *input = &group->sizes.input;
     if (group->op.kind == OP_EMBEDDING)
         return -INFINITY;
     if (group->op.kind == OP_LOSS || op_is(&group->op, "logsoftmax"))

@@ -20,7 +20,7 @@ static int family_of(Sorter *sorter, const char *name)
     int found = names_find(&sorter->families, name);
     if (found >= 0)
         return found;
-    APPEND(groups->families, groups->family_count, (Family){text_copy(name)});
+    APPEND(groups->families, groups->family_count, (RowFamily){text_copy(name)});
     found = groups->family_count - 1;
     return names_add(&sorter->families, groups->families[found].name, found);
 }
@@ -31,7 +31,7 @@ static char *key_of(const OpName *op, const OpSizes *sizes)
     if (op->kind == OP_LINEAR)
         return text_format("linear %g %g %g", sizes->output, sizes->fan_in, sizes->fan_out);
     bool by_weight = op->kind == OP_CONV || op->kind == OP_EMBEDDING;
-    Shape input = sizes->input, weight = by_weight ? sizes->weight : (Shape){0};
+    TensorShape input = sizes->input, weight = by_weight ? sizes->weight : (TensorShape){0};
     if (op->kind == OP_CONV && input.rank == 4 && input.dims[2] == 1) { /* conv1d, as it is run */
         input = shape_without(input, 2);
         weight = shape_without(weight, 2);
@@ -136,7 +136,7 @@ static void add_node(Sorter *sorter, const TableRow *row, Part part)
 {
     OpName op = op_name(op_accumulates(row->name) ? ACCUMULATE_FAMILY : row->name);
     int index = family_of(sorter, op.family.text);
-    Family *family = &sorter->groups->families[index];
+    RowFamily *family = &sorter->groups->families[index];
     *(part == PART_ENGINE ? &family->engine_ms : &family->node_ms) +=
         row_total_ms(row, sorter->groups->clock);
     *(part == PART_ENGINE ? &family->engine_calls : &family->node_calls) += row->calls;
@@ -259,7 +259,7 @@ Groups groups_of(const Table *table)
     return groups;
 }
 
-double family_backward_ms(const Family *family)
+double family_backward_ms(const RowFamily *family)
 {
     return fmax(family->engine_ms, fmax(family->node_ms, family->op_ms));
 }

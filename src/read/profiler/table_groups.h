@@ -33,7 +33,7 @@ typedef struct {
     double backward_op_ms; /* of the rows such as convolution_backward that have its shapes */
     double node_calls;     /* of the nodes whose gradient has its input's shape */
     double gradients;      /* stored for parameters of its weight's shape, or NAN */
-    Shape output;          /* if those rows tell it */
+    TensorShape output;    /* if those rows tell it */
 } Group;
 
 /* Backward shows at three depths, of which a table may have any. */
@@ -42,12 +42,12 @@ typedef struct {
     double engine_ms, node_ms, op_ms;
     double engine_calls, node_calls;
     bool guessed; /* `op_ms` holds a share of rows that forward has too */
-} Family;
+} RowFamily;
 
 typedef struct {
     Clock clock;
     Group *groups; /* in the table's order */
-    Family *families;
+    RowFamily *families;
     int group_count, family_count;
     double listed_ms; /* the rows' own times; NAN without that column */
     double optimizer_ms, data_ms, communication_ms;
@@ -57,7 +57,7 @@ typedef struct {
 
 /* Borrows the table. O(rows). */
 Groups groups_of(const Table *table);
-double family_backward_ms(const Family *family);
+double family_backward_ms(const RowFamily *family);
 void groups_free(Groups *groups);
 
 /* The family under which AccumulateGrad is counted. */

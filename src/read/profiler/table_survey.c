@@ -36,7 +36,7 @@ static void note_parameter(Survey *survey, const TableRow *row)
         row->calls;
 }
 
-double survey_gradients(const Survey *survey, const Shape *shape)
+double survey_gradients(const Survey *survey, const TensorShape *shape)
 {
     int index = names_find(&survey->parameter_shapes.index, shape_label(shape).text);
     return index < 0 || !shape->rank ? NAN : survey->gradients[index];

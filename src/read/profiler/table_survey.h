@@ -20,7 +20,7 @@ typedef struct {
 
 Survey survey_of(const Table *table);
 /* How many were stored for parameters of this shape, or NAN. */
-double survey_gradients(const Survey *survey, const Shape *shape);
+double survey_gradients(const Survey *survey, const TensorShape *shape);
 void survey_free(Survey *survey);
 
 /* Where a table has only one of these two columns, it serves for both. */

@@ -59,7 +59,7 @@ static void keep_forward_calls(Groups *groups, bool partial)
     Sum *sums = sum_families(groups);
     for (int i = 0; has_nodes && i < groups->group_count; i++) {
         Group *group = &groups->groups[i];
-        const Family *family = &groups->families[group->family];
+        const RowFamily *family = &groups->families[group->family];
         const Sum *sum = &sums[group->family];
         double nodes = fmax(family->engine_calls, family->node_calls);
         bool by_shape = !partial && 2 * sum->node_calls > nodes;
@@ -123,7 +123,7 @@ static double share_backward(const Groups *groups, Pass *backward)
         double share = group->ms <= 0 ? 0
                        : told         ? group->backward_op_ms / sum->backward_op_ms
                                       : group->ms / sum->forward_ms;
-        const Family *family = &groups->families[group->family];
+        const RowFamily *family = &groups->families[group->family];
         backward[i] = (Pass){share * family_backward_ms(family),
                              family->guessed || (!told && sum->count > 1), NAN, NAN};
     }
@@ -138,7 +138,7 @@ static double share_backward(const Groups *groups, Pass *backward)
 static void take_out_communication(Groups *groups)
 {
     for (int i = 0; i < groups->family_count; i++) {
-        Family *family = &groups->families[i];
+        RowFamily *family = &groups->families[i];
         if (text_equal(family->name, ACCUMULATE_FAMILY))
             family->engine_ms = fmax(family->engine_ms - groups->communication_ms, 0);
     }
@@ -152,22 +152,22 @@ static double limit_backward(Groups *groups, bool partial, double most_ms)
     for (int i = 0; i < groups->family_count; i++)
         engine_ms += groups->families[i].engine_ms;
     for (int i = 0; i < groups->family_count; i++) {
-        Family *family = &groups->families[i];
+        RowFamily *family = &groups->families[i];
         if (engine_ms > 0 && !partial)
             family->node_ms = family->op_ms = 0;
         all_ms += family_backward_ms(family);
     }
     for (int i = 0; i < groups->family_count; i++) {
-        Family *family = &groups->families[i];
+        RowFamily *family = &groups->families[i];
         double ms = family_backward_ms(family);
         if (!text_starts(family->name, "checkpointfunc"))
             continue;
-        *family = (Family){family->name, fmax(0, ms - (all_ms - ms))};
+        *family = (RowFamily){family->name, fmax(0, ms - (all_ms - ms))};
         all_ms += family->engine_ms - ms;
     }
     for (int i = 0; all_ms > most_ms && i < groups->family_count; i++) {
-        Family *family = &groups->families[i];
-        *family = (Family){family->name, family_backward_ms(family) * most_ms / all_ms};
+        RowFamily *family = &groups->families[i];
+        *family = (RowFamily){family->name, family_backward_ms(family) * most_ms / all_ms};
     }
     return fmin(all_ms, most_ms);
 }

@@ -35,7 +35,7 @@ static const char *text_of(const Builder *builder, int text)
     return text < 0 ? NULL : builder->trace->texts.all.items[text];
 }
 
-static Shape first_shape(const Builder *builder, const Event *event)
+static TensorShape first_shape(const Builder *builder, const Event *event)
 {
     return shapes_parse(text_of(builder, event->shapes)).of[0];
 }
@@ -49,7 +49,7 @@ static void note_node(Builder *builder, Site *site, const Call *call)
 {
     const Event *node = &builder->trace->events[call->event];
     if (op_accumulates(text_of(builder, node->name))) {
-        Shape shape = first_shape(builder, node);
+        TensorShape shape = first_shape(builder, node);
         site->parameters += fmax(shape_size(&shape), 0);
         site->parameter_bytes += fmax(shape_size(&shape), 0) * element_bytes(node);
         builder->has_gradients |= shape.rank > 0;
@@ -134,12 +134,12 @@ static void assign(Builder *builder)
 static double output_elements(const Builder *builder, const Site *site, const OpName *op,
                               const OpSizes *sizes)
 {
-    Shape gradient = site->gradient ? first_shape(builder, site->gradient) : (Shape){0};
+    TensorShape gradient = site->gradient ? first_shape(builder, site->gradient) : (TensorShape){0};
     if (!isnan(sizes->output) || (gradient.rank && !op_is(op, "split chunk unbind")))
         return isnan(sizes->output) ? shape_size(&gradient) : sizes->output;
     const Site *end = builder->sites + MIN(builder->count, site - builder->sites + MOST_SOUGHT);
     for (const Site *next = site + 1; next < end; next++) {
-        Shape input = first_shape(builder, next->event);
+        TensorShape input = first_shape(builder, next->event);
         if (op->kind == OP_CONV ? op_could_give(sizes, &input) : input.rank > 0)
             return shape_size(&input);
     }

@@ -9,7 +9,7 @@
 /* Fused attention computes the scores again. */
 static const double ATTENTION_BACKWARD_RATIO = 2.5;
 
-static double bytes_of(const Shape *shape)
+static double bytes_of(const TensorShape *shape)
 {
     return ELEMENT_BYTES * shape_elements(shape);
 }

@@ -5,33 +5,33 @@
 
 #include <math.h>
 
-static Shape first_stated(const Op *op, const char *const *names)
+static TensorShape first_stated(const Op *op, const char *const *names)
 {
-    Shape shape = {0};
+    TensorShape shape = {0};
     for (; *names && !shape.known; names++)
         shape = op_argument(op, *names);
     return shape;
 }
 
-Shape op_stated_data(const Op *op)
+TensorShape op_stated_data(const Op *op)
 {
     static const char *const names[] = {"input", "self", "mat1", "batch1", "query", NULL};
     /* With one operand, what such an operation saves is the other argument. */
     bool ambiguous = op->kind == KIND_BROADCAST && (op->operand_count != 2 || op->data != 0);
     return ambiguous || op->kind == KIND_UNKNOWN || op->kind == KIND_SCATTER ||
                    op->kind == KIND_EMBEDDING
-               ? (Shape){0}
+               ? (TensorShape){0}
                : first_stated(op, names);
 }
 
-Shape op_stated_factor(const Op *op)
+TensorShape op_stated_factor(const Op *op)
 {
     static const char *const names[] = {"weight", "mat2", "batch2", "key", NULL};
     return first_stated(op, names);
 }
 
 /* The largest weight behind an operand. */
-static Shape weight_shape(const Graph *graph, const Op *op, int operand)
+static TensorShape weight_shape(const Graph *graph, const Op *op, int operand)
 {
     const Op *producer = graph_producer(graph, op, operand);
     return producer ? producer->kernel : op->operands[operand].shape;
@@ -46,19 +46,20 @@ static void find_kernel(const Graph *graph, Op *op)
         return;
     }
     for (int o = 0; o < op->operand_count; o++) {
-        Shape shape = weight_shape(graph, op, o);
+        TensorShape shape = weight_shape(graph, op, o);
         if (shape_elements(&shape) >= shape_elements(&op->kernel))
             op->kernel = shape;
     }
     if (op->kind == KIND_TRANSPOSE)
         op->kernel = shape_swapped(op->kernel, -1, -2);
     if (op->data >= 0) { /* a product of two weights */
-        Shape left = weight_shape(graph, op, op->data), right = weight_shape(graph, op, op->factor);
+        TensorShape left = weight_shape(graph, op, op->data),
+                    right = weight_shape(graph, op, op->factor);
         op->kernel = shape_with(left, -1, shape_dim(&right, -1));
     }
 }
 
-static void state(const Graph *graph, const Op *op, int operand, Shape shape)
+static void state(const Graph *graph, const Op *op, int operand, TensorShape shape)
 {
     Op *producer = graph_producer(graph, op, operand);
     if (producer && shape.known && !producer->stated.known)
@@ -69,7 +70,7 @@ static void state_own_result(Op *op)
 {
     static const char *const results[] = {"result", "output", NULL};
     bool pools = op->kind == KIND_POOL || op->kind == KIND_ADAPTIVE_POOL;
-    Shape result = pools ? op_argument(op, "result1") : first_stated(op, results);
+    TensorShape result = pools ? op_argument(op, "result1") : first_stated(op, results);
     if (op->kind == KIND_RECURRENT)
         result = op_argument(op, "result0");
     if (op->kind == KIND_SAME && !result.known)
@@ -80,7 +81,7 @@ static void state_own_result(Op *op)
 
 static void state_arguments(Graph *graph, Op *op)
 {
-    Shape data = op_stated_data(op);
+    TensorShape data = op_stated_data(op);
     state(graph, op, op->of_weights && op->data < 0 ? 0 : op->data, data);
     if (op_is_product(op))
         state(graph, op, op->factor, op_stated_factor(op));
@@ -114,15 +115,15 @@ static bool keeps_shape(const Graph *graph, const Op *op)
     return op->kind == KIND_SAME || op->kind == KIND_CHANNEL_NORM || op->kind == KIND_FEATURE_NORM;
 }
 
-static Shape before_transposing(const Op *op)
+static TensorShape before_transposing(const Op *op)
 {
-    Shape order = label_numbers(op->label, "dims"), shape = op->stated;
+    TensorShape order = label_numbers(op->label, "dims"), shape = op->stated;
     if (label_has(op->label, "dim0"))
         return shape_swapped(shape, shape_axis(&shape, label_number(op->label, "dim0", 0, 0)),
                              shape_axis(&shape, label_number(op->label, "dim1", 0, 0)));
     for (int i = 0; i < order.rank; i++)
         shape = shape_with(shape, shape_axis(&shape, order.dims[i]), op->stated.dims[i]);
-    return order.known && order.rank == shape.rank ? shape : (Shape){0};
+    return order.known && order.rank == shape.rank ? shape : (TensorShape){0};
 }
 
 static void pass_shape_back(const Graph *graph, const Op *op)

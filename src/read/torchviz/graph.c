@@ -32,7 +32,7 @@ static bool is_accumulator(const DotNode *node)
     return text_starts(text_skip_space(node->label), "AccumulateGrad");
 }
 
-static bool check_node(const DotNode *node, const Shape *shape, Error *error)
+static bool check_node(const DotNode *node, const TensorShape *shape, Error *error)
 {
     if (!*node->label || text_equal(node->label, "\\N"))
         return fail(error, "an edge names the unknown node %.60s", node->id);
@@ -82,7 +82,7 @@ static void add_saved(const Builder *builder, const Node *node, Op *op)
 /* Cross-attention splits one weight into that of the queries and that of the keys and values. */
 static bool splits_projections(const Op *view, int uses)
 {
-    const Shape *shape = &view->operands[0].shape;
+    const TensorShape *shape = &view->operands[0].shape;
     return text_starts(view->name, "SplitWithSizes") && uses == 2 &&
            fmod(shape_dim(shape, 0), 3) == 0 &&
            (shape->rank == 1 || shape_dim(shape, 0) == 3 * shape_dim(shape, 1));
@@ -91,7 +91,7 @@ static bool splits_projections(const Op *view, int uses)
 static Operand folded(const Op *view, int uses)
 {
     Operand weight = view->operands[0];
-    Shape *shape = &weight.shape;
+    TensorShape *shape = &weight.shape;
     if (view->kind == KIND_TRANSPOSE && shape->rank <= 3) {
         *shape = shape_swapped(*shape, -1, -2);
         weight.transposed = !weight.transposed;
@@ -144,7 +144,7 @@ static void place_operation(Builder *builder, Node *node, const DotNode *dot)
 static void place_tensor(Builder *builder, Node *node, const DotNode *dot)
 {
     Graph *graph = builder->graph;
-    Shape shape = label_tensor_shape(dot->label);
+    TensorShape shape = label_tensor_shape(dot->label);
     if (node->source_count) {
         int op = builder->nodes[node->sources[0]].stands_for.op;
         if (op >= 0)
@@ -214,7 +214,7 @@ bool graph_build(DotGraph *dot, const char *file, Graph *graph, Error *error)
     bool ok = true;
     for (int i = 0; ok && i < dot->node_count; i++) {
         label_tidy(dot->nodes[i].label);
-        Shape shape = label_tensor_shape(dot->nodes[i].label);
+        TensorShape shape = label_tensor_shape(dot->nodes[i].label);
         builder.nodes[i].is_tensor = shape.known;
         ok = check_node(&dot->nodes[i], &shape, error) ||
              fail_at(error, "%s:%d", file, dot->nodes[i].line);
@@ -261,17 +261,17 @@ bool graph_is_weight(const Graph *graph, const Op *op, int operand)
     return producer ? producer->of_weights : !graph->leaves[op->operands[operand].leaf].is_input;
 }
 
-Shape op_argument(const Op *op, const char *name)
+TensorShape op_argument(const Op *op, const char *name)
 {
     for (int i = 0; i < op->saved_count; i++)
         if (text_equal(op->saved[i].name, name))
             return op->saved[i].shape;
     if (text_equal(op->label, op->name))
-        return (Shape){0};
-    Shape shape = label_numbers(op->label, label_of("%s_sym_sizes", name).text);
+        return (TensorShape){0};
+    TensorShape shape = label_numbers(op->label, label_of("%s_sym_sizes", name).text);
     shape = shape.known ? shape : label_numbers(op->label, label_of("%s_sizes", name).text);
     for (int i = 0; i < shape.rank; i++)
         if (shape.dims[i] < 0)
-            return (Shape){0};
+            return (TensorShape){0};
     return shape;
 }

@@ -11,21 +11,21 @@
 typedef struct {
     const char *id;
     char *name; /* or "" */
-    Shape shape;
+    TensorShape shape;
     bool is_input;
     int uses;
 } Leaf;
 
 /* Only arguments that need a gradient are in the graph: data and frozen weights are not. */
 typedef struct {
-    int op, leaf; /* one is -1 */
-    Shape shape;  /* of a leaf, as the operation sees it */
+    int op, leaf;      /* one is -1 */
+    TensorShape shape; /* of a leaf, as the operation sees it */
     bool transposed, reshaped;
 } Operand;
 
 typedef struct {
     char *name;
-    Shape shape;
+    TensorShape shape;
     int node; /* the same for each operation that saves this tensor */
 } Saved;
 
@@ -37,7 +37,7 @@ typedef enum {
 } Layout;
 
 typedef struct {
-    Shape shape;
+    TensorShape shape;
     Layout layout;
     bool exact;    /* the dimensions are the real ones, in their real order */
     bool permuted; /* an image whose channels may have been moved last */
@@ -61,8 +61,8 @@ typedef struct {
     int first_user;            /* or -1 */
 
     /* From facts_gather(), but `stated` also from the outputs that the file draws. */
-    Shape stated;                            /* its output, if the file tells */
-    Shape kernel;                            /* the shape of `factor` or of a frozen one */
+    TensorShape stated;                      /* its output, if the file tells */
+    TensorShape kernel;                      /* the shape of `factor` or of a frozen one */
     double wanted_channels, wanted_features; /* by the operations after it, or 0 */
     bool transposed;
 
@@ -70,8 +70,8 @@ typedef struct {
 
     /* From inference_run(). */
     Value in, out;
-    Shape second; /* the other side of a product */
-    double flops; /* NAN where a weight is missing */
+    TensorShape second; /* the other side of a product */
+    double flops;       /* NAN where a weight is missing */
 } Op;
 
 typedef struct {
@@ -93,17 +93,17 @@ Op *graph_producer(const Graph *graph, const Op *op, int operand);
 /* Whether an operand is a parameter or is computed from parameters alone. */
 bool graph_is_weight(const Graph *graph, const Op *op, int operand);
 /* The shape of the argument of this name, if a saved tensor or an attribute gives it. */
-Shape op_argument(const Op *op, const char *name);
+TensorShape op_argument(const Op *op, const char *name);
 
 /* The passes, in their order. */
 
 /* Tells inputs from parameters, and data from weights. `input_shape` may be unknown. */
-void roles_assign(Graph *graph, const Shape *input_shape);
+void roles_assign(Graph *graph, const TensorShape *input_shape);
 /* Spreads the shapes that the file states, and the widths that weights call for. */
 void facts_gather(Graph *graph);
 /* What the file states of the `data` or the `factor` argument. */
-Shape op_stated_data(const Op *op);
-Shape op_stated_factor(const Op *op);
+TensorShape op_stated_data(const Op *op);
+TensorShape op_stated_factor(const Op *op);
 /* Of a convolution; 1 unless the file says. */
 double op_groups(const Op *op);
 /* The width of data that the weights of an operation call for, or 0. */

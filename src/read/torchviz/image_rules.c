@@ -10,9 +10,9 @@ typedef struct {
     double size, stride, padding, dilation;
 } Window;
 
-static Shape square_image(double batch, double channels, double pixels, int rank)
+static TensorShape square_image(double batch, double channels, double pixels, int rank)
 {
-    Shape shape = SHAPE(batch, channels);
+    TensorShape shape = SHAPE(batch, channels);
     while (shape.rank < rank)
         shape = shape_inserted(shape, -1, fmax(1, round(pow(pixels, 1.0 / (rank - 2)))));
     return shape;
@@ -21,7 +21,7 @@ static Shape square_image(double batch, double channels, double pixels, int rank
 /* Undoes a view whose shape is not stated. */
 static Value as_image(Value value, double channels, int rank)
 {
-    const Shape *shape = &value.shape;
+    const TensorShape *shape = &value.shape;
     if (shape->rank == rank && (value.exact || value.layout == LAYOUT_IMAGE))
         return (Value){*shape, LAYOUT_IMAGE, value.exact};
     double pixels = shape_elements_from(shape, 1) / fmax(channels, 1);
@@ -90,9 +90,9 @@ Value rule_convolution(Inference *inference, Op *op)
             inference_misfit(inference, op, 2);
         *side = is_stated ? stated_side(op, axis, *side) : guessed_side(inference, op, axis, *side);
     }
-    const Shape *swept = op->transposed     ? &op->in.shape
-                         : op->stated.known ? &op->stated
-                                            : &out.shape;
+    const TensorShape *swept = op->transposed     ? &op->in.shape
+                               : op->stated.known ? &op->stated
+                                                  : &out.shape;
     op->second = op->kernel;
     op->flops = has_kernel ? 2 * shape_elements(swept) * shape_elements_from(&op->kernel, 1) : NAN;
     inference->guesses[GUESS_FROZEN] += !has_kernel;
@@ -101,7 +101,7 @@ Value rule_convolution(Inference *inference, Op *op)
 
 Value rule_pool(Inference *inference, Op *op)
 {
-    Shape sizes = label_numbers(op->label, "kernel_size");
+    TensorShape sizes = label_numbers(op->label, "kernel_size");
     Value out = op->in;
     int axes = sizes.rank > 1 ? sizes.rank : out.shape.rank - 2;
     for (int axis = 0; axis < axes; axis++) {
@@ -125,7 +125,7 @@ static double wanted_pixels(const Op *op, double channels, double otherwise)
 Value rule_adaptive_pool(Inference *inference, Op *op)
 {
     (void)inference;
-    const Shape *in = &op->in.shape;
+    const TensorShape *in = &op->in.shape;
     double channels = shape_dim(in, 1);
     return (Value){
         square_image(shape_dim(in, 0), channels, wanted_pixels(op, channels, 1), in->rank),
@@ -141,7 +141,7 @@ static Value scaled(Value value, double factor)
 
 Value rule_upsample(Inference *inference, Op *op)
 {
-    Shape sizes = label_numbers(op->label, "output_size");
+    TensorShape sizes = label_numbers(op->label, "output_size");
     if (!sizes.rank)
         return inference_guess(inference, op, GUESS_WINDOW, scaled(op->in, 2));
     Value out = op->in;
@@ -166,7 +166,7 @@ Value rule_pixel_shuffle(Inference *inference, Op *op)
 Value rule_pad(Inference *inference, Op *op)
 {
     (void)inference;
-    Shape pads = label_numbers(op->label, label_has(op->label, "pad") ? "pad" : "padding");
+    TensorShape pads = label_numbers(op->label, label_has(op->label, "pad") ? "pad" : "padding");
     Value out = op->in;
     for (int i = 0; i < pads.rank; i++) {
         int axis = -1 - i / 2;

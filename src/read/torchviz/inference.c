@@ -55,10 +55,11 @@ static Rule *const rules[KIND_COUNT] = {
 
 Value value_as_rows(Value value)
 {
-    const Shape *shape = &value.shape;
+    const TensorShape *shape = &value.shape;
     if (value.layout != LAYOUT_IMAGE)
         return value;
-    Shape rows = SHAPE(shape_dim(shape, 0), shape_elements_from(shape, 2), shape_dim(shape, 1));
+    TensorShape rows =
+        SHAPE(shape_dim(shape, 0), shape_elements_from(shape, 2), shape_dim(shape, 1));
     return (Value){rows.dims[1] == 1 ? shape_without(rows, 1) : rows};
 }
 
@@ -103,9 +104,9 @@ Value inference_operand(const Inference *inference, const Op *op, int operand)
 }
 
 /* If the first layers are frozen, the first that is drawn sees a smaller and wider image. */
-static Shape source_image(const Inference *inference, const Op *op, double channels)
+static TensorShape source_image(const Inference *inference, const Op *op, double channels)
 {
-    const Shape *given = &inference->given;
+    const TensorShape *given = &inference->given;
     int rank = op->kernel.rank >= 3 ? op->kernel.rank : given->rank >= 3 ? given->rank : 4;
     if (given->rank == rank && (!channels || given->dims[1] == channels))
         return *given;
@@ -113,7 +114,7 @@ static Shape source_image(const Inference *inference, const Op *op, double chann
     if (op->kind == KIND_CHANNEL_NORM && shrunk == 4) /* of the stem, before its pool */
         shrunk = 2;
     double side = inference->side / shrunk / (rank > 4 ? VOLUME_SHRINKAGE : 1);
-    Shape shape = SHAPE(inference->batch, channels ? channels : USUAL_CHANNELS);
+    TensorShape shape = SHAPE(inference->batch, channels ? channels : USUAL_CHANNELS);
     while (shape.rank < rank)
         shape = shape_inserted(shape, -1, op->transposed ? 1 : ceil(side));
     return shape;
@@ -126,17 +127,17 @@ static bool is_in_loop(const Graph *graph, const Op *op)
     return leaf >= 0 && graph->leaves[leaf].uses > 3;
 }
 
-static Shape source_rows(const Inference *inference, const Op *op, double features)
+static TensorShape source_rows(const Inference *inference, const Op *op, double features)
 {
-    const Shape *given = &inference->given;
+    const TensorShape *given = &inference->given;
     if (op->kind == KIND_EMBEDDING) {
-        Shape rows = SHAPE(inference->batch);
+        TensorShape rows = SHAPE(inference->batch);
         return inference->positions ? shape_inserted(rows, 1, inference->positions) : rows;
     }
     if (given->rank >= 2 && (!features || shape_dim(given, -1) == features ||
                              shape_elements_from(given, 1) == features))
         return *given;
-    Shape rows = SHAPE(inference->batch, fmax(features, 1));
+    TensorShape rows = SHAPE(inference->batch, fmax(features, 1));
     return inference->positions && !is_in_loop(inference->graph, op)
                ? shape_inserted(rows, 1, inference->positions)
                : rows;
@@ -148,8 +149,9 @@ static Value source_of(Inference *inference, const Op *op)
     bool convolves = op->kind == KIND_CONVOLUTION;
     bool is_image = convolves || (op->kind == KIND_CHANNEL_NORM && !op->wanted_features);
     double features = op->kind == KIND_CHANNEL_NORM ? op_wants_channels(op) : op_wants_features(op);
-    Shape shape = is_image ? source_image(inference, op, op_wants_channels(op))
-                           : source_rows(inference, op, features ? features : op->wanted_features);
+    TensorShape shape = is_image
+                            ? source_image(inference, op, op_wants_channels(op))
+                            : source_rows(inference, op, features ? features : op->wanted_features);
     bool as_given = shape_equal(&shape, &inference->given);
     inference->given_was_used |= as_given;
     inference->side_was_used |= is_image && !as_given;
@@ -160,7 +162,7 @@ static Value source_of(Inference *inference, const Op *op)
                    as_given || (is_image && inference->graph->has_inner_shapes)};
 }
 
-static Value as_stated(Value inferred, const Shape *stated)
+static Value as_stated(Value inferred, const TensorShape *stated)
 {
     if (inferred.layout == LAYOUT_IMAGE && stated->rank != inferred.shape.rank &&
         shape_dim(stated, 1) != shape_dim(&inferred.shape, 1))
@@ -174,7 +176,8 @@ static Value as_stated(Value inferred, const Shape *stated)
 
 static Value data_of(Inference *inference, const Op *op)
 {
-    Shape stated = op->kind == KIND_EMBEDDING ? op_argument(op, "indices") : op_stated_data(op);
+    TensorShape stated =
+        op->kind == KIND_EMBEDDING ? op_argument(op, "indices") : op_stated_data(op);
     int operand = op->of_weights && op->data < 0 ? 0 : op->data;
     /* In x @ W, x is data even if only a weight was seen to go into it. */
     if (!op->of_weights && graph_is_weight(inference->graph, op, operand) &&
@@ -204,7 +207,7 @@ static bool tells_of_input(const Op *op)
 static void infer(Inference *inference, Op *op)
 {
     op->flops = 0;
-    op->second = (Shape){0};
+    op->second = (TensorShape){0};
     op->in = data_of(inference, op);
     op->out = rules[op->kind](inference, op);
     if (!op->stated.known)

@@ -17,7 +17,7 @@ typedef enum {
 typedef struct {
     Graph *graph;
     /* What is supposed. */
-    Shape given; /* by the user, or unknown */
+    TensorShape given; /* by the user, or unknown */
     double batch;
     double positions; /* of a sequence; 0 if the data is none */
     double side;      /* of an image */
@@ -25,7 +25,7 @@ typedef struct {
     bool unpadded;    /* convolutions have no padding, rather than keeping the size */
     /* What came of it. */
     int guesses[GUESS_COUNT]; /* the number of operations that rest on each */
-    Shape first_guessed_input;
+    TensorShape first_guessed_input;
     bool given_was_used, side_was_used;
     int misfits; /* places where a size is not what a weight or the file says */
     const Op *first_misfit;
@@ -34,7 +34,7 @@ typedef struct {
 
 /* Tries likely input sizes and strides, and leaves the graph with those that fit it best.
  * It needs an operation; `given` may be unknown, and `batch` 0. */
-Inference inference_search(Graph *graph, const Shape *given, int batch);
+Inference inference_search(Graph *graph, const TensorShape *given, int batch);
 /* One try. */
 void inference_run(Inference *inference);
 

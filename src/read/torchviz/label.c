@@ -14,13 +14,13 @@ void label_tidy(char *label)
             at[0] = at[1] = ' ';
 }
 
-Shape label_tensor_shape(const char *label)
+TensorShape label_tensor_shape(const char *label)
 {
     const char *open = strrchr(label, '('), *end = "";
     if (!open || strstr(label, RULE))
-        return (Shape){0};
-    Shape shape = shape_parse(open, &end);
-    return *text_skip_space(end) ? (Shape){0} : shape;
+        return (TensorShape){0};
+    TensorShape shape = shape_parse(open, &end);
+    return *text_skip_space(end) ? (TensorShape){0} : shape;
 }
 
 char *label_tensor_name(const char *label)
@@ -48,14 +48,14 @@ static const char *value_of(const char *label, const char *key)
     return "";
 }
 
-Shape label_numbers(const char *label, const char *key)
+TensorShape label_numbers(const char *label, const char *key)
 {
     return shape_parse(value_of(label, key), NULL);
 }
 
 double label_number(const char *label, const char *key, int index, double otherwise)
 {
-    Shape numbers = label_numbers(label, key);
+    TensorShape numbers = label_numbers(label, key);
     return numbers.rank ? numbers.dims[index < numbers.rank ? index : 0] : otherwise;
 }
 

@@ -7,13 +7,13 @@
 /* Turns each written \n, \l and \r into white space. */
 void label_tidy(char *label);
 /* The shape in a tensor's label, "NAME (5, 3)"; unknown for any other label. */
-Shape label_tensor_shape(const char *label);
+TensorShape label_tensor_shape(const char *label);
 /* The name of a tensor or of an operator. The caller frees it. */
 char *label_tensor_name(const char *label);
 char *label_operator_name(const char *label);
 
 /* The value of an attribute of show_attrs as a list of numbers; unknown if it is no such thing. */
-Shape label_numbers(const char *label, const char *key);
+TensorShape label_numbers(const char *label, const char *key);
 /* The one at `index`, or the only one. */
 double label_number(const char *label, const char *key, int index, double otherwise);
 bool label_has(const char *label, const char *key);

@@ -60,23 +60,23 @@ static void name_layer(Layer *layer, const Op *op, const Leaf *parameter, bool i
     free(title);
 }
 
-static void add_shape(Buffer *list, Shape shape)
+static void add_shape(Buffer *list, TensorShape shape)
 {
     buffer_puts(list, list->length ? ", [" : "[[");
     shape_write(list, &shape, ", ");
     buffer_putc(list, ']');
 }
 
-static Shape shape_of(const Inference *inference, const Op *op, int operand)
+static TensorShape shape_of(const Inference *inference, const Op *op, int operand)
 {
-    return operand >= 0 ? inference_operand(inference, op, operand).shape : (Shape){0};
+    return operand >= 0 ? inference_operand(inference, op, operand).shape : (TensorShape){0};
 }
 
 static void add_product_shapes(Buffer *list, const Inference *inference, const Op *op)
 {
-    Shape left = op->second.known ? op->in.shape : (Shape){0};
+    TensorShape left = op->second.known ? op->in.shape : (TensorShape){0};
     if (op->kind == KIND_MATMUL && left.rank > 2) {
-        Shape rows = shape_without(left, -1);
+        TensorShape rows = shape_without(left, -1);
         left = SHAPE(shape_elements(&rows), shape_dim(&left, -1));
     }
     if (op->is->traits & HAS_BIAS)

@@ -8,7 +8,7 @@ enum { USUAL_HEAD_WIDTH = 64, MOST_PIXELS_ATTENDED = 2048, USUAL_WINDOW_PIXELS =
 /* An image may also be read along its last axis, or a column at a time. */
 static bool divides_into_rows(const Value *value, double features)
 {
-    const Shape *shape = &value->shape;
+    const TensorShape *shape = &value->shape;
     if (value->layout != LAYOUT_IMAGE)
         return fmod(shape_elements_from(shape, 1), features) == 0;
     if (shape->rank == 3)
@@ -20,7 +20,7 @@ static bool divides_into_rows(const Value *value, double features)
 static Value as_rows_of(Inference *inference, const Op *op, double features)
 {
     Value value = op->in;
-    const Shape *shape = &value.shape;
+    const TensorShape *shape = &value.shape;
     bool is_image = value.layout == LAYOUT_IMAGE;
     if (shape_dim(shape, -1) == features && (value.exact || !is_image))
         return (Value){*shape, LAYOUT_ROWS, value.exact};
@@ -42,7 +42,7 @@ static Value as_rows_of(Inference *inference, const Op *op, double features)
     return (Value){shape_with(*shape, -1, features)};
 }
 
-static Value times_matrix(Inference *inference, Op *op, Shape matrix)
+static Value times_matrix(Inference *inference, Op *op, TensorShape matrix)
 {
     if (matrix.rank < 2)
         matrix = shape_inserted(matrix, -1, 1);
@@ -107,7 +107,7 @@ Value rule_product(Inference *inference, Op *op)
         shape_dim(&right.shape, -2) == shape_dim(&op->in.shape, -1))
         return times_matrix(inference, op, right.shape);
     if (graph_is_weight(graph, op, op->data) && op->factor >= 0) { /* W @ x */
-        Shape matrix = shape_swapped(op->in.shape, -1, -2);
+        TensorShape matrix = shape_swapped(op->in.shape, -1, -2);
         op->in = right;
         return times_matrix(inference, op, matrix);
     }
@@ -123,7 +123,7 @@ Value rule_dense(Inference *inference, Op *op)
     double elements = 0, width = 0;
     int matrices = 0;
     for (int o = 0; o < op->operand_count; o++) {
-        const Shape *shape = &op->operands[o].shape;
+        const TensorShape *shape = &op->operands[o].shape;
         if (shape->rank != 2 || !graph_is_weight(inference->graph, op, o))
             continue;
         elements += shape_elements(shape);

@@ -32,8 +32,8 @@ static bool named_like_an_input(const char *name)
 }
 
 /* Whether the leaf that is an operation's first argument is data that was given requires_grad. */
-static bool looks_like_input(const Op *op, int first, const Leaf *leaf, const Shape *input_shape,
-                             bool most_are_named)
+static bool looks_like_input(const Op *op, int first, const Leaf *leaf,
+                             const TensorShape *input_shape, bool most_are_named)
 {
     if (strchr(leaf->name, '.') || strcasestr(leaf->name, "weight") ||
         strcasestr(leaf->name, "bias") || op->kind == KIND_EMBEDDING || leaf->shape.rank < 2)
@@ -49,7 +49,7 @@ static bool looks_like_input(const Op *op, int first, const Leaf *leaf, const Sh
     return shape_equal(&leaf->shape, input_shape) || (has_weights && leaf->shape.rank >= 3);
 }
 
-static void find_inputs(Graph *graph, const Shape *input_shape)
+static void find_inputs(Graph *graph, const TensorShape *input_shape)
 {
     int named = 0;
     for (int i = 0; i < graph->leaf_count; i++)
@@ -130,7 +130,7 @@ static void count_uses(Graph *graph, int index)
     }
 }
 
-void roles_assign(Graph *graph, const Shape *input_shape)
+void roles_assign(Graph *graph, const TensorShape *input_shape)
 {
     find_inputs(graph, input_shape);
     for (int i = 0; i < graph->op_count; i++) {

@@ -17,8 +17,8 @@ static const double USUAL_SIDES[] = {224, 32, 28, 64, 128, 256, 299, 84};
 typedef struct {
     bool has_sequences, has_images, has_tokens;
     double vocabulary;
-    Shape first; /* the first shape of data that the file has, in the graph's order */
-    Shape last;
+    TensorShape first; /* the first shape of data that the file has, in the graph's order */
+    TensorShape last;
 } Survey;
 
 static Survey survey_of(const Graph *graph)
@@ -39,7 +39,7 @@ static Survey survey_of(const Graph *graph)
             survey.has_tokens = true;
             survey.vocabulary = fmax(survey.vocabulary, shape_dim(&op->kernel, 0));
         }
-        Shape data = op->data < 0 && !op->of_weights ? op_stated_data(op) : (Shape){0};
+        TensorShape data = op->data < 0 && !op->of_weights ? op_stated_data(op) : (TensorShape){0};
         if (!survey.first.known && !op->of_weights)
             survey.first = data.rank >= 3 ? data : op->stated.rank >= 2 ? op->stated : survey.first;
         if (op->stated.rank >= 2)
@@ -51,7 +51,7 @@ static Survey survey_of(const Graph *graph)
 /* The batch and the positions, as far as the file's own shapes show them. */
 static void suppose_from_file(Inference *inference, const Survey *survey)
 {
-    Shape clue = survey->first, swapped = shape_swapped(survey->last, 0, 1);
+    TensorShape clue = survey->first, swapped = shape_swapped(survey->last, 0, 1);
     /* An output that is drawn both ways round does not say which is the batch. */
     if (clue.rank == 3 && shape_equal(&clue, &swapped) && clue.dims[0] > clue.dims[1])
         clue = survey->last;
@@ -71,10 +71,10 @@ static void suppose_from_file(Inference *inference, const Survey *survey)
         inference->positions = USUAL_POSITIONS;
 }
 
-static void suppose_from_user(Inference *inference, const Survey *survey, const Shape *given,
+static void suppose_from_user(Inference *inference, const Survey *survey, const TensorShape *given,
                               int batch)
 {
-    Shape shape = *given;
+    TensorShape shape = *given;
     /* torchsummary's habit of leaving the batch out. */
     for (int i = 0; i < inference->graph->op_count && shape.known; i++) {
         const Op *op = &inference->graph->ops[i];
@@ -97,7 +97,7 @@ static void suppose_from_user(Inference *inference, const Survey *survey, const 
 static void forget_outputs(Graph *graph)
 {
     for (int i = 0; i < graph->op_count; i++)
-        graph->ops[i].stated = (Shape){0};
+        graph->ops[i].stated = (TensorShape){0};
 }
 
 typedef struct {
@@ -172,7 +172,7 @@ static double evident_side(const Inference *start)
     return resizes && !graph->has_inner_shapes ? shape_dim(&last->stated, -1) : 0;
 }
 
-Inference inference_search(Graph *graph, const Shape *given, int batch)
+Inference inference_search(Graph *graph, const TensorShape *given, int batch)
 {
     Survey survey = survey_of(graph);
     Inference file = {graph, .of_pixels = survey.has_images && !survey.has_tokens};

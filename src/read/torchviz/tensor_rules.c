@@ -16,11 +16,11 @@ static Value inexact(Value value)
 /* The axis that an attribute names, or -1. It means nothing unless the shape is exact. */
 static int stated_axis(const Op *op, const char *key)
 {
-    Shape axis = label_numbers(op->label, key);
+    TensorShape axis = label_numbers(op->label, key);
     return op->in.exact && axis.rank == 1 ? shape_axis(&op->in.shape, axis.dims[0]) : -1;
 }
 
-static Value with_shape(Value value, Shape shape)
+static Value with_shape(Value value, TensorShape shape)
 {
     value.shape = shape;
     return value;
@@ -28,7 +28,7 @@ static Value with_shape(Value value, Shape shape)
 
 static Value combined(Value a, Value b)
 {
-    Shape both = a.exact && b.exact ? shape_broadcast(&a.shape, &b.shape) : (Shape){0};
+    TensorShape both = a.exact && b.exact ? shape_broadcast(&a.shape, &b.shape) : (TensorShape){0};
     double excess = shape_elements(&b.shape) - shape_elements(&a.shape);
     Value larger =
         excess > 0 || (excess == 0 && !a.exact && (b.exact || b.layout == LAYOUT_IMAGE)) ? b : a;
@@ -45,7 +45,7 @@ static Value as_sequence(Value value)
 /* A table of positions that is added says how many there are. */
 static void check_positions(Inference *inference, const Op *op, Value table)
 {
-    Shape data = as_sequence(op->in).shape;
+    TensorShape data = as_sequence(op->in).shape;
     if (op->kind == KIND_ADD && table.exact && !op->in.exact && table.shape.rank == 3 &&
         data.rank == 3 && table.shape.dims[2] == data.dims[2] && table.shape.dims[1] > 1 &&
         table.shape.dims[1] != data.dims[1])
@@ -62,7 +62,7 @@ Value rule_broadcast(Inference *inference, Op *op)
         else
             check_positions(inference, op, operand);
     }
-    Shape other = op_argument(op, "other");
+    TensorShape other = op_argument(op, "other");
     if (other.known && out.exact)
         out = combined(out, (Value){other, out.layout, true});
     return op->kind == KIND_UNKNOWN ? inexact(out) : out;
@@ -88,7 +88,7 @@ static Value guess_reduction(const Op *op)
 
 Value rule_reduce(Inference *inference, Op *op)
 {
-    Shape axes = label_numbers(op->label, "dim");
+    TensorShape axes = label_numbers(op->label, "dim");
     if (!op->in.exact || !axes.rank) {
         bool is_total = op->in.exact && label_has(op->label, "self_sym_numel") && !axes.known;
         return is_total ? (Value){SCALAR, .exact = true}
@@ -113,7 +113,7 @@ Value rule_transpose(Inference *inference, Op *op)
 {
     (void)inference;
     Value out = op->in;
-    Shape order = label_numbers(op->label, "dims");
+    TensorShape order = label_numbers(op->label, "dims");
     if (stated_axis(op, "dim0") >= 0 && stated_axis(op, "dim1") >= 0)
         out.shape = shape_swapped(out.shape, stated_axis(op, "dim0"), stated_axis(op, "dim1"));
     else if (out.exact && order.rank && order.rank == out.shape.rank)
@@ -167,7 +167,7 @@ Value rule_split(Inference *inference, Op *op)
 /* One of `parts` tensors that are taken from the same. */
 static Value guess_part(Value whole, int parts)
 {
-    const Shape *shape = &whole.shape;
+    const TensorShape *shape = &whole.shape;
     if (parts > 1 && parts <= MOST_FUSED_PARTS &&
         fmod(shape_dim(shape, value_width_axis(&whole)), parts) == 0)
         return divided(whole, value_width_axis(&whole), parts);
@@ -232,7 +232,7 @@ static Value guess_concatenation(const Inference *inference, const Op *op)
     Value out = op->in;
     double each = 0, tokens = 0;
     for (int o = 0; o < op->operand_count; o++) {
-        Shape shape = inference_operand(inference, op, o).shape;
+        TensorShape shape = inference_operand(inference, op, o).shape;
         if (graph_is_weight(inference->graph, op, o) && !op->of_weights)
             tokens += shape_elements(&shape);
         else
@@ -271,6 +271,7 @@ Value rule_stack(Inference *inference, Op *op)
     bool is_stated = op->in.exact && label_has(op->label, "dim");
     /* The steps of a loop become the positions of a sequence. */
     int usual = op->in.shape.rank == 2 && op->in.shape.dims[0] == inference->batch;
-    Shape shape = shape_inserted(op->in.shape, is_stated ? new_axis(op) : usual, op->operand_count);
+    TensorShape shape =
+        shape_inserted(op->in.shape, is_stated ? new_axis(op) : usual, op->operand_count);
     return (Value){shape, LAYOUT_ROWS, is_stated};
 }

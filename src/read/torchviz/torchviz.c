@@ -19,10 +19,10 @@ static bool recognises(const char *text)
                      (strstr(start, "lightblue") && strstr(start, "ranksep")));
 }
 
-static Shape given_shape(const Settings *settings)
+static TensorShape given_shape(const Settings *settings)
 {
     Counts counts = counts_of(settings->input_shape);
-    Shape shape = {.known = counts.count > 0};
+    TensorShape shape = {.known = counts.count > 0};
     for (int i = 0; i < counts.count; i++)
         shape = shape_inserted(shape, -1, counts.items[i]);
     free(counts.items);
@@ -127,7 +127,7 @@ static bool build_model(Graph *graph, Reading *reading, Error *error)
                     "%s: the graph has no operations; call make_dot() on an output that needs a "
                     "gradient, not one that is detached or made under no_grad()",
                     reading->name);
-    Shape given = given_shape(reading->settings);
+    TensorShape given = given_shape(reading->settings);
     roles_assign(graph, &given);
     facts_gather(graph);
     Inference inference = inference_search(graph, &given, reading->settings->profile_batch);

@@ -1,4 +1,4 @@
-"""Time stagecut and Python's json.load on one large trace: bench_trace.py STAGECUT [MEGABYTES].
+"""Time stagecut and Python's json.load on one large trace: large_trace.py STAGECUT [MEGABYTES].
 
 The trace is made up, in torch.profiler's layout: training steps of a stack of linear layers on a
 GPU. Times are CPU seconds, the least of three runs; memory is the peak resident size.
