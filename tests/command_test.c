@@ -169,7 +169,8 @@ static void gains_are_over_the_targets_default(void **state)
     assert_contains(run("example:llama3-8b --split 20,14 -c 'set target megatron'").out,
                     "% on the default");
     assert_contains(
-        run("example:llama3-8b --target megatron --layout 'Et*20|t*12L' --optimize").out,
+        run("example:llama3-8b --target megatron --layout 'Et*20|t*12L' --memory 200GB --optimize")
+            .out,
         "% on the start");
 }
 
