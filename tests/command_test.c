@@ -198,12 +198,13 @@ static void explains_from_the_model(void **state)
 
 static void compares_and_sweeps(void **state)
 {
-    const char *table = run("--bandwidth 10Gb/s -c 'keep first' -c 'even 2' -c compare").out;
+    const char *table =
+        run("--bandwidth 10Gb/s --time-limit 600 -c 'keep first' -c 'even 2' -c compare").out;
     assert_contains(table, "first               13.0");
     assert_contains(table, "optimum             25.1");
     assert_contains(table, "data parallel       4.99");
     assert_contains(table, "one GPU             6.93");
-    table = run("--bandwidth 10Gb/s -c 'sweep gpus 4,16'").out;
+    table = run("--bandwidth 10Gb/s --time-limit 600 -c 'sweep gpus 4,16'").out;
     assert_contains(table, " 25.1 ");
     assert_contains(table, " 75.6 ");
     assert_contains(run("--schedule 1f1b -c 'sweep microbatches 2 64' -c 'adopt 2' --report").out,

@@ -106,8 +106,9 @@ static void holds_the_global_batch(void **state)
 
 static void names_the_cheapest_remedy(void **state)
 {
-    const char *activations = keep(
-        text_format("%s --reserve 0 --straight --gpus 2 --optimize", chain("1 1 1 1", "1,0,1e9")));
+    const char *activations =
+        keep(text_format("%s --reserve 0 --straight --gpus 2 --optimize --time-limit 600",
+                         chain("1 1 1 1", "1,0,1e9")));
     Run ran = run("%s --memory 2.5GB --schedule gpipe --microbatches 4", activations);
     assert_int_equal(ran.status, 3);
     assert_contains(ran.err, "no plan fits: stage ");
@@ -115,7 +116,7 @@ static void names_the_cheapest_remedy(void **state)
     assert_contains(ran.err, "--recompute full");
     assert_contains(run("%s --memory 1.5GB --profile-batch 8", activations).err,
                     "--microbatch-size 2");
-    const char *weights = chain("1 1 1 1", "0,1e9,0");
+    const char *weights = keep(text_format("%s --time-limit 600", chain("1 1 1 1", "0,1e9,0")));
     assert_contains(run("%s --memory 3.5GB --reserve 0 --gpus 2 --optimize", weights).err,
                     "more GPUs (--gpus 4");
     assert_contains(run("%s --memory 1000B --reserve 0 --gpus 2 --optimize", weights).err,
@@ -133,7 +134,8 @@ static void the_flags_of_a_remedy_make_it_fit(void **state)
         "example:llama3-70b --gpus 4 --microbatches 8 --global-batch 8",
         "example:resnet18 --memory 4GB --replicas 1,1"};
     for (int i = 0; i < COUNT_OF(cases); i++) {
-        const char *said = run("%s --json", cases[i]).err, *flags = strrchr(said, '(');
+        const char *said = run("%s --json --time-limit 600", cases[i]).err,
+                   *flags = strrchr(said, '(');
         if (!flags)
             fail_test("%s: %s", cases[i], said);
         Run again = run("%s %.*s --json", cases[i], (int)strcspn(flags + 1, ")"), flags + 1);

@@ -8,7 +8,8 @@
 
 #include <string.h>
 
-static const double YARDSTICK_LIMIT_S = 0.5;
+/* Of the time limit, for the optimum in a comparison. */
+static const double YARDSTICK_SHARE = 0.25;
 
 static Request request_for(const Shell *shell, const Trial *now)
 {
@@ -117,7 +118,7 @@ bool command_compare(Shell *shell, const char *argument, Error *error)
     if (trial_predict(&trial, now.model, &loose, &state->start, NULL))
         trials_add(&trials, &trial, "start");
     Request request = request_for(shell, &now);
-    request.time_limit_s = MIN(request.time_limit_s, YARDSTICK_LIMIT_S);
+    request.time_limit_s *= YARDSTICK_SHARE;
     trials_add_yardsticks(&trials, &request, &now);
     trial_free(&now);
     show_table(shell, TABLE_COMPARE, trials);

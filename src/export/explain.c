@@ -8,7 +8,8 @@
 #include <math.h>
 
 enum { MOST_CUTS = 16 };
-static const double LIMIT_EACH_S = 0.1;
+/* Of the time limit, for each new set of cuts. */
+static const double SHARE_EACH = 0.05;
 
 /* In ms for a step or, where there is none, for a micro-batch. */
 static Label share_label(const Prediction *prediction, double share_ms)
@@ -126,7 +127,9 @@ static void try_hardware(const Study *study, const char *what, const Settings *s
     Trial same, recut;
     trial_predict(&same, model, settings, study->plan, NULL);
     Settings loose = settings_with_gpus(settings, settings->gpus);
-    trial_optimize(&recut, &(Request){model, &loose, study->plan, LIMIT_EACH_S, true}, NULL);
+    trial_optimize(&recut,
+                   &(Request){model, &loose, study->plan, SHARE_EACH * loose.time_limit_s, true},
+                   NULL);
     buffer_printf(out, "  %-24s %-24s %s\n", what, trial_label(study, &same).text,
                   trial_label(study, &recut).text);
     trial_free(&same);

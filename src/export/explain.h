@@ -4,7 +4,7 @@
 
 #include "export/export.h"
 
-/* Headings, each with indented lines. Takes at most about a second. */
+/* Headings, each with indented lines. It runs the optimizer, briefly, four times. */
 void explain_plan(const Study *study, Buffer *out);
 /* For a plan that does not fit, one line: where, by how much, and the cheapest remedy. The caller
  * frees it. */

@@ -4,7 +4,8 @@
 #include "base/text.h"
 #include "model/transformer.h"
 
-static const double LIMIT_S = 1, LIMIT_EACH_S = 0.1;
+/* Of the time limit. */
+static const double SHARE = 0.5, SHARE_EACH = 0.05;
 enum { MOST_GPUS = 16384 };
 
 typedef struct {
@@ -15,7 +16,8 @@ typedef struct {
 
 static bool fits_with(const Finder *finder, const Settings *settings, Trial *trial)
 {
-    Request request = {finder->now->model, settings, &finder->now->plan, LIMIT_EACH_S, true};
+    Request request = {finder->now->model, settings, &finder->now->plan,
+                       SHARE_EACH * settings->time_limit_s, true};
     *trial = (Trial){0};
     if (clock_seconds() < finder->deadline_s && trial_optimize(trial, &request, NULL) &&
         !trial->fits)
@@ -160,7 +162,7 @@ static int compare_prices(const void *a, const void *b)
 
 Trials remedies_find(const Trial *now)
 {
-    Finder finder = {now, .deadline_s = clock_seconds() + LIMIT_S};
+    Finder finder = {now, .deadline_s = clock_seconds() + SHARE * now->settings.time_limit_s};
     if (!now->outcome.ran && try_change(&finder, &now->settings, "better cuts"))
         return finder.found;
     try_single_settings(&finder);
