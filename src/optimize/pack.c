@@ -49,6 +49,7 @@ typedef struct {
     Bucket buckets[BUCKETS];
     Seat *seats;
     Closer *closers;
+    int closer_capacity;
     int *opened; /* by choice of replicas: the group of closers that has opened it */
     int group;
 } Sweep;
@@ -239,7 +240,10 @@ static int list_closers(Sweep *sweep, int node, const OpenList *labels, int firs
 {
     const Problem *problem = sweep->problem;
     int count = 0, slots = sweep->packing->slots;
-    sweep->closers = alloc_resize(sweep->closers, labels->capacity, sizeof(Closer));
+    if (sweep->closer_capacity < labels->count - first) {
+        sweep->closer_capacity = 2 * (labels->count - first);
+        sweep->closers = alloc_resize(sweep->closers, sweep->closer_capacity, sizeof(Closer));
+    }
     for (int i = first; i < labels->count; i++) {
         const Opening *opening = &sweep->openings[labels->items[i].opening];
         Closer closer = {labels->items[i].opening, opening->slots_after + opening->replicas,
