@@ -1,4 +1,5 @@
 /* The command line, prompt commands and saved plans. */
+#include "command/shell.h"
 #include "support/support.h"
 
 #include <sys/resource.h>
@@ -162,6 +163,58 @@ static void a_failed_write_leaves_the_old_file(void **state)
     assert_true(stat(path, &after) == 0 && (after.st_mode & 0777) == 0640);
 }
 
+static void no_input_is_overwritten(void **state)
+{
+    const char *cluster = scratch("my.ini", "[node]\ngpu = T4\ngpus = 4\n");
+    const char *graph = scratch("graph.txt", slurp(fixture("profiler/graph.txt")));
+    const char *trace = scratch("trace.json", slurp(fixture("profiler/gpu.json")));
+    const char *plan = scratch("saved.json", slurp(fixture("plan-format-1.json")));
+    const char *alias = scratch("alias.ini", NULL);
+    assert_int_equal(link(cluster, alias), 0);
+    Run runs[] = {run("--hardware %s -o %s", cluster, cluster),
+                  run("--hardware %s --export csv -o %s", cluster, alias),
+                  run("-c 'set hardware %s' -c 'unset hardware' -c 'write %s'", cluster, cluster),
+                  run("%s --profile %s -o %s", graph, trace, trace),
+                  run("%s -c 'profile %s' -c undo -o %s", graph, trace, trace),
+                  run("%s -c 'open example:vgg19' -c 'export dot %s'", graph, graph),
+                  run("- -o %s <%s", graph, graph),
+                  run("%s -c 'open example:vgg19' --json -o %s", plan, plan)};
+    for (int i = 0; i < COUNT_OF(runs); i++)
+        assert_refused(runs[i], 1, "is an input and would be lost");
+    assert_string_equal(slurp(cluster), "[node]\ngpu = T4\ngpus = 4\n");
+    assert_string_equal(slurp(graph), slurp(fixture("profiler/graph.txt")));
+    assert_int_equal(run("%s -c 'move 1 +1' -o %s", plan, plan).status, 0);
+    assert_close(number_at(run_json("%s", plan), "stages.0.layers"), 3);
+}
+
+/* Each either works, or fails with a message and changes nothing. */
+static void every_command_takes_any_argument(void **state)
+{
+    static const char *const arguments[] = {
+        "",   "1",      "0",     "-1",  "+",          "-",      "1 1",     "0 +1", "1 2 3 4",
+        "x",  "x y z",  "''",    "\"",  "=",          ",",      "1e999",   "nan",  "99999999999",
+        "%n", "\xff\t", "1 nan", "* *", "2147483647", "1 -1e9", "gpus -1", "..",   "\\"};
+    static const char *const models[] = {"example:vgg19", "example:llama3-8b"};
+    Settings settings = settings_default();
+    setting_set(&settings, SET_TIME_LIMIT, "0", NULL);
+    char *before = getcwd(NULL, 0);
+    assert_int_equal(chdir(scratch("", NULL)), 0);
+    for (const Command *command = command_table; command->name; command++)
+        for (int i = 0; i < COUNT_OF(arguments) * COUNT_OF(models); i++) {
+            Shell shell = {0};
+            Error error = {0};
+            assert_true(shell_open(&shell, models[i % 2], &settings, NULL, NULL));
+            const char *line = keep(text_format("%s %s", command->name, arguments[i / 2]));
+            if (!shell_run(&shell, line, &error) && (!*error.message || shell_unsaved(&shell)))
+                fail_test("'%s' failed without a word, or changed the plan", line);
+            shell_free(&shell);
+        }
+    assert_int_equal(chdir(before), 0);
+    free(before);
+    assert_refused(run("-c replicas"), 2, "usage: replicas");
+    assert_refused(run("-c move"), 2, "usage: move");
+}
+
 static void gains_are_over_the_targets_default(void **state)
 {
     assert_contains(run("example:llama3-8b --target megatron --straight --optimize").out,
@@ -239,6 +292,8 @@ int main(void)
         cmocka_unit_test(plans_of_format_1_open),
         cmocka_unit_test(untidy_and_incomplete_files_are_told),
         cmocka_unit_test(a_failed_write_leaves_the_old_file),
+        cmocka_unit_test(no_input_is_overwritten),
+        cmocka_unit_test(every_command_takes_any_argument),
         cmocka_unit_test(gains_are_over_the_targets_default),
         cmocka_unit_test(calibration_meets_the_measurement),
         cmocka_unit_test(explains_from_the_model),

@@ -279,6 +279,20 @@ a_dropped_connection_loses_no_work() {
     eventually sh -c 'stagecut .local/state/stagecut/recovered/*.json 2>&1 | grep -q "split 6,7,6,6"'
 }
 
+own_commands_take_any_argument() {
+    example
+    for command in $(sed -n '/^const Command explorer_commands/,$s/^ *{"\([a-z-]*\)".*/\1/p' \
+        "$source_folder/src/tui/actions.c" | grep -v -e quit -e suspend -e '^man$') move replicas; do
+        for argument in '' 0 -1 'a b c' 99999999999 '%n "'; do
+            type_line ":$command $argument"
+        done
+    done
+    type_line ':set gpu T4'
+    see 'gpu is T4'
+    type_line ':quit!'
+    see 'status 0'
+}
+
 start_up_file_gives_defaults() {
     example
     keys q
@@ -288,6 +302,8 @@ start_up_file_gives_defaults() {
     type_line 'stagecut --bandwidth 7GB/s'
     see '4 x T4, 7 GB/s'
     see 'h/l sort by'
+    type_line ':write .config/stagecut/startup'
+    see 'would be lost'
 }
 
 terminal new-session -d -x 80 -y 24 sh
@@ -299,10 +315,12 @@ for test in drag_scrolls_at_the_edge strip_drags_on_a_wide_screen keys_edit_the_
     optimizes_and_warns_of_memory a_failure_changes_nothing prompt_completes_and_recalls \
     finds_inspects_and_scrolls every_view_works search_lists_and_adopts \
     escape_keeps_the_best_so_far survives_resizing_and_suspending plain_terminals_get_plain_text \
-    names_stay_text a_dropped_connection_loses_no_work start_up_file_gives_defaults; do
+    names_stay_text a_dropped_connection_loses_no_work start_up_file_gives_defaults \
+    own_commands_take_any_argument; do
     check $test $test
 done
 check SIGHUP a_signal_loses_no_work HUP 129
 check SIGTERM a_signal_loses_no_work TERM 143
+check "a crash" a_signal_loses_no_work SEGV 139
 terminal kill-server
 finish

@@ -4,8 +4,6 @@
 #include "base/text.h"
 #include "command/commands.h"
 
-#include <sys/stat.h>
-
 /* The hardware is the user's, and stays; other settings were for the model that is closed. */
 static Settings lasting_settings(const Settings *settings)
 {
@@ -62,19 +60,11 @@ bool command_profile(Shell *shell, const char *argument, Error *error)
     return true;
 }
 
-static bool same_file(const char *a, const char *b)
-{
-    struct stat first, second;
-    return a && b && stat(a, &first) == 0 && stat(b, &second) == 0 &&
-           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
-
 bool shell_export(Shell *shell, const char *format, const char *path, Buffer *out, Error *error)
 {
     const State *now = &shell->session.now;
-    bool resaving = now->is_saved_plan && text_equal(format, "plan");
-    if ((same_file(path, now->path) && !resaving) || same_file(path, now->settings.profile))
-        return fail(error, "%s is the input and would be lost: choose another name", path);
+    if (path && !inputs_check_output(&shell->inputs, path, text_equal(format, "plan"), error))
+        return false;
     if (text_equal(format, "report") || text_equal(format, "json"))
         shell_find_remedies(shell);
     Study study = shell_study(shell);

@@ -109,6 +109,18 @@ static void settle_cursor(Shell *shell)
         shell->cursor && plan->first[plan_stage_at(plan, shell->cursor)] == shell->cursor;
 }
 
+/* Whether any word of its usage stands outside brackets. */
+static bool needs_argument(const Command *command)
+{
+    int depth = 0;
+    for (const char *at = command->usage; *at; at++) {
+        if (!depth && *at != '[' && *at != ' ')
+            return true;
+        depth += (*at == '[') - (*at == ']');
+    }
+    return false;
+}
+
 bool shell_run(Shell *shell, const char *line, Error *error)
 {
     buffer_clear(&shell->message);
@@ -121,11 +133,12 @@ bool shell_run(Shell *shell, const char *line, Error *error)
         return false;
     free(shell_word(&line));
     char *argument = text_trimmed(line, strlen(line));
-    bool fitting = *argument ? *command->usage : !*command->usage || *command->usage == '[';
+    bool fitting = *argument ? *command->usage : !needs_argument(command);
     bool ok = fitting ? command->run(shell, argument, error)
                       : fail_usage(error, "usage: %s %s", command->name, command->usage);
     free(argument);
     settle_cursor(shell);
+    inputs_add_state(&shell->inputs, &shell->session.now);
     return ok;
 }
 
@@ -133,6 +146,7 @@ bool shell_run_file(Shell *shell, const char *path, Error *error)
 {
     Buffer text = {0};
     bool ok = source_read_file(path, &text, error);
+    inputs_add(&shell->inputs, path, false);
     const char *at = buffer_text(&text);
     for (int number = 1; ok && *at; number++) {
         size_t length = strcspn(at, "\n");
@@ -171,6 +185,7 @@ bool shell_open(Shell *shell, const char *path, const Settings *settings, const 
     shell->tables[TABLE_SEARCH].revision = 0;
     text_replace(&shell->save_path, shell->session.now.is_saved_plan ? path : NULL);
     shell_mark_saved(shell);
+    inputs_add_state(&shell->inputs, &shell->session.now);
     return true;
 }
 
@@ -217,6 +232,7 @@ void shell_free(Shell *shell)
     trials_free(&shell->remedies.trials);
     trials_free(&shell->kept);
     free(shell->save_path);
+    inputs_free(&shell->inputs);
     state_free(&shell->saved);
     buffer_free(&shell->message);
     buffer_free(&shell->page);

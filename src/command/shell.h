@@ -3,6 +3,7 @@
 #ifndef STAGECUT_SHELL_H
 #define STAGECUT_SHELL_H
 
+#include "command/inputs.h"
 #include "command/session.h"
 
 typedef struct Shell Shell;
@@ -22,7 +23,7 @@ typedef bool CommandFunction(Shell *shell, const char *argument, Error *error);
 
 typedef struct {
     const char *name;  /* NULL ends a table */
-    const char *usage; /* of its argument; one that starts with '[' is optional, and "" is none */
+    const char *usage; /* of its argument: what is in brackets is optional, and "" is none */
     const char *help;
     CommandFunction *run;
     Completion completion;
@@ -58,6 +59,7 @@ struct Shell {
     SettingId swept;             /* by the last sweep */
     bool adopted[SETTING_COUNT]; /* given by a search's result, and so open to the next search */
 
+    InputFiles inputs;
     char *save_path;
     bool left_unsaved; /* an earlier model has changes that only undo holds */
     State saved;       /* as last opened or written */

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "command/batch.h"
 
 #include <glob.h>
 #include <string.h>
@@ -26,6 +27,15 @@ bool recovery_keep(Shell *shell, Error *error)
     bool ok = shell_export(shell, "plan", path, NULL, error);
     free(path);
     return ok;
+}
+
+void recovery_after_crash(void *shell)
+{
+    Error error;
+    if (!shell_unsaved(shell))
+        return;
+    bool kept = recovery_keep(shell, &error);
+    batch_tell("crashed: ", kept ? "the next start offers the unsaved plan" : error.message);
 }
 
 /* NULL if there is none. */

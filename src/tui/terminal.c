@@ -25,6 +25,9 @@ static struct {
     struct termios modes;
     sigset_t usual_mask;
     char *restore; /* leaves the screen without curses */
+    void (*rescue)(void *context);
+    void *rescue_context;
+    char crash_stack[1 << 18]; /* the usual one may be what ran out */
     bool mouse;
     volatile sig_atomic_t ending, stopping;
 } terminal;
@@ -48,10 +51,16 @@ static void on_signal(int number)
         terminal.ending = number;
 }
 
+/* The rescue runs on a heap that may be damaged, so it gets one try and a few seconds. */
 static void on_fatal_signal(int number)
 {
+    enum { RESCUE_S = 20 };
+    for (int i = 0; i < COUNT_OF(fatal_signals); i++)
+        signal(fatal_signals[i], SIG_DFL);
     send(terminal.restore);
     tcsetattr(STDOUT_FILENO, TCSANOW, &terminal.modes);
+    alarm(RESCUE_S);
+    terminal.rescue(terminal.rescue_context);
     raise(number);
 }
 
@@ -81,8 +90,10 @@ static const char *capability(const char *name)
     return text && (intptr_t)text != -1 && !strchr(text, '$') ? text : "";
 }
 
-bool terminal_open(Error *error)
+bool terminal_open(void (*rescue)(void *context), void *context, Error *error)
 {
+    terminal.rescue = rescue;
+    terminal.rescue_context = context;
     terminal.input = isatty(STDIN_FILENO) ? stdin : fopen("/dev/tty", "re");
     if (!terminal.input)
         return fail_usage(error, "no keyboard: /dev/tty: %s; --report prints instead",
@@ -99,8 +110,10 @@ bool terminal_open(Error *error)
     }
     terminal.restore = text_format(MOUSE_OFF "%s%s%s%s", capability("sgr0"), capability("cnorm"),
                                    capability("rmkx"), capability("rmcup"));
+    sigaltstack(&(stack_t){.ss_sp = terminal.crash_stack, .ss_size = sizeof terminal.crash_stack},
+                NULL);
     for (int i = 0; i < COUNT_OF(fatal_signals); i++)
-        handle(fatal_signals[i], on_fatal_signal, SA_RESETHAND | SA_NODEFER);
+        handle(fatal_signals[i], on_fatal_signal, SA_ONSTACK | SA_NODEFER);
     raw();
     noecho();
     nonl();

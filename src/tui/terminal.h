@@ -6,7 +6,8 @@
 #include "base/buffer.h"
 #include "tui/input.h"
 
-bool terminal_open(Error *error);
+/* If the program crashes, `rescue` is called with `context` once the terminal is put back. */
+bool terminal_open(void (*rescue)(void *context), void *context, Error *error);
 /* Returns the signal that asked the program to end, or 0. */
 int terminal_close(void);
 

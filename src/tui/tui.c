@@ -161,7 +161,7 @@ bool tui_run(Shell *shell, const char *startup, const Strings *commands, int *si
              Error *error)
 {
     setlocale(LC_CTYPE, ""); /* but numbers keep their points */
-    if (!terminal_open(error))
+    if (!terminal_open(recovery_after_crash, shell, error))
         return false;
     App app = {.shell = shell, .margin = USUAL_MARGIN};
     Progress progress = {show_progress, &app};
