@@ -57,6 +57,30 @@ static void make_model(Case *c, bool chain)
     assert_true(model_finish(model, "random", NULL));
 }
 
+/* Small enough for the memories and links below to matter. */
+static void make_transformer(Case *c)
+{
+    static const char *const types[] = {"llama", "gpt2", "gemma2", "deepseek_v3"};
+    int type = pick(c, 0, COUNT_OF(types) - 1), blocks = pick(c, 1, MOST_LAYERS - 2);
+    int width = 256 * pick(c, 1, 6), vocabulary = pick(c, 1000, 30000);
+    const char *config = keep(text_format(
+        "{\"model_type\": \"%s\", \"num_hidden_layers\": %d, \"hidden_size\": 256, "
+        "\"num_attention_heads\": 4, \"num_key_value_heads\": 2, \"intermediate_size\": %d, "
+        "\"vocab_size\": %d, \"sliding_window\": 128, \"n_routed_experts\": 4, "
+        "\"num_experts_per_tok\": 2, \"moe_intermediate_size\": 512, \"first_k_dense_replace\": 1}",
+        types[type], blocks, width, vocabulary));
+    Document document;
+    assert_true(read_document_text("random", config, &c->settings, &document, NULL));
+    c->model = model_retain(document.model);
+    document_free(&document);
+    set(c, "seq-len", "%d", 128 << pick(c, 0, 4));
+    set(c, "tp", "%d", pick(c, 0, 3) ? 1 : 2);
+    set(c, "ep", "%d", type == 3 && blocks > 1 ? pick(c, 1, 2) : 1);
+    set(c, "zero", "%d", pick(c, 0, 1));
+    setting_give(&c->settings, SET_ATTENTION, pick(c, 0, 1));
+    setting_give(&c->settings, SET_RECOMPUTE, pick(c, 0, 1));
+}
+
 static void make_hardware(Case *c)
 {
     set(c, "gpus", "%d", pick(c, 1, 5));
@@ -191,7 +215,7 @@ static bool check_case(Case *c, int number)
     return fits;
 }
 
-static void check_schedules(const int *schedules, int count, int cases)
+static void check_schedules(const int *schedules, int count, int cases, bool transformers)
 {
     const char *more = getenv("STAGECUT_MORE_CASES");
     int fitting = 0;
@@ -199,7 +223,10 @@ static void check_schedules(const int *schedules, int count, int cases)
     for (int number = 0; number < cases; number++) {
         Case c = {.seed = 1000003u * number + schedules[0], .settings = settings_default()};
         int schedule = schedules[number % count];
-        make_model(&c, pick(&c, 0, 2) == 0);
+        if (transformers)
+            make_transformer(&c);
+        else
+            make_model(&c, pick(&c, 0, 2) == 0);
         setting_give(&c.settings, SET_SCHEDULE, schedule);
         setting_give(&c.settings, SET_CHUNKS, schedule_table[schedule].usual_chunks);
         setting_give(&c.settings, SET_GLOBAL_BATCH, 2 * pick(&c, 1, 9));
@@ -213,19 +240,27 @@ static void check_schedules(const int *schedules, int count, int cases)
 
 static void asynchronous_plans_are_the_best(void **state)
 {
-    check_schedules((int[]){SCHEDULE_PIPEDREAM, SCHEDULE_2BW}, 2, 1200);
+    check_schedules((int[]){SCHEDULE_PIPEDREAM, SCHEDULE_2BW}, 2, 1200, false);
 }
 
 static void synchronous_plans_are_the_best(void **state)
 {
-    check_schedules((int[]){SCHEDULE_1F1B, SCHEDULE_GPIPE, SCHEDULE_SERVE}, 3, 900);
+    check_schedules((int[]){SCHEDULE_1F1B, SCHEDULE_GPIPE, SCHEDULE_SERVE}, 3, 900, false);
 }
 
 static void chunked_plans_are_the_best(void **state)
 {
     check_schedules(
         (int[]){SCHEDULE_INTERLEAVED, SCHEDULE_INTERLEAVED_ZB, SCHEDULE_ZBV, SCHEDULE_DUALPIPEV}, 4,
-        600);
+        600, false);
+}
+
+static void plans_for_transformers_are_the_best(void **state)
+{
+    int schedules[SCHEDULE_COUNT];
+    for (int schedule = 0; schedule < SCHEDULE_COUNT; schedule++)
+        schedules[schedule] = schedule;
+    check_schedules(schedules, SCHEDULE_COUNT, 900, true);
 }
 
 int main(void)
@@ -234,6 +269,7 @@ int main(void)
         cmocka_unit_test(asynchronous_plans_are_the_best),
         cmocka_unit_test(synchronous_plans_are_the_best),
         cmocka_unit_test(chunked_plans_are_the_best),
+        cmocka_unit_test(plans_for_transformers_are_the_best),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -103,13 +103,21 @@ const char *slurp(const char *path)
     return keep(buffer_take(&text));
 }
 
+const char *program(void)
+{
+    static const char *path;
+    if (!path)
+        path = keep(realpath("src/stagecut", NULL));
+    return path;
+}
+
 Run run(const char *format, ...)
 {
     FORMATTED(format);
     const char *out = scratch("stdout", NULL), *err = scratch("stderr", NULL);
-    int status = system(keep(text_format("HOME=%s XDG_CONFIG_HOME= XDG_STATE_HOME= src/stagecut "
+    int status = system(keep(text_format("HOME=%s XDG_CONFIG_HOME= XDG_STATE_HOME= '%s' "
                                          "</dev/null >%s 2>%s %s",
-                                         folder, out, err, text)));
+                                         folder, program(), out, err, text)));
     return (Run){WIFEXITED(status) ? WEXITSTATUS(status) : -1, slurp(out), slurp(err)};
 }
 

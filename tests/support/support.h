@@ -48,6 +48,9 @@ typedef struct {
     const char *out, *err;
 } Run;
 
+/* The whole path of the program, found at the first call: call it before leaving the build folder.
+ */
+const char *program(void);
 /* Runs the program with these arguments, which the shell splits. */
 Run run(const char *format, ...) PRINTF_LIKE(1);
 /* The same with --json; the status must be 0 or 3. */
