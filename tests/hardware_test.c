@@ -2,6 +2,7 @@
 #include "support/support.h"
 
 #include "base/data.h"
+#include "hardware/cluster_file.h"
 #include "hardware/network.h"
 
 /* 100 MB/ms inside a node, and 20 MB/ms out of it over two cards. */

@@ -21,7 +21,7 @@ static void check_layout(int columns, int rows, int ranks)
             assert_false(rect_holds(*a, MAX(a->x, b->x), MAX(a->y, b->y)) &&
                          rect_holds(*b, MAX(a->x, b->x), MAX(a->y, b->y)));
     }
-    Columns list = layout_columns(layout.body.width, ranks, 3 * ranks);
+    ListColumns list = layout_columns(layout.body.width, ranks, 3 * ranks);
     int used = list.lanes + 2 + list.name;
     for (int c = 0; c < HEAT_COLUMNS; c++)
         used += 1 + FIGURE_WIDTH + list.bars[c];
@@ -81,9 +81,9 @@ static void the_gutter_follows_branches(void **state)
 static const char *folded(const char *path, int level)
 {
     Document document = open_document(path);
-    Groups groups = fold_build(document.model, &document.plan, level);
+    Folds groups = fold_build(document.model, &document.plan, level);
     Buffer text = {0};
-    for (const Group *group = groups.items; group < groups.items + groups.count; group++)
+    for (const Fold *group = groups.items; group < groups.items + groups.count; group++)
         buffer_printf(&text, "%s:%d ", keep(fold_name(document.model, &document.plan, group)),
                       group->end - group->first);
     free(groups.items);

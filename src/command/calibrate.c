@@ -2,7 +2,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "command/commands.h"
-#include "export/words.h"
+#include "export/summary.h"
 
 #include <math.h>
 
@@ -18,8 +18,10 @@ static bool parse_measures(const char *text, double *ms, double *bytes, Error *e
         double value;
         bool is_time = parse_duration(measure, &value, NULL);
         bool ok = (is_time || parse_size(measure, &value, NULL)) && value > 0;
-        if (ok)
-            *(is_time ? ms : bytes) = value;
+        if (ok && is_time)
+            *ms = value;
+        else if (ok)
+            *bytes = value;
         else
             error_set(error, STATUS_BAD_USAGE,
                       "'%.40s' is neither a time such as 1.2s nor a size such as 61GB", measure);

@@ -1,7 +1,7 @@
 /* Commands that call the optimizer. */
 #include "base/alloc.h"
 #include "command/commands.h"
-#include "export/words.h"
+#include "export/summary.h"
 
 #include <math.h>
 
@@ -39,7 +39,7 @@ static void tell_outcome(Shell *shell, double before_merit, bool changed)
         shell->session.start_is_default && plan_equal(study.plan, &shell->session.now.start);
     char *misfit = prediction->fits || shell->yields ? NULL : shell_misfit(shell);
     if (!prediction->fits)
-        shell_say(shell, "%s", misfit ? misfit : words_outcome(study.outcome, prediction).text);
+        shell_say(shell, "%s", misfit ? misfit : summary_outcome(study.outcome, prediction).text);
     else if (!changed || is_default)
         shell_say(shell, "%s is already the best%s",
                   is_default ? "the framework's default" : "this plan",
@@ -49,7 +49,7 @@ static void tell_outcome(Shell *shell, double before_merit, bool changed)
             shell, "optimized in %s: %s, %s", format_duration(1000 * study.outcome->seconds).text,
             isnan(before_merit) ? "it now fits"
                                 : format_gain(session_merit(&shell->session) / before_merit).text,
-            words_outcome(study.outcome, prediction).text);
+            summary_outcome(study.outcome, prediction).text);
     free(misfit);
     for (int id = 0; id < SETTING_COUNT; id++)
         if (setting_table[id].effect == EFFECT_SHAPE && study.setup->settings.given[id] &&

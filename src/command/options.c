@@ -204,7 +204,8 @@ void options_help(Buffer *out)
         if (!setting_table[id].group)
             continue;
         if (!text_equal(group, setting_table[id].group))
-            buffer_printf(out, "\n%s:\n", group = setting_table[id].group);
+            buffer_printf(out, "\n%s:\n", setting_table[id].group);
+        group = setting_table[id].group;
         put_setting(out, id);
     }
     buffer_puts(out, "\nExport formats:\n");

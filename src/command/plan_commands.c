@@ -2,7 +2,8 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "command/commands.h"
-#include "export/words.h"
+#include "command/shape.h"
+#include "export/summary.h"
 #include "model/target.h"
 
 #include <string.h>
@@ -176,7 +177,7 @@ static bool toggle_mark(Shell *shell, const char *argument, bool pin, Error *err
     State state = state_copy(&shell->session.now);
     int layer = state.plan.order[position - 1];
     bool *pinned = &state.plan.pinned[position], *forbidden = &state.plan.forbidden[layer];
-    bool marked = !*(pin ? pinned : forbidden);
+    bool marked = pin ? !*pinned : !*forbidden;
     *pinned = pin && marked;
     *forbidden = !pin && marked;
     if (!commit_edit(shell, &state, error))
@@ -229,7 +230,7 @@ bool command_goto(Shell *shell, const char *argument, Error *error)
                           : hottest_position(session, plan->first[stage], plan->first[stage + 1]);
         shell_say(shell, "%s",
                   prediction->fits ? prediction_limit(prediction).text
-                                   : words_fit(session->setup, prediction).text);
+                                   : summary_fit(session->setup, prediction).text);
     } else if (!shell_position(shell, argument, &position, error)) {
         return false;
     }

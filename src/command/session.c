@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "command/shape.h"
 #include "model/target.h"
 
 #include <math.h>

@@ -2,6 +2,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "command/commands.h"
+#include "command/shape.h"
 
 #include <string.h>
 

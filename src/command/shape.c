@@ -1,7 +1,7 @@
-/* Gives a state's plan the cuts and replicas that its settings ask for. */
+#include "command/shape.h"
+
 #include "base/alloc.h"
 #include "base/text.h"
-#include "command/state.h"
 #include "model/target.h"
 #include "model/transformer.h"
 

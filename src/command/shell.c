@@ -214,7 +214,7 @@ void shell_find_remedies(Shell *shell)
         return;
     Trial now = shell_trial(shell);
     trials_free(&shell->remedies.trials);
-    shell->remedies = (Table){remedies_find(&now), shell->session.revision};
+    shell->remedies = (TrialTable){remedies_find(&now), shell->session.revision};
     trial_free(&now);
 }
 

@@ -37,7 +37,7 @@ typedef enum { TABLE_COMPARE, TABLE_SWEEP, TABLE_SEARCH, TABLE_COUNT } TableId;
 typedef struct {
     Trials trials;
     long revision; /* of the session when they were made, or 0 */
-} Table;
+} TrialTable;
 
 /* Starts as {0}. */
 struct Shell {
@@ -54,7 +54,7 @@ struct Shell {
     const char *page_title;
 
     Trials kept;
-    Table tables[TABLE_COUNT], remedies;
+    TrialTable tables[TABLE_COUNT], remedies;
     TableId last_table;          /* which `adopt` takes from */
     SettingId swept;             /* by the last sweep */
     bool adopted[SETTING_COUNT]; /* given by a search's result, and so open to the next search */

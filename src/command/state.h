@@ -1,4 +1,4 @@
-/* All that undo brings back, and how settings give a plan its shape. */
+/* All that undo brings back. */
 #ifndef STAGECUT_STATE_H
 #define STAGECUT_STATE_H
 
@@ -27,16 +27,4 @@ void state_free(State *state);
 
 /* Of settings that cannot all hold, the newest wins: this unsets the others. */
 void state_drop_rivals(State *state, SettingId id);
-/* Carries out --split and --layout, which need only the model. */
-bool state_take_cuts(State *state, Error *error);
-/* Brings the plan into line with the other settings, making an even one if there is none. */
-bool state_shape_plan(State *state, const Setup *setup, Error *error);
-/* How the target would cut the model into that many stages, with the replicas of the plan's first.
- * No stages if there is no target, or it cannot. The caller frees it. */
-Plan state_default_split(const State *state, int stage_count);
-/* Makes the plan's cuts anew, evenly, at the next state_shape_plan(). */
-void state_drop_cuts(State *state);
-/* After a change by hand: unsets the settings that fixed a shape which the plan no longer has. */
-void state_release_shape(State *state, int chunks);
-
 #endif

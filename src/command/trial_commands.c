@@ -3,13 +3,16 @@
 #include "base/text.h"
 #include "command/commands.h"
 #include "export/explain.h"
+#include "export/summary.h"
 #include "export/trial_table.h"
-#include "export/words.h"
+#include "optimize/baselines.h"
+#include "optimize/search.h"
+#include "optimize/sweep.h"
 
 #include <string.h>
 
 /* Of the time limit, for the optimum in a comparison. */
-static const double YARDSTICK_SHARE = 0.25;
+static const double OPTIMUM_SHARE = 0.25;
 
 static Request request_for(const Shell *shell, const Trial *now)
 {
@@ -22,7 +25,7 @@ static void show_table(Shell *shell, TableId id, Trials trials)
 {
     static const char *const titles[] = {"compare", "sweep", "search"};
     trials_free(&shell->tables[id].trials);
-    shell->tables[id] = (Table){trials, shell->session.revision};
+    shell->tables[id] = (TrialTable){trials, shell->session.revision};
     shell->last_table = id;
     shell->page_title = titles[id];
     trials_print(&trials, shell->session.prediction.samples_per_s, &shell->page);
@@ -118,8 +121,8 @@ bool command_compare(Shell *shell, const char *argument, Error *error)
     if (trial_predict(&trial, now.model, &loose, &state->start, NULL))
         trials_add(&trials, &trial, "start");
     Request request = request_for(shell, &now);
-    request.time_limit_s *= YARDSTICK_SHARE;
-    trials_add_yardsticks(&trials, &request, &now);
+    request.time_limit_s *= OPTIMUM_SHARE;
+    trials_add_baselines(&trials, &request, &now);
     trial_free(&now);
     show_table(shell, TABLE_COMPARE, trials);
     return true;

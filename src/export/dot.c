@@ -3,7 +3,7 @@
 #include "base/dot_write.h"
 #include "base/text.h"
 #include "export/aliases.h"
-#include "export/words.h"
+#include "export/summary.h"
 
 #include <math.h>
 
@@ -38,7 +38,7 @@ static void add_layers(const Study *study, const Strings *ids, DotWriter *writer
         const StagePrediction *stage = &study->prediction->stages[s];
         buffer_clear(&label);
         buffer_printf(&label, "stage %d, %s, %s", s,
-                      words_gpus(study->prediction->ranks[stage->rank].seat.gpus).text,
+                      summary_gpus(study->prediction->ranks[stage->rank].placement.gpus).text,
                       format_duration(stage->compute_ms).text);
         dot_writer_cluster(writer, label.data);
         for (int i = plan->first[s]; i < plan->first[s + 1]; i++) {
@@ -75,7 +75,7 @@ bool export_dot(const Study *study, Buffer *out, Error *error)
     Buffer title = {0};
     add_line(&title, setup->model->name);
     buffer_printf(&title, "%s; times are forward + backward, %s",
-                  words_throughput(setup, study->prediction->samples_per_s).text,
+                  summary_throughput(setup, study->prediction->samples_per_s).text,
                   setup_timing(setup));
     DotWriter *writer = dot_writer_new(title.data);
     Strings ids = aliases_of_layers(setup->model, "\\%");

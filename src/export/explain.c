@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "export/words.h"
+#include "export/summary.h"
 #include "model/target.h"
 
 #include <math.h>
@@ -36,10 +36,10 @@ static void explain_rank(const Study *study, Buffer *out)
     if (rank->sync_share_ms > 0)
         buffer_printf(out, ", and takes %s to %s its %s of weights",
                       share_label(prediction, rank->sync_share_ms).text,
-                      rank->seat.replicas > 1 ? "sync" : "update",
+                      rank->placement.replicas > 1 ? "sync" : "update",
                       format_size(rank->load.parameter_bytes).text);
     buffer_puts(out, ".\n");
-    if (prediction->limit == LIMIT_SYNC && rank->seat.replicas > 1)
+    if (prediction->limit == LIMIT_SYNC && rank->placement.replicas > 1)
         buffer_puts(out, "  Replicas pay for weights: give the layers that hold most of them a "
                          "stage with fewer.\n");
     if (!isnan(prediction->step_ms) && prediction->rank_count > 1)
@@ -163,7 +163,7 @@ char *explain_misfit(const Study *study)
 {
     const Prediction *prediction = study->prediction;
     const Memory *memory = &prediction->ranks[prediction->fullest_rank].memory;
-    Label lead = study->outcome->ran ? words_outcome(study->outcome, prediction)
+    Label lead = study->outcome->ran ? summary_outcome(study->outcome, prediction)
                                      : label_of("the plan does not fit");
     Buffer text = {0};
     buffer_printf(&text, "%s: %s needs %s, which is %s more than its GPU's %s; ", lead.text,
@@ -187,7 +187,7 @@ static void explain_fit(const Study *study, Buffer *out)
     for (int i = 0; study->remedies && i < study->remedies->count; i++) {
         const Trial *remedy = &study->remedies->items[i];
         buffer_printf(out, "  -  %s: %s\n", remedy->name,
-                      words_throughput(study->setup, remedy->samples_per_s).text);
+                      summary_throughput(study->setup, remedy->samples_per_s).text);
     }
     buffer_putc(out, '\n');
 }

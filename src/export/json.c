@@ -1,8 +1,8 @@
 /* --json: the plan and its prediction for programs. stagecut(1) lists the fields. */
 #include "base/alloc.h"
 #include "export/explain.h"
+#include "export/summary.h"
 #include "export/trial_table.h"
-#include "export/words.h"
 
 #include <math.h>
 
@@ -34,7 +34,8 @@ static void put_settings(JsonWriter *json, const Study *study)
     json_open_object(json, "settings");
     json_put_string(json, "gpu", settings->gpu);
     json_put_number(json, "gpus", settings->gpus);
-    words_put_training(json, settings, study->setup->batch_known, study->prediction->microbatches);
+    summary_put_training(json, settings, study->setup->batch_known,
+                         study->prediction->microbatches);
     json_close_object(json);
 }
 
@@ -47,14 +48,16 @@ static void put_layer(JsonWriter *json, const Study *study, int index, int stage
 {
     const Setup *setup = study->setup;
     const LayerCost *cost = &setup->costs[index];
-    const Seat *seat = &study->prediction->ranks[study->prediction->stages[stage].rank].seat;
-    bool trains = !setup->schedule->forward_only, rescaled = seat->slowdown != 1;
+    const Placement *placement =
+        &study->prediction->ranks[study->prediction->stages[stage].rank].placement;
+    bool trains = !setup->schedule->forward_only, rescaled = placement->slowdown != 1;
     json_open_object(json, NULL);
     json_put_string(json, "id", setup->model->layers[index].id);
     json_put_string(json, "name", setup->model->layers[index].name);
     json_put_number(json, "stage", stage);
-    json_put_number(json, "forward_ms", cost->load.forward_ms * seat->slowdown);
-    json_put_number(json, "backward_ms", if_known(trains, cost->load.backward_ms * seat->slowdown));
+    json_put_number(json, "forward_ms", cost->load.forward_ms * placement->slowdown);
+    json_put_number(json, "backward_ms",
+                    if_known(trains, cost->load.backward_ms * placement->slowdown));
     json_put_number(json, "output_bytes", cost->output_bytes);
     json_put_number(json, "parameter_bytes", cost->parameter_bytes);
     json_put_number(json, "saved_bytes", cost->saved_bytes);
@@ -116,8 +119,8 @@ static void put_ranks(JsonWriter *json, const Study *study)
                             schedule_stage_of(setup->schedule, prediction->rank_count, r, c));
         json_close_array(json);
         put_memory(json, setup, &rank->memory);
-        json_put_number(json, "first_gpu", rank->seat.gpus.first);
-        json_put_number(json, "gpus", rank->seat.gpus.count);
+        json_put_number(json, "first_gpu", rank->placement.gpus.first);
+        json_put_number(json, "gpus", rank->placement.gpus.count);
         json_put_number(json, "busy_ms", rank->busy_ms);
         json_put_number(json, "sync_ms", rank->sync_ms);
         json_put_number(json, "kv_tokens", rank->memory.kv_tokens);

@@ -3,8 +3,8 @@
 #include "base/text.h"
 #include "base/wrap.h"
 #include "export/explain.h"
+#include "export/summary.h"
 #include "export/trial_table.h"
-#include "export/words.h"
 
 #include <math.h>
 
@@ -35,8 +35,9 @@ static void put_summary(const Study *study, Buffer *out)
                        text_format("%s %s", model->details[i].key,
                                    format_figure(model->details[i].value).text));
     put_owned_line(out, "hardware", cluster_describe(&setup->cluster, setup->settings.gpus));
-    put_owned_line(out, "schedule",
-                   words_training(&setup->settings, setup->batch_known, prediction->microbatches));
+    put_owned_line(
+        out, "schedule",
+        summary_training(&setup->settings, setup->batch_known, prediction->microbatches));
     char *split = plan_split_text(study->plan), *replicas = plan_replicas_text(study->plan);
     put_owned_line(out, "plan",
                    text_format("split %s, replicas %s, on %d GPU%s", split, replicas,
@@ -45,17 +46,17 @@ static void put_summary(const Study *study, Buffer *out)
     free(replicas);
     put_owned_line(out, "throughput",
                    text_format("%s, %s, bubble %.0f%%",
-                               words_throughput(setup, prediction->samples_per_s).text,
-                               words_pace(prediction).text, 100 * prediction->bubble));
+                               summary_throughput(setup, prediction->samples_per_s).text,
+                               summary_pace(prediction).text, 100 * prediction->bubble));
     if (!isnan(prediction->kv_tokens))
         put_owned_line(out, "KV cache",
                        text_format("%s tokens", format_grouped(prediction->kv_tokens).text));
     put_line(out, "bottleneck", prediction_limit(prediction).text);
     put_owned_line(out, "memory",
                    text_format("%s%s", prediction->fits ? "" : "DOES NOT FIT: ",
-                               words_fit(setup, prediction).text));
+                               summary_fit(setup, prediction).text));
     if (study->outcome->ran)
-        put_line(out, "optimizer", words_outcome(study->outcome, prediction).text);
+        put_line(out, "optimizer", summary_outcome(study->outcome, prediction).text);
     if (study->gain != 1 && !isnan(study->gain))
         put_line(out, "gain",
                  label_of("%s on the %s", format_gain(study->gain).text, study->baseline).text);
@@ -90,13 +91,14 @@ static void put_ranks(const Study *study, Buffer *out)
     for (int r = 0; r < study->prediction->rank_count; r++) {
         const RankPrediction *rank = &study->prediction->ranks[r];
         const Memory *memory = &rank->memory;
-        buffer_printf(
-            out, row, words_gpus(rank->seat.gpus).text, format_size(weights * memory->weights).text,
-            format_size(weights * memory->gradients).text,
-            format_size(weights * memory->optimizer).text,
-            format_size(saved * memory->activations).text, format_size(memory->other).text,
-            format_size(memory->total).text, format_size(memory->capacity).text,
-            memory->total > memory->capacity ? " OVER" : "");
+        buffer_printf(out, row, summary_gpus(rank->placement.gpus).text,
+                      format_size(weights * memory->weights).text,
+                      format_size(weights * memory->gradients).text,
+                      format_size(weights * memory->optimizer).text,
+                      format_size(saved * memory->activations).text,
+                      format_size(memory->other).text, format_size(memory->total).text,
+                      format_size(memory->capacity).text,
+                      memory->total > memory->capacity ? " OVER" : "");
     }
 }
 

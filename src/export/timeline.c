@@ -2,7 +2,7 @@
 #include "predict/timeline.h"
 #include "base/alloc.h"
 #include "base/json_writer.h"
-#include "export/words.h"
+#include "export/summary.h"
 #include "model/target.h"
 
 #include <math.h>
@@ -99,9 +99,9 @@ static int track_of(JsonWriter *json, const Study *study, const Span *span, bool
     int tp = study->setup->settings.tp, stage = span->action.stage;
     bool synchronous = study->setup->schedule->order,
          backward = span->action.kind != ACTION_FORWARD;
-    GpuSpan gpus = prediction->ranks[span->rank].seat.gpus;
+    GpuSpan gpus = prediction->ranks[span->rank].placement.gpus;
     int track = synchronous ? span->rank : gpus.first / tp + span->replica;
-    Label name = synchronous ? label_of("rank %d, %s", span->rank, words_gpus(gpus).text)
+    Label name = synchronous ? label_of("rank %d, %s", span->rank, summary_gpus(gpus).text)
                              : label_of("stage %d, replica %d", stage, span->replica);
     if (timeline_is_beside(study->setup, span)) {
         track = prediction->gpus + 2 * (synchronous ? stage : track) + backward;

@@ -2,14 +2,14 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "export/words.h"
+#include "export/summary.h"
 
 #include <math.h>
 
 double trial_throughput(const Trial *trial, const char **unit)
 {
     return trial->samples_per_s *
-           words_unit(trial->model, &trial->settings, trial->batch_known, unit);
+           summary_unit(trial->model, &trial->settings, trial->batch_known, unit);
 }
 
 char *trial_describe(const Trial *trial)
@@ -17,7 +17,7 @@ char *trial_describe(const Trial *trial)
     enum { MOST_STAGES_SPELT = 8 };
     Buffer text = {0};
     char *replicas = plan_replicas_text(&trial->plan), *split = plan_split_text(&trial->plan);
-    char *training = words_training(&trial->settings, trial->batch_known, trial->microbatches);
+    char *training = summary_training(&trial->settings, trial->batch_known, trial->microbatches);
     if (plan_is_uniform(&trial->plan))
         buffer_printf(&text, "pp=%d dp=%d %s", trial->ranks, trial->plan.replicas[0], training);
     else
@@ -42,7 +42,7 @@ void trials_print(const Trials *trials, double samples_per_s, Buffer *out)
         if (!i)
             buffer_printf(out, row, "", "", unit, "gain", "memory", "", "GPUs", "plan");
         char *name = text_printable(trial->name), *plan = trial_describe(trial);
-        buffer_printf(out, row, label_of("%d", i + 1).text, name, words_figure(throughput).text,
+        buffer_printf(out, row, label_of("%d", i + 1).text, name, summary_figure(throughput).text,
                       format_gain(trial->samples_per_s / samples_per_s).text,
                       format_size(trial->peak_bytes).text, trial->fits ? "" : " OVER",
                       label_of("%d", trial->gpus).text, plan);
@@ -59,7 +59,7 @@ static void put_trial(const Trial *trial, JsonWriter *json)
     json_put_number(json, "ranks", trial->ranks);
     json_put_number(json, "replicas",
                     plan_is_uniform(&trial->plan) ? (double)trial->plan.replicas[0] : NAN);
-    words_put_training(json, settings, trial->batch_known, trial->microbatches);
+    summary_put_training(json, settings, trial->batch_known, trial->microbatches);
     json_put_number(json, "global_batch", settings->global_batch);
     json_open_array(json, "split");
     for (int s = 0; s < trial->plan.stage_count; s++)

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "hardware/cluster_file.h"
 
 #include <math.h>
 

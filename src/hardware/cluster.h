@@ -25,8 +25,6 @@ typedef struct {
 /* The cluster that the settings describe. `default_gpu` serves where they name none. */
 bool cluster_build(Cluster *cluster, const Settings *settings, const char *default_gpu,
                    Error *error);
-/* Reads a stagecut-hardware(5) file. */
-bool cluster_parse(Cluster *cluster, const char *name, const char *text, Error *error);
 
 /* An index into `kinds`. */
 int cluster_kind_of(const Cluster *cluster, int gpu);

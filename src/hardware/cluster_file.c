@@ -1,5 +1,4 @@
-/* Reads stagecut-hardware(5) files. */
-#include "hardware/cluster.h"
+#include "hardware/cluster_file.h"
 
 #include "base/alloc.h"
 #include "base/ini_file.h"

@@ -1,6 +1,8 @@
-/* The search under pipedream and 2bw: bisection on the period, over ever more of the cuts. */
+#include "optimize/asynchronous.h"
+
 #include "base/alloc.h"
 #include "model/target.h"
+#include "optimize/even_out.h"
 #include "optimize/pack.h"
 
 #include <math.h>
@@ -13,9 +15,9 @@ typedef struct {
     double slack_bytes; /* INFINITY until memory is seen to matter */
     double floor_ms;    /* no plan is faster */
     bool lean;          /* see lattice_of_graph() */
-} Search;
+} Bisection;
 
-static void search_nearby(Search *search, int most_nodes);
+static void search_nearby(Bisection *search, int most_nodes);
 
 /* Every count of replicas or, if not `all`, counts about an eighth apart. */
 static Counts list_choices(const Problem *problem, bool all)
@@ -35,7 +37,7 @@ static Counts list_choices(const Problem *problem, bool all)
 }
 
 /* Memory is left out for as long as the plans that are found fit anyway. */
-static PackResult try_period(Search *search, Packing *packing, double period_ms, Score *score)
+static PackResult try_period(Bisection *search, Packing *packing, double period_ms, Score *score)
 {
     packing->period_ms = period_ms;
     packing->slack_bytes = search->slack_bytes;
@@ -49,7 +51,7 @@ static PackResult try_period(Search *search, Packing *packing, double period_ms,
 /* Returns a period that nothing in this packing beats. A probe just below the best plan ends the
  * search at once if that is the best. The next try is near the floor, as the best
  * plan mostly is. Unless `exact`, it settles for nearly the best. */
-static double bisect(Search *search, Packing packing, bool exact)
+static double bisect(Bisection *search, Packing packing, bool exact)
 {
     /* Small lattices near the best plan save most of the sweeps over a large one. */
     bool large = packing.lattice->complete && packing.lattice->node_count > LARGE_LATTICE &&
@@ -75,7 +77,7 @@ static double bisect(Search *search, Packing packing, bool exact)
 }
 
 /* Among plans as fast as the best, looks for one with fewer GPUs. */
-static void save_gpus(Search *search, const Lattice *lattice)
+static void save_gpus(Bisection *search, const Lattice *lattice)
 {
     Problem *problem = search->problem;
     int fewer = problem->score.gpus / problem->setup.settings.tp - 1;
@@ -89,7 +91,7 @@ static void save_gpus(Search *search, const Lattice *lattice)
 }
 
 /* Returns a period that no plan on this lattice beats. */
-static double search_lattice(Search *search, const Lattice *lattice)
+static double search_lattice(Bisection *search, const Lattice *lattice)
 {
     Problem *problem = search->problem;
     Packing packing = {lattice, PACK_FEWEST, problem->slots, search->choices};
@@ -120,7 +122,8 @@ static int *shuffled_order(const Problem *problem, uint64_t seed)
             if (!waiting[plan->order[i]])
                 stack[depth++] = plan->order[i];
         for (int fresh = 0; depth;) {
-            int pick = fresh + (int)((seed = scramble(seed)) % (depth - fresh));
+            seed = scramble(seed);
+            int pick = fresh + (int)(seed % (depth - fresh));
             int layer = order[listed++] = stack[pick];
             stack[pick] = stack[--depth];
             fresh = depth;
@@ -140,7 +143,7 @@ static int *shuffled_order(const Problem *problem, uint64_t seed)
 }
 
 /* Tries the cuts near the best plan's order, and near other orders, ever more widely. */
-static void search_nearby(Search *search, int most_nodes)
+static void search_nearby(Bisection *search, int most_nodes)
 {
     Problem *problem = search->problem;
     int window = 6;
@@ -166,7 +169,7 @@ static void search_nearby(Search *search, int most_nodes)
 }
 
 /* When nothing fits: the plan that lacks least. */
-static void find_least_shortfall(Search *search, const Lattice *lattice)
+static void find_least_shortfall(Bisection *search, const Lattice *lattice)
 {
     Problem *problem = search->problem;
     Packing packing = {lattice, PACK_FEWEST, problem->slots, search->choices, INFINITY};
@@ -183,7 +186,7 @@ static void find_least_shortfall(Search *search, const Lattice *lattice)
     }
 }
 
-static void search_cuts(Search *search)
+static void search_cuts(Bisection *search)
 {
     Problem *problem = search->problem;
     Lattice listed, all = {0};
@@ -228,7 +231,7 @@ static double simple_bound_ms(const Problem *problem)
 }
 
 /* For a framework that takes one replica count: each count is a problem of its own. */
-static void search_each_count(Search *search)
+static void search_each_count(Bisection *search)
 {
     Problem *problem = search->problem;
     Counts all = search->choices;
@@ -242,14 +245,15 @@ static void search_each_count(Search *search)
         least_ms = fmin(least_ms, problem->lower_bound_ms);
     }
     problem->replicas = (Counts){0};
-    problem->none_fits = isinf(problem->lower_bound_ms = least_ms);
+    problem->lower_bound_ms = least_ms;
+    problem->none_fits = isinf(least_ms);
     search->choices = all;
 }
 
 void solve_asynchronous(Problem *problem)
 {
-    Search search = {problem, list_choices(problem, true), INFINITY, simple_bound_ms(problem),
-                     problem->uniform && !problem->ranks};
+    Bisection search = {problem, list_choices(problem, true), INFINITY, simple_bound_ms(problem),
+                        problem->uniform && !problem->ranks};
     problem->lower_bound_ms = search.floor_ms;
     Plan plain = plan_copy(&problem->base);
     plan_set_even(&plain, problem->setup.model, 1);
@@ -262,6 +266,6 @@ void solve_asynchronous(Problem *problem)
     else
         search_cuts(&search);
     if (isfinite(problem_target(problem)))
-        balance_asynchronous(problem);
+        even_out_stages(problem);
     free(search.choices.items);
 }

@@ -1,6 +1,6 @@
-/* Branch and bound over the cuts of a synchronous pipeline, first stage first. */
+#include "optimize/branch.h"
+
 #include "base/alloc.h"
-#include "optimize/pipeline.h"
 
 #include <math.h>
 
@@ -21,7 +21,7 @@ typedef struct {
     int *visited, visit;  /* by node */
     /* By node and stage: bounds that do not depend on the earlier cuts rule out all that follows.
      */
-    bool *hopeless;
+    bool *pruned;
 } Brancher;
 
 static double target_ms(const Brancher *brancher)
@@ -70,7 +70,7 @@ static bool rest_can_keep_up(const Brancher *brancher, int stage, int node)
                                target_ms(brancher));
 }
 
-/* Tries every end for a stage. False only if all were hopeless whatever came before. */
+/* Tries every end for a stage. False only if all were ruled out whatever came before. */
 static bool branch(Brancher *brancher, int stage, int from, Upstream upstream)
 {
     const Pipeline *pipeline = brancher->pipeline;
@@ -80,14 +80,13 @@ static bool branch(Brancher *brancher, int stage, int from, Upstream upstream)
                       stage);
         return true;
     }
-    bool *hopeless = brancher->hopeless
-                         ? &brancher->hopeless[(size_t)from * pipeline->stage_count + stage]
-                         : NULL;
-    if (hopeless && *hopeless)
+    bool *pruned =
+        brancher->pruned ? &brancher->pruned[(size_t)from * pipeline->stage_count + stage] : NULL;
+    if (pruned && *pruned)
         return false;
     int count, rank = pipeline->rank_of[stage];
     End *ends = list_ends(brancher, from, &count);
-    bool hope = false;
+    bool feasible = false;
     double rank_ms = brancher->rank_ms[rank];
     for (int i = count - 1; i > 0 && !problem_spend(brancher->problem, 3); i--) {
         int node = ends[i].node;
@@ -103,18 +102,19 @@ static bool branch(Brancher *brancher, int stage, int from, Upstream upstream)
             continue;
         Upstream next = upstream;
         brancher->ends[stage] = node;
-        brancher->rank_ms[rank] = rank_ms + stage_compute_ms(&pipeline->seats[rank], &slice.load);
+        brancher->rank_ms[rank] =
+            rank_ms + stage_compute_ms(&pipeline->placements[rank], &slice.load);
         if (pipeline_bound_ms(pipeline, &slice, &next) >= target_ms(brancher) ||
             brancher->rank_ms[rank] * pipeline->shape.microbatches >= target_ms(brancher))
-            hope = true;
+            feasible = true;
         else
-            hope |= branch(brancher, stage + 1, node, next);
+            feasible |= branch(brancher, stage + 1, node, next);
     }
     brancher->rank_ms[rank] = rank_ms;
     free(ends);
-    if (hopeless)
-        *hopeless = !hope;
-    return hope;
+    if (pruned)
+        *pruned = !feasible;
+    return feasible;
 }
 
 bool pipeline_exhaust(const Pipeline *pipeline, const Lattice *lattice)
@@ -127,7 +127,7 @@ bool pipeline_exhaust(const Pipeline *pipeline, const Lattice *lattice)
                          .replicas = NEW(int, pipeline->stage_count),
                          .rank_ms = NEW(double, pipeline->shape.ranks),
                          .visited = NEW(int, lattice->node_count),
-                         .hopeless = states <= MOST_REMEMBERED ? NEW(bool, states) : NULL};
+                         .pruned = states <= MOST_REMEMBERED ? NEW(bool, states) : NULL};
     for (int s = 0; s < pipeline->stage_count; s++)
         brancher.replicas[s] = pipeline->replicas;
     branch(&brancher, 0, 0, (Upstream){0});
@@ -135,6 +135,6 @@ bool pipeline_exhaust(const Pipeline *pipeline, const Lattice *lattice)
     free(brancher.replicas);
     free(brancher.rank_ms);
     free(brancher.visited);
-    free(brancher.hopeless);
+    free(brancher.pruned);
     return !problem_spend(pipeline->problem, 0);
 }

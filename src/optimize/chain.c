@@ -24,18 +24,18 @@ typedef struct {
     bool exact;
 } Round;
 
-static double ms_before(const Tally *tally, const Places *places, int place)
+static double ms_before(const PrefixSums *sums, const Places *places, int place)
 {
-    return load_ms(&tally->before[places->positions[place]]);
+    return load_ms(&sums->before[places->positions[place]]);
 }
 
 /* How many places have less than that much time before them. */
-static int places_below(const Tally *tally, const Places *places, double ms)
+static int places_below(const PrefixSums *sums, const Places *places, double ms)
 {
     int low = 0, high = places->count;
     while (low < high) {
         int middle = (low + high) / 2;
-        if (ms_before(tally, places, middle) < ms)
+        if (ms_before(sums, places, middle) < ms)
             low = middle + 1;
         else
             high = middle;
@@ -43,13 +43,13 @@ static int places_below(const Tally *tally, const Places *places, double ms)
     return low;
 }
 
-bool chain_spread(const Tally *tally, const Places *places, int stage_count, Plan *plan)
+bool chain_spread(const PrefixSums *sums, const Places *places, int stage_count, Plan *plan)
 {
     if (places->count <= stage_count)
         return false;
     int *sizes = NEW(int, stage_count), last = places->count - 1;
     for (int s = 1, before = 0; s <= stage_count; s++) {
-        int place = places_below(tally, places, ms_before(tally, places, last) * s / stage_count);
+        int place = places_below(sums, places, ms_before(sums, places, last) * s / stage_count);
         place = s == stage_count ? last : CLAMP(place, before + 1, last - (stage_count - s));
         sizes[s - 1] = places->positions[place] - places->positions[before];
         before = place;
@@ -89,12 +89,12 @@ static void reach_choice(Round *round, int stage, int first, int end, Choice *ch
 {
     const Cutter *cutter = round->cutter;
     const Places *places = cutter->places;
-    double end_ms = ms_before(cutter->tally, places, choice->place);
+    double end_ms = ms_before(cutter->sums, places, choice->place);
     for (int i = end - 1; i >= first; i--) {
         const Choice *before = &round->choices[i];
         if (before->place >= choice->place || before->value >= choice->value)
             continue;
-        double ms = (end_ms - ms_before(cutter->tally, places, before->place)) /
+        double ms = (end_ms - ms_before(cutter->sums, places, before->place)) /
                     round->plan->replicas[stage];
         if (ms > cutter->most_ms || places->reach[before->place] < choice->place)
             break;
@@ -116,7 +116,7 @@ static double run_round(Round *round)
     const Places *places = cutter->places;
     Plan *plan = round->plan;
     int last = places->count - 1, first = 0;
-    double total_ms = ms_before(cutter->tally, places, last), replicas_after = 0,
+    double total_ms = ms_before(cutter->sums, places, last), replicas_after = 0,
            replicas_before = 0;
     for (int s = 0; s < plan->stage_count; s++)
         replicas_after += plan->replicas[s];
@@ -128,9 +128,9 @@ static double run_round(Round *round)
         replicas_before += plan->replicas[s];
         replicas_after -= plan->replicas[s];
         int low =
-            left ? places_below(cutter->tally, places, total_ms - replicas_after * cutter->most_ms)
+            left ? places_below(cutter->sums, places, total_ms - replicas_after * cutter->most_ms)
                  : last;
-        int high = places_below(cutter->tally, places,
+        int high = places_below(cutter->sums, places,
                                 nextafter(replicas_before * cutter->most_ms, INFINITY)) -
                    1;
         list_choices(round, s + 1, MAX(low, s + 1), MIN(high, last - left));

@@ -4,14 +4,14 @@
 #ifndef STAGECUT_CHAIN_H
 #define STAGECUT_CHAIN_H
 
-#include "optimize/problem.h"
+#include "optimize/places.h"
 
 /* Of the stage from position `first` to just before `end`. INFINITY rules it out. */
 typedef double StageScore(const void *context, int stage, int first, int end);
 
 typedef struct {
     Problem *problem;
-    const Tally *tally;
+    const PrefixSums *sums;
     const Places *places;
     StageScore *score;
     const void *context;
@@ -24,6 +24,6 @@ double chain_least_worst(const Cutter *cutter, Plan *plan, bool *exact);
 /* Among cuts with no score above `limit`, takes those whose compute times are most alike. */
 void chain_balance(const Cutter *cutter, double limit, Plan *plan);
 /* Cuts at equal shares of time, heedless of pins. False if there are too few places. */
-bool chain_spread(const Tally *tally, const Places *places, int stage_count, Plan *plan);
+bool chain_spread(const PrefixSums *sums, const Places *places, int stage_count, Plan *plan);
 
 #endif

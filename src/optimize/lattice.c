@@ -1,6 +1,7 @@
 #include "optimize/lattice.h"
 
 #include "base/alloc.h"
+#include "optimize/places.h"
 
 #include <math.h>
 
@@ -23,17 +24,17 @@ void lattice_free(Lattice *lattice)
 
 /* The place that a coarse lattice takes after `from`: of those about `stride` on, by count or by
  * time, the cheapest to cut. */
-static int next_coarse_place(const Tally *tally, const Places *places, int from, int most)
+static int next_coarse_place(const PrefixSums *sums, const Places *places, int from, int most)
 {
     const int *at = places->positions;
-    double stride_ms = 2 * load_ms(&tally->before[tally->layer_count]) / most;
+    double stride_ms = 2 * load_ms(&sums->before[sums->layer_count]) / most;
     int last = from + 1, stride = 2 * places->count / most + 1;
     while (last < MIN(from + stride, places->reach[from]) &&
-           load_ms(&tally->before[at[last + 1]]) - load_ms(&tally->before[at[from]]) <= stride_ms)
+           load_ms(&sums->before[at[last + 1]]) - load_ms(&sums->before[at[from]]) <= stride_ms)
         last++;
     int cheapest = last;
     for (int place = last - 1; last != places->reach[from] && place > (from + last) / 2; place--)
-        if (tally->cut_bytes[at[place]] < tally->cut_bytes[at[cheapest]])
+        if (sums->cut_bytes[at[place]] < sums->cut_bytes[at[cheapest]])
             cheapest = place;
     return cheapest;
 }
@@ -42,7 +43,7 @@ void lattice_of_order(Lattice *lattice, const Problem *problem, const int *order
 {
     int count = problem->base.layer_count;
     Plan listing = {.layer_count = count, .order = COPY(order, count)};
-    Tally tally = tally_build(&problem->setup, &listing);
+    PrefixSums sums = prefix_sums_build(&problem->setup, &listing);
     Places places = problem_places(problem, order, count);
     *lattice = (Lattice){problem, listing.order, count, plan_positions(&listing)};
     lattice->complete = problem->is_chain && places.count <= most;
@@ -51,21 +52,21 @@ void lattice_of_order(Lattice *lattice, const Problem *problem, const int *order
         int first = places.positions[place], level = lattice->node_count;
         APPEND(
             lattice->nodes, lattice->node_count,
-            (Node){tally.before[first], tally.cut_bytes[first], level, level, first, true, pinned});
+            (Node){sums.before[first], sums.cut_bytes[first], level, level, first, true, pinned});
         if (first == count)
             break;
-        next = places.count <= most ? place + 1 : next_coarse_place(&tally, &places, place, most);
+        next = places.count <= most ? place + 1 : next_coarse_place(&sums, &places, place, most);
         pinned = next == places.reach[place];
         int end = places.positions[next];
         double workspace_bytes =
-            tally.workspace ? tally_load(&tally, first, end).workspace_bytes : 0;
+            sums.workspace ? prefix_sums_load(&sums, first, end).workspace_bytes : 0;
         APPEND(lattice->steps, lattice->step_count,
                (Step){level + 1, first, end - first, workspace_bytes});
     }
     APPEND(lattice->nodes, lattice->node_count, (Node){.first_step = lattice->step_count});
     lattice->node_count--;
     places_free(&places);
-    tally_free(&tally);
+    prefix_sums_free(&sums);
 }
 
 bool lattice_holds(const Lattice *lattice, int node, int position)

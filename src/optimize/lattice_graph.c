@@ -13,13 +13,13 @@ typedef struct {
     int lowest;        /* the first position that it lacks */
     int crossing;      /* outputs that its cut carries */
     int parted;        /* forbidden cuts that it makes */
-} Origin;
+} Derivation;
 
 typedef struct {
     Lattice *lattice;
     const Model *model;
     int window;
-    Origin *origins;
+    Derivation *derivations;
     int *table; /* of node + 1, by key */
     size_t table_size;
     int *segment_end; /* by position: the next pin */
@@ -91,8 +91,8 @@ static void count_output(const Builder *builder, int node, int layer, int change
     double bytes = builder->lattice->problem->setup.costs[layer].output_bytes;
     if (!(bytes > 0))
         return;
-    builder->origins[node].crossing += change;
-    own->cut_bytes = builder->origins[node].crossing ? own->cut_bytes + change * bytes : 0;
+    builder->derivations[node].crossing += change;
+    own->cut_bytes = builder->derivations[node].crossing ? own->cut_bytes + change * bytes : 0;
 }
 
 static void count_parted(const Builder *builder, int node, int layer)
@@ -100,7 +100,7 @@ static void count_parted(const Builder *builder, int node, int layer)
     const Lattice *lattice = builder->lattice;
     const Model *model = builder->model;
     const bool *forbidden = lattice->problem->base.forbidden;
-    int *parted = &builder->origins[node].parted, partner = plan_partner(model, layer);
+    int *parted = &builder->derivations[node].parted, partner = plan_partner(model, layer);
     if (forbidden[layer] && partner >= 0)
         *parted += lattice_holds(lattice, node, lattice->positions[partner]) ? -1 : 1;
     for (int e = model->producers.first[layer]; e < model->producers.first[layer + 1]; e++) {
@@ -117,7 +117,7 @@ static void settle_node(const Builder *builder, int node, int position)
     const Lattice *lattice = builder->lattice;
     const Model *model = builder->model;
     Node *own = &lattice->nodes[node];
-    Origin *origin = &builder->origins[node];
+    Derivation *derivation = &builder->derivations[node];
     int layer = lattice->order[position];
     own->level++;
     load_add(&own->load, &lattice->problem->setup.costs[layer].load);
@@ -128,10 +128,10 @@ static void settle_node(const Builder *builder, int node, int position)
             count_output(builder, node, model->producers.layers[e], -1);
     if (lattice->problem->has_forbidden)
         count_parted(builder, node, layer);
-    while (origin->lowest < lattice->count && lattice_holds(lattice, node, origin->lowest))
-        origin->lowest++;
-    own->can_cut = !origin->parted;
-    own->must_cut = builder->segment_end[position] == origin->lowest;
+    while (derivation->lowest < lattice->count && lattice_holds(lattice, node, derivation->lowest))
+        derivation->lowest++;
+    own->can_cut = !derivation->parted;
+    own->must_cut = builder->segment_end[position] == derivation->lowest;
 }
 
 static int *find_slot(const Builder *builder, uint64_t key, int base, const uint64_t *bits)
@@ -139,9 +139,10 @@ static int *find_slot(const Builder *builder, uint64_t key, int base, const uint
     const Lattice *lattice = builder->lattice;
     for (size_t i = key;; i++) {
         int *slot = &builder->table[i & (builder->table_size - 1)], node = *slot - 1;
-        if (node < 0 || (builder->origins[node].key == key && lattice->nodes[node].base == base &&
-                         memcmp(lattice->bits + (size_t)node * lattice->words, bits,
-                                lattice->words * sizeof *bits) == 0))
+        if (node < 0 ||
+            (builder->derivations[node].key == key && lattice->nodes[node].base == base &&
+             memcmp(lattice->bits + (size_t)node * lattice->words, bits,
+                    lattice->words * sizeof *bits) == 0))
             return slot;
     }
 }
@@ -153,7 +154,7 @@ static void enlarge_table(Builder *builder)
     builder->table_size *= 8;
     builder->table = NEW(int, builder->table_size);
     for (int node = 1; node < lattice->node_count; node++)
-        *find_slot(builder, builder->origins[node].key, lattice->nodes[node].base,
+        *find_slot(builder, builder->derivations[node].key, lattice->nodes[node].base,
                    lattice->bits + (size_t)node * lattice->words) = node + 1;
 }
 
@@ -169,7 +170,7 @@ static int grow(Builder *builder, int parent, int position)
         memmove(bits, bits + 1, (words - 1) * sizeof *bits);
         bits[words - 1] = 0;
     }
-    uint64_t key = builder->origins[parent].key ^ scramble(position);
+    uint64_t key = builder->derivations[parent].key ^ scramble(position);
     if (2 * (size_t)node >= builder->table_size)
         enlarge_table(builder);
     int *slot = find_slot(builder, key, base, bits);
@@ -178,18 +179,18 @@ static int grow(Builder *builder, int parent, int position)
     *slot = ++lattice->node_count;
     lattice->nodes[node] = lattice->nodes[parent];
     lattice->nodes[node].base = base;
-    Origin *origin = &builder->origins[node];
-    *origin = builder->origins[parent];
-    origin->key = key;
-    origin->parent = parent;
-    origin->added = position;
+    Derivation *derivation = &builder->derivations[node];
+    *derivation = builder->derivations[parent];
+    derivation->key = key;
+    derivation->parent = parent;
+    derivation->added = position;
     settle_node(builder, node, position);
     return node;
 }
 
 static int limit_of(const Builder *builder, int node)
 {
-    int lowest = builder->origins[node].lowest;
+    int lowest = builder->derivations[node].lowest;
     return MIN(lowest + builder->window, builder->segment_end[lowest]);
 }
 
@@ -205,14 +206,14 @@ static void list_steps(Builder *builder, int node)
 {
     Lattice *lattice = builder->lattice;
     const Model *model = builder->model;
-    const Origin *origin = &builder->origins[node];
-    int seen = node ? limit_of(builder, origin->parent) : 0;
+    const Derivation *derivation = &builder->derivations[node];
+    int seen = node ? limit_of(builder, derivation->parent) : 0;
     lattice->nodes[node].first_step = lattice->step_count;
     if (node) {
-        const Node *parent = &lattice->nodes[origin->parent];
-        int layer = lattice->order[origin->added];
+        const Node *parent = &lattice->nodes[derivation->parent];
+        int layer = lattice->order[derivation->added];
         for (int s = parent[0].first_step; s < parent[1].first_step; s++)
-            if (lattice->steps[s].first != origin->added)
+            if (lattice->steps[s].first != derivation->added)
                 add_step(lattice, lattice->steps[s].first);
         for (int e = model->consumers.first[layer]; e < model->consumers.first[layer + 1]; e++) {
             int consumer = model->consumers.layers[e], position = lattice->positions[consumer];
@@ -220,7 +221,7 @@ static void list_steps(Builder *builder, int node)
                 continue;
             if (position < seen)
                 add_step(lattice, position);
-            lattice->complete &= position < origin->lowest + builder->window;
+            lattice->complete &= position < derivation->lowest + builder->window;
         }
     }
     for (int position = seen; position < limit_of(builder, node); position++)
@@ -264,12 +265,12 @@ bool lattice_of_graph(Lattice *lattice, Problem *problem, const int *order, int 
     int most = most_nodes(problem, lattice->words);
     builder.table = NEW(int, builder.table_size);
     /* Pages that are never touched cost nothing. */
-    builder.origins = NEW(Origin, most);
+    builder.derivations = NEW(Derivation, most);
     lattice->nodes = NEW(Node, most + 1);
     lattice->bits = NEW(uint64_t, (size_t)most * lattice->words);
     bool ok = list_nodes(&builder, problem, most);
     free(builder.table);
-    free(builder.origins);
+    free(builder.derivations);
     free(builder.segment_end);
     if (!ok)
         lattice_free(lattice);

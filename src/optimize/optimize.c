@@ -1,6 +1,8 @@
 #include "optimize/problem.h"
 
 #include "base/text.h"
+#include "optimize/asynchronous.h"
+#include "optimize/synchronous.h"
 
 #include <math.h>
 

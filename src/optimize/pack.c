@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { MOST_OPENINGS = 4000000, SEATS_KEPT = 4096, BUCKETS = 1024, GUESSED_CLOSERS = 4 };
+enum { MOST_OPENINGS = 4000000, PLACEMENTS_KEPT = 4096, BUCKETS = 1024, GUESSED_CLOSERS = 4 };
 
 /* A stage that ends at a node, and the stages after it. */
 typedef struct {
@@ -47,21 +47,21 @@ typedef struct {
     OpenList levels[2];           /* of this level and the last, by turns */
     int *first_label, *end_label; /* by node */
     Bucket buckets[BUCKETS];
-    Seat *seats;
+    Placement *placements;
     Closer *closers;
     int closer_capacity;
     int *opened; /* by choice of replicas: the group of closers that has opened it */
     int group;
 } Sweep;
 
-static const Seat *seat_for(Sweep *sweep, int slots_after, int replicas)
+static const Placement *placement_for(Sweep *sweep, int slots_after, int replicas)
 {
     int first_slot = sweep->problem->uniform ? 0 : sweep->packing->slots - slots_after - replicas;
     int first_gpu = first_slot * sweep->setup->settings.tp;
-    Seat *seat = &sweep->seats[(first_slot * 67u + replicas) % SEATS_KEPT];
-    if (seat->replicas != replicas || seat->gpus.first != first_gpu)
-        *seat = seat_at(sweep->setup, first_gpu, replicas);
-    return seat;
+    Placement *placement = &sweep->placements[(first_slot * 67u + replicas) % PLACEMENTS_KEPT];
+    if (placement->replicas != replicas || placement->gpus.first != first_gpu)
+        *placement = placement_at(sweep->setup, first_gpu, replicas);
+    return placement;
 }
 
 static double memory_bytes(const Sweep *sweep, const Opening *opening, const Load *load,
@@ -86,10 +86,10 @@ static bool weigh(Sweep *sweep, int node, Open *label)
 {
     const Packing *packing = sweep->packing;
     const Opening *opening = &sweep->openings[label->opening];
-    const Seat *seat = seat_for(sweep, opening->slots_after, opening->replicas);
+    const Placement *placement = placement_for(sweep, opening->slots_after, opening->replicas);
     uint64_t kind;
     Load load = lattice_load(sweep->lattice, node, opening->node, &kind);
-    label->ms = stage_period_ms(sweep->setup, seat, &load, opening->links_ms, 1);
+    label->ms = stage_period_ms(sweep->setup, placement, &load, opening->links_ms, 1);
     if (label->ms > packing->period_ms || !can_finish(sweep, node, label->ms * opening->replicas,
                                                       packing->slots - opening->slots_after))
         return false;
@@ -103,7 +103,7 @@ static bool weigh(Sweep *sweep, int node, Open *label)
     }
     /* The workspace is a maximum, not a sum, so it is compared apart. */
     label->bytes = memory_bytes(sweep, opening, &load, 0);
-    return label->bytes <= seat->capacity_bytes + packing->slack_bytes;
+    return label->bytes <= placement->capacity_bytes + packing->slack_bytes;
 }
 
 static bool beats(const Open *a, const Open *b)
@@ -179,7 +179,7 @@ static bool fits_from(Sweep *sweep, int node, const Open *label)
     Load load = lattice_load(sweep->lattice, node, opening->node, &kind);
     load.workspace_bytes = label->workspace_bytes;
     return memory_bytes(sweep, opening, &load, sweep->lattice->nodes[node].cut_bytes) <=
-           seat_for(sweep, opening->slots_after, opening->replicas)->capacity_bytes +
+           placement_for(sweep, opening->slots_after, opening->replicas)->capacity_bytes +
                sweep->packing->slack_bytes;
 }
 
@@ -187,7 +187,7 @@ static bool fits_from(Sweep *sweep, int node, const Open *label)
 static bool can_join(Sweep *sweep, int node, const Opening *later, int replicas, double *send_ms)
 {
     const Setup *setup = sweep->setup;
-    Seat to = *seat_for(sweep, later->slots_after, later->replicas);
+    Placement to = *placement_for(sweep, later->slots_after, later->replicas);
     GpuSpan from = {MAX(0, to.gpus.first - replicas * setup->settings.tp),
                     replicas * setup->settings.tp};
     *send_ms = stage_send_ms(setup, network_link(&setup->cluster, from, to.gpus),
@@ -347,11 +347,11 @@ PackResult pack(Problem *problem, const Packing *packing, Score *score)
                    .closers = NEW(Closer, 1),
                    .first_label = NEW(int, nodes),
                    .end_label = NEW(int, nodes),
-                   .seats = NEW(Seat, SEATS_KEPT),
+                   .placements = NEW(Placement, PLACEMENTS_KEPT),
                    .opened = NEW(int, packing->choices.count + 1)};
     PackResult result = run(&sweep, score);
     void *owned[] = {sweep.openings,    sweep.levels[0].items, sweep.levels[1].items,
-                     sweep.first_label, sweep.end_label,       sweep.seats,
+                     sweep.first_label, sweep.end_label,       sweep.placements,
                      sweep.closers,     sweep.opened};
     for (int i = 0; i < COUNT_OF(owned); i++)
         free(owned[i]);

@@ -20,7 +20,7 @@ bool pipeline_build(Pipeline *pipeline, Problem *problem, int ranks, int replica
                            shape,
                            replicas,
                            stages,
-                           .seats = NEW(Seat, ranks),
+                           .placements = NEW(Placement, ranks),
                            .rank_of = COPY(timetable.rank_of, stages),
                            .held = COPY(timetable.held, stages),
                            .links = NEW(Link, stages),
@@ -28,12 +28,12 @@ bool pipeline_build(Pipeline *pipeline, Problem *problem, int ranks, int replica
     for (int i = 0; i < setup->model->layer_count; i++)
         load_add(&pipeline->total, &setup->costs[i].load);
     for (int r = 0; r < ranks; r++)
-        pipeline->seats[r] = seat_at(setup, r * replicas * settings->tp, replicas);
+        pipeline->placements[r] = placement_at(setup, r * replicas * settings->tp, replicas);
     for (int s = 0; s + 1 < stages; s++)
         if (pipeline->rank_of[s] != pipeline->rank_of[s + 1])
             pipeline->links[s] =
-                network_link(&setup->cluster, pipeline->seats[pipeline->rank_of[s]].gpus,
-                             pipeline->seats[pipeline->rank_of[s + 1]].gpus);
+                network_link(&setup->cluster, pipeline->placements[pipeline->rank_of[s]].gpus,
+                             pipeline->placements[pipeline->rank_of[s + 1]].gpus);
     problem_spend(problem, timetable.actions.count + setup->model->layer_count / 4);
     /* The predictor will want the same one. */
     timetable_free(&problem->predictor.timetable);
@@ -43,7 +43,7 @@ bool pipeline_build(Pipeline *pipeline, Problem *problem, int ranks, int replica
 
 void pipeline_free(Pipeline *pipeline)
 {
-    free(pipeline->seats);
+    free(pipeline->placements);
     free(pipeline->rank_of);
     free(pipeline->held);
     free(pipeline->links);
@@ -51,10 +51,10 @@ void pipeline_free(Pipeline *pipeline)
 
 Memory pipeline_memory(const Pipeline *pipeline, const Slice *slice)
 {
-    const Seat *seat = &pipeline->seats[pipeline->rank_of[slice->stage]];
+    const Placement *placement = &pipeline->placements[pipeline->rank_of[slice->stage]];
     return memory_of_stage(&pipeline->problem->setup, &slice->load, slice->received_bytes,
-                           slice->sent_bytes, pipeline->held[slice->stage], seat->replicas,
-                           seat->capacity_bytes);
+                           slice->sent_bytes, pipeline->held[slice->stage], placement->replicas,
+                           placement->capacity_bytes);
 }
 
 /* Whether each stage runs whole backwards, in order, after a fixed number of forwards. */
@@ -83,19 +83,20 @@ double pipeline_bound_ms(const Pipeline *pipeline, const Slice *slice, Upstream 
 {
     const Problem *problem = pipeline->problem;
     const Setup *setup = &problem->setup;
-    const Seat *seat = &pipeline->seats[pipeline->rank_of[slice->stage]];
+    const Placement *placement = &pipeline->placements[pipeline->rank_of[slice->stage]];
     int s = slice->stage, microbatches = pipeline->shape.microbatches;
     bool overlap = setup->settings.overlap, trains = !setup->schedule->forward_only;
     double in_ms = s ? stage_send_ms(setup, pipeline->links[s - 1], slice->received_bytes) : 0;
     double out_ms = stage_send_ms(setup, pipeline->links[s], slice->sent_bytes);
     double blocked_ms = overlap ? 0 : in_ms + out_ms;
-    double forward_ms = slice->load.forward_ms * seat->slowdown + blocked_ms;
-    double backward_ms = trains ? slice->load.backward_ms * seat->slowdown + blocked_ms : 0;
+    double forward_ms = slice->load.forward_ms * placement->slowdown + blocked_ms;
+    double backward_ms = trains ? slice->load.backward_ms * placement->slowdown + blocked_ms : 0;
     double after_ms =
         fmax(0, load_ms(&pipeline->total) - load_ms(&slice->before) - load_ms(&slice->load)) *
         problem->fastest;
-    double own_finish_ms = stage_sync_ms(setup, seat, &slice->load, memory_gradient_ratio(setup)) +
-                           stage_update_ms(setup, seat, &slice->load);
+    double own_finish_ms =
+        stage_sync_ms(setup, placement, &slice->load, memory_gradient_ratio(setup)) +
+        stage_update_ms(setup, placement, &slice->load);
 
     Upstream known =
         upstream ? *upstream : (Upstream){0, slice->before.backward_ms * problem->fastest};
@@ -113,7 +114,7 @@ double pipeline_bound_ms(const Pipeline *pipeline, const Slice *slice, Upstream 
         *upstream =
             (Upstream){known.sends_ms + in_ms,
                        fmax(own_finish_ms + (overlap ? 0 : in_ms), known.finish_ms + in_ms) +
-                           slice->load.backward_ms * seat->slowdown};
+                           slice->load.backward_ms * placement->slowdown};
     return head_ms + fmax(span_ms + tail_ms, microbatches * out_ms);
 }
 
@@ -155,7 +156,10 @@ double pipeline_fluid_bound_ms(const Pipeline *pipeline, double low_ms)
     double high_ms = 4 * low_ms;
     while (high_ms > low_ms * (1 + TOLERANCE)) {
         double middle_ms = (low_ms + high_ms) / 2;
-        *(pipeline_can_finish(pipeline, 0, 0, middle_ms) ? &high_ms : &low_ms) = middle_ms;
+        if (pipeline_can_finish(pipeline, 0, 0, middle_ms))
+            high_ms = middle_ms;
+        else
+            low_ms = middle_ms;
     }
     return low_ms;
 }

@@ -10,10 +10,10 @@ typedef struct {
     Shape shape;
     int replicas, stage_count;
     Load total;
-    Seat *seats;  /* by rank */
-    int *rank_of; /* by stage */
-    int *held;    /* by stage: micro-batches in flight */
-    Link *links;  /* by stage: to the next */
+    Placement *placements; /* by rank */
+    int *rank_of;          /* by stage */
+    int *held;             /* by stage: micro-batches in flight */
+    Link *links;           /* by stage: to the next */
     bool simulated;
 } Pipeline;
 
@@ -49,11 +49,5 @@ bool pipeline_can_finish(const Pipeline *pipeline, int stage, double before_ms, 
 double pipeline_fluid_bound_ms(const Pipeline *pipeline, double low_ms);
 /* Bounds must be below this for a plan of this pipeline to be the best so far. */
 double pipeline_target_ms(const Problem *problem, int ranks, int replicas);
-
-/* Moves the plan's cuts for as long as the simulated step gains. polish.c */
-void pipeline_polish(Problem *problem, const Places *places, Plan *plan);
-/* Offers every plan on the lattice that the bounds do not rule out. False if time ran out.
- * branch.c */
-bool pipeline_exhaust(const Pipeline *pipeline, const Lattice *lattice);
 
 #endif

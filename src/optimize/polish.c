@@ -1,6 +1,6 @@
-/* Local search on the cuts of one listing, judged by the simulator. */
+#include "optimize/polish.h"
+
 #include "base/alloc.h"
-#include "optimize/pipeline.h"
 
 typedef struct {
     Problem *problem;

@@ -69,22 +69,4 @@ Score problem_offer_stages(Problem *problem, const int *stage_of_layer, const in
 double problem_target(const Problem *problem);
 bool problem_proven(const Problem *problem);
 
-/* The positions in one listing where a cut may be, with its two ends. */
-typedef struct {
-    int *positions;
-    int *reach; /* by place: the last place at which a stage that starts there may end */
-    int count;
-} Places;
-
-/* `order` lists `count` of the layers, and keeps the pins' segments in order. */
-Places problem_places(const Problem *problem, const int *order, int count);
-void places_free(Places *places);
-/* The first place at or after a position. */
-int places_find(const Places *places, int position);
-
-/* The searches. */
-void solve_asynchronous(Problem *problem);
-void balance_asynchronous(Problem *problem);
-void solve_synchronous(Problem *problem);
-
 #endif

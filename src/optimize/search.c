@@ -1,9 +1,10 @@
 /* The search over settings. Each combination gets a hopeful estimate; they are then optimized from
  * the most hopeful on, until no estimate beats the list of results. */
+#include "optimize/search.h"
+
 #include "base/alloc.h"
 #include "base/text.h"
 #include "model/transformer.h"
-#include "optimize/trial.h"
 
 #include <math.h>
 
@@ -81,12 +82,13 @@ static void add_shape(Searcher *searcher, const Setup *setup, const Load *total,
     double extra_ms = blocks % c.ranks ? 0 : fmin(head_ms, block_ms);
     double rank_ms = fmax(load_ms(total) / c.ranks, most_blocks * block_ms + extra_ms);
     Load share = share_of(total, c.ranks);
-    Seat seat = seat_at(setup, 0, c.replicas);
+    Placement placement = placement_at(setup, 0, c.replicas);
     double step_ms = microbatches * rank_ms +
                      bubble_per_rank(&c) * (c.ranks - 1) * load_ms(total) / c.ranks +
-                     stage_sync_ms(setup, &seat, &share, memory_gradient_ratio(setup));
+                     stage_sync_ms(setup, &placement, &share, memory_gradient_ratio(setup));
     int held = setup->schedule->forward_only ? 1 : MAX(1, MIN(microbatches, c.ranks) / 2);
-    Memory memory = memory_of_stage(setup, &share, 0, 0, held, c.replicas, seat.capacity_bytes);
+    Memory memory =
+        memory_of_stage(setup, &share, 0, 0, held, c.replicas, placement.capacity_bytes);
     bool capacity = setup->settings.objective == OBJECTIVE_CAPACITY;
     c.hope = capacity ? memory.kv_tokens : 1000.0 * setup->settings.global_batch / step_ms;
     c.fill = setup->cluster.kind_count > 1 ? 0 : memory.total / memory.capacity;

@@ -1,8 +1,12 @@
 /* The search under a simulated schedule. Each shape of pipeline gets a bound and a first plan; the
  * promising ones are polished; and those that their bounds do not rule out are searched in full. */
+#include "optimize/synchronous.h"
+
 #include "base/alloc.h"
+#include "optimize/branch.h"
 #include "optimize/chain.h"
 #include "optimize/pipeline.h"
+#include "optimize/polish.h"
 
 #include <math.h>
 
@@ -19,13 +23,13 @@ typedef struct {
 
 typedef struct {
     Problem *problem;
-    Tally tally;
+    PrefixSums sums;
     Places places;
     Plan plan;
     Candidate *candidates;
     int count;
     const Pipeline *pipeline; /* at hand */
-} Search;
+} ShapeSearch;
 
 static int compare_bounds(const void *a, const void *b)
 {
@@ -43,19 +47,19 @@ static int compare_scores(const void *a, const void *b)
     return order ? order : compare_bounds(a, b);
 }
 
-static bool is_for_capacity(const Search *search)
+static bool is_for_capacity(const ShapeSearch *search)
 {
     return search->problem->setup.settings.objective == OBJECTIVE_CAPACITY;
 }
 
-static void list_candidates(Search *search)
+static void list_candidates(ShapeSearch *search)
 {
     const Problem *problem = search->problem;
     const Settings *settings = &problem->setup.settings;
-    double work_ms = load_ms(&search->tally.before[search->tally.layer_count]), dearest_ms = 0;
-    for (int i = 0; i < search->tally.layer_count; i++)
+    double work_ms = load_ms(&search->sums.before[search->sums.layer_count]), dearest_ms = 0;
+    for (int i = 0; i < search->sums.layer_count; i++)
         dearest_ms = fmax(dearest_ms, load_ms(&problem->setup.costs[i].load));
-    int places = problem->is_chain ? search->places.count - 1 : search->tally.layer_count;
+    int places = problem->is_chain ? search->places.count - 1 : search->sums.layer_count;
     for (int replicas = settings->ep; replicas <= problem->slots; replicas += settings->ep) {
         int microbatches = setup_microbatches(&problem->setup, 1, replicas);
         if (!microbatches || (problem->replicas.count && replicas != problem->replicas.items[0]))
@@ -74,16 +78,16 @@ static void list_candidates(Search *search)
         qsort(search->candidates, search->count, sizeof(Candidate), compare_bounds);
 }
 
-static Slice slice_of(const Search *search, int stage, int first, int end)
+static Slice slice_of(const ShapeSearch *search, int stage, int first, int end)
 {
-    const Tally *tally = &search->tally;
-    return (Slice){stage, tally_load(tally, first, end), tally->before[first],
-                   tally->cut_bytes[first], tally->cut_bytes[end]};
+    const PrefixSums *sums = &search->sums;
+    return (Slice){stage, prefix_sums_load(sums, first, end), sums->before[first],
+                   sums->cut_bytes[first], sums->cut_bytes[end]};
 }
 
 static double cost_of_stage(const void *context, int stage, int first, int end)
 {
-    const Search *search = context;
+    const ShapeSearch *search = context;
     Slice slice = slice_of(search, stage, first, end);
     Memory memory = pipeline_memory(search->pipeline, &slice);
     if (memory.total > memory.capacity)
@@ -95,14 +99,14 @@ static double cost_of_stage(const void *context, int stage, int first, int end)
 
 static double shortfall_of_stage(const void *context, int stage, int first, int end)
 {
-    const Search *search = context;
+    const ShapeSearch *search = context;
     Slice slice = slice_of(search, stage, first, end);
     Memory memory = pipeline_memory(search->pipeline, &slice);
     return memory.total - memory.capacity;
 }
 
 /* Offers the plan at hand, and remembers it if it is the candidate's best. */
-static void consider(Search *search, Candidate *candidate)
+static void consider(ShapeSearch *search, Candidate *candidate)
 {
     Plan *plan = &search->plan;
     bool allowed = true;
@@ -121,7 +125,7 @@ static void consider(Search *search, Candidate *candidate)
 }
 
 /* The cuts whose worst stage is best, by a bound on the step or by the shortfall of memory. */
-static void cut_by_score(Search *search, Candidate *candidate, bool by_shortfall)
+static void cut_by_score(ShapeSearch *search, Candidate *candidate, bool by_shortfall)
 {
     Problem *problem = search->problem;
     const Pipeline *pipeline = search->pipeline;
@@ -129,7 +133,7 @@ static void cut_by_score(Search *search, Candidate *candidate, bool by_shortfall
         by_shortfall || is_for_capacity(search) ? INFINITY : problem_target(problem) * PROMISING;
     Cutter cutter = {
         problem,
-        &search->tally,
+        &search->sums,
         &search->places,
         by_shortfall ? shortfall_of_stage : cost_of_stage,
         search,
@@ -147,7 +151,7 @@ static void cut_by_score(Search *search, Candidate *candidate, bool by_shortfall
     consider(search, candidate);
 }
 
-static void seed(Search *search, Candidate *candidate, bool by_shortfall)
+static void seed(ShapeSearch *search, Candidate *candidate, bool by_shortfall)
 {
     Pipeline pipeline;
     if (!pipeline_build(&pipeline, search->problem, candidate->ranks, candidate->replicas)) {
@@ -159,7 +163,7 @@ static void seed(Search *search, Candidate *candidate, bool by_shortfall)
         candidate->bound = pipeline_fluid_bound_ms(&pipeline, candidate->bound);
     plan_set_even(&search->plan, search->problem->setup.model, pipeline.stage_count);
     consider(search, candidate);
-    if (chain_spread(&search->tally, &search->places, pipeline.stage_count, &search->plan)) {
+    if (chain_spread(&search->sums, &search->places, pipeline.stage_count, &search->plan)) {
         consider(search, candidate);
         cut_by_score(search, candidate, by_shortfall);
     }
@@ -167,14 +171,14 @@ static void seed(Search *search, Candidate *candidate, bool by_shortfall)
     pipeline_free(&pipeline);
 }
 
-static bool may_win(const Search *search, const Candidate *candidate)
+static bool may_win(const ShapeSearch *search, const Candidate *candidate)
 {
     return is_for_capacity(search) ||
            candidate->bound <
                pipeline_target_ms(search->problem, candidate->ranks, candidate->replicas);
 }
 
-static void polish_candidates(Search *search)
+static void polish_candidates(ShapeSearch *search)
 {
     Problem *problem = search->problem;
     qsort(search->candidates, search->count, sizeof(Candidate), compare_scores);
@@ -186,7 +190,7 @@ static void polish_candidates(Search *search)
                                      candidate->score.cost <= problem_target(problem) * PROMISING;
         if (!candidate->first || !promising || problem_spend(problem, 1))
             continue;
-        chain_spread(&search->tally, &search->places,
+        chain_spread(&search->sums, &search->places,
                      candidate->ranks * problem->setup.settings.chunks, &search->plan);
         plan_set_replicas(&search->plan, candidate->replicas);
         for (int s = 0; s < search->plan.stage_count; s++)
@@ -195,7 +199,7 @@ static void polish_candidates(Search *search)
     }
 }
 
-static void gather_bound(Search *search)
+static void gather_bound(ShapeSearch *search)
 {
     Problem *problem = search->problem;
     problem->lower_bound_ms = problem_target(problem);
@@ -204,7 +208,7 @@ static void gather_bound(Search *search)
     problem->none_fits = problem->lower_bound_ms == INFINITY;
 }
 
-static void exhaust_candidates(Search *search, const Lattice *lattice)
+static void exhaust_candidates(ShapeSearch *search, const Lattice *lattice)
 {
     Problem *problem = search->problem;
     for (int i = 0; i < search->count && !problem_spend(problem, 1); i++) {
@@ -221,7 +225,7 @@ static void exhaust_candidates(Search *search, const Lattice *lattice)
     }
 }
 
-static bool any_may_win(const Search *search)
+static bool any_may_win(const ShapeSearch *search)
 {
     for (int i = 0; i < search->count; i++)
         if (may_win(search, &search->candidates[i]))
@@ -231,7 +235,7 @@ static bool any_may_win(const Search *search)
 
 /* The listed order first, then the cuts near the best plan's, and then all: each narrows the bounds
  * for the next. */
-static void exhaust_lattices(Search *search)
+static void exhaust_lattices(ShapeSearch *search)
 {
     static const int windows[] = {1, 6, 12};
     Problem *problem = search->problem;
@@ -256,7 +260,7 @@ static int compare_ranks(const void *a, const void *b)
                                        : right->replicas - left->replicas;
 }
 
-static void search_candidates(Search *search)
+static void search_candidates(ShapeSearch *search)
 {
     Problem *problem = search->problem;
     gather_bound(search);
@@ -280,8 +284,8 @@ static void search_candidates(Search *search)
 void solve_synchronous(Problem *problem)
 {
     const Plan *base = &problem->base;
-    Search search = {problem, tally_build(&problem->setup, base),
-                     problem_places(problem, base->order, base->layer_count), plan_copy(base)};
+    ShapeSearch search = {problem, prefix_sums_build(&problem->setup, base),
+                          problem_places(problem, base->order, base->layer_count), plan_copy(base)};
     problem_allow(problem, FINISH_SHARE);
     list_candidates(&search);
     if (search.count)
@@ -291,5 +295,5 @@ void solve_synchronous(Problem *problem)
     free(search.candidates);
     plan_free(&search.plan);
     places_free(&search.places);
-    tally_free(&search.tally);
+    prefix_sums_free(&search.sums);
 }

@@ -39,18 +39,4 @@ Settings settings_with_gpus(const Settings *settings, int gpus);
 /* Likewise with another size of micro-batch, and the global batch if that was given. */
 Settings settings_with_microbatch_size(const Settings *settings, int size);
 
-/* The plans that a given one is measured against: the optimum, plain data parallelism, one GPU. */
-void trials_add_yardsticks(Trials *trials, const Request *request, const Trial *now);
-
-/* Whether trials_sweep() can vary this setting. */
-bool sweep_can_vary(SettingId id);
-/* The best plan at each of `values` of a setting or, if there are none, at values around that of
- * `now`. Values at which nothing can run are left out. */
-bool trials_sweep(Trials *trials, const Request *request, const Trial *now, SettingId id,
-                  const Strings *values, Error *error);
-
-/* Tries degrees of parallelism, micro-batch sizes, recomputation and schedules, as far as they are
- * not given. Lists the best that fit, best first, and then the best without a pipeline. */
-Trials trials_search(const Request *request, const Trial *now);
-
 #endif

@@ -12,8 +12,8 @@ static double links_ms(const Prediction *prediction, int stage)
 static double boundary_share_ms(const Prediction *prediction, int stage)
 {
     const StagePrediction *before = &prediction->stages[stage];
-    return boundary_period_ms(before->send_ms, prediction->ranks[before[0].rank].seat.replicas,
-                              prediction->ranks[before[1].rank].seat.replicas);
+    return boundary_period_ms(before->send_ms, prediction->ranks[before[0].rank].placement.replicas,
+                              prediction->ranks[before[1].rank].placement.replicas);
 }
 
 static void pace_asynchronous(const Setup *setup, Prediction *prediction)
@@ -21,11 +21,11 @@ static void pace_asynchronous(const Setup *setup, Prediction *prediction)
     int ranks = prediction->rank_count;
     for (int s = 0; s < prediction->stage_count; s++) {
         RankPrediction *rank = &prediction->ranks[s];
-        double working_ms = stage_period_ms(setup, &rank->seat, &rank->load, 0, ranks);
+        double working_ms = stage_period_ms(setup, &rank->placement, &rank->load, 0, ranks);
         rank->busy_ms =
-            stage_period_ms(setup, &rank->seat, &rank->load, links_ms(prediction, s), ranks);
-        rank->sync_ms = stage_sync_ms(setup, &rank->seat, &rank->load, 1);
-        rank->compute_share_ms = prediction->stages[s].compute_ms / rank->seat.replicas;
+            stage_period_ms(setup, &rank->placement, &rank->load, links_ms(prediction, s), ranks);
+        rank->sync_ms = stage_sync_ms(setup, &rank->placement, &rank->load, 1);
+        rank->compute_share_ms = prediction->stages[s].compute_ms / rank->placement.replicas;
         rank->sync_share_ms = working_ms - rank->compute_share_ms;
         rank->link_share_ms = rank->busy_ms - working_ms;
         prediction->period_ms = MAX(prediction->period_ms, rank->busy_ms);
@@ -41,7 +41,7 @@ void pace_simulate(const Predictor *predictor, const Prediction *prediction, dou
     StageTimes *times = NEW(StageTimes, prediction->stage_count);
     for (int s = 0; s < prediction->stage_count; s++) {
         const StagePrediction *stage = &prediction->stages[s];
-        double slowdown = prediction->ranks[stage->rank].seat.slowdown;
+        double slowdown = prediction->ranks[stage->rank].placement.slowdown;
         times[s] =
             (StageTimes){stage->load.forward_ms * slowdown, stage->load.backward_ms * slowdown,
                          stage->load.weight_ms * slowdown, stage->send_ms};
@@ -53,7 +53,7 @@ void pace_simulate(const Predictor *predictor, const Prediction *prediction, dou
 static void pace_synchronous(const Predictor *predictor, Prediction *prediction)
 {
     const Setup *setup = predictor->setup;
-    int replicas = prediction->ranks[0].seat.replicas;
+    int replicas = prediction->ranks[0].placement.replicas;
     double all_microbatches = (double)prediction->microbatches * replicas;
     double passes = setup->schedule->forward_only ? 1 : 2;
     for (int s = 0; s < prediction->stage_count; s++) {
@@ -66,9 +66,9 @@ static void pace_synchronous(const Predictor *predictor, Prediction *prediction)
     pace_simulate(predictor, prediction, end_ms, NULL);
     for (int r = 0; r < prediction->rank_count; r++) {
         RankPrediction *rank = &prediction->ranks[r];
-        rank->sync_ms = rank->tie_ms + stage_sync_ms(setup, &rank->seat, &rank->load,
+        rank->sync_ms = rank->tie_ms + stage_sync_ms(setup, &rank->placement, &rank->load,
                                                      memory_gradient_ratio(setup));
-        rank->update_ms = stage_update_ms(setup, &rank->seat, &rank->load);
+        rank->update_ms = stage_update_ms(setup, &rank->placement, &rank->load);
         rank->sync_share_ms = (rank->sync_ms + rank->update_ms) / all_microbatches;
         rank->busy_ms = rank->compute_share_ms + rank->link_share_ms + rank->sync_share_ms;
         prediction->step_ms = MAX(prediction->step_ms, end_ms[r] + rank->sync_ms + rank->update_ms);

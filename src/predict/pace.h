@@ -4,7 +4,7 @@
 
 #include "predict/predict.h"
 
-/* Fills in every time of a prediction whose stages and ranks have their loads and seats. */
+/* Fills in every time of a prediction whose stages and ranks have their loads and placements. */
 void pace_find(const Predictor *predictor, Prediction *prediction);
 /* Simulates its step; see simulate(). */
 void pace_simulate(const Predictor *predictor, const Prediction *prediction, double *end_ms,

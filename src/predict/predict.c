@@ -9,7 +9,7 @@
 
 void predictor_free(Predictor *predictor)
 {
-    tally_free(&predictor->tally);
+    prefix_sums_free(&predictor->sums);
     timetable_free(&predictor->timetable);
 }
 
@@ -79,9 +79,9 @@ static bool find_shape(const Setup *setup, const Plan *plan, Shape *shape, Error
 
 static bool prepare(Predictor *predictor, const Plan *plan, Shape shape, Error *error)
 {
-    if (!tally_serves(&predictor->tally, plan)) {
-        tally_free(&predictor->tally);
-        predictor->tally = tally_build(predictor->setup, plan);
+    if (!prefix_sums_serves(&predictor->sums, plan)) {
+        prefix_sums_free(&predictor->sums);
+        predictor->sums = prefix_sums_build(predictor->setup, plan);
     }
     if (memcmp(&predictor->timetable.shape, &shape, sizeof shape) == 0)
         return true;
@@ -92,26 +92,26 @@ static bool prepare(Predictor *predictor, const Plan *plan, Shape shape, Error *
 static void load_stages(const Predictor *predictor, const Plan *plan, Prediction *prediction)
 {
     const Setup *setup = predictor->setup;
-    const Tally *tally = &predictor->tally;
+    const PrefixSums *sums = &predictor->sums;
     for (int r = 0; r < prediction->rank_count; r++) {
-        prediction->ranks[r].seat = seat_at(setup, prediction->gpus, plan->replicas[r]);
-        prediction->gpus += prediction->ranks[r].seat.gpus.count;
+        prediction->ranks[r].placement = placement_at(setup, prediction->gpus, plan->replicas[r]);
+        prediction->gpus += prediction->ranks[r].placement.gpus.count;
     }
     for (int s = 0; s < plan->stage_count; s++) {
         StagePrediction *stage = &prediction->stages[s];
         stage->rank = predictor->timetable.rank_of[s];
         RankPrediction *rank = &prediction->ranks[stage->rank];
-        stage->load = tally_load(tally, plan->first[s], plan->first[s + 1]);
-        stage->compute_ms = stage_compute_ms(&rank->seat, &stage->load);
-        stage->send_bytes = tally->cut_bytes[plan->first[s + 1]];
-        stage->footprint = memory_footprint(setup, &stage->load, tally->cut_bytes[plan->first[s]],
+        stage->load = prefix_sums_load(sums, plan->first[s], plan->first[s + 1]);
+        stage->compute_ms = stage_compute_ms(&rank->placement, &stage->load);
+        stage->send_bytes = sums->cut_bytes[plan->first[s + 1]];
+        stage->footprint = memory_footprint(setup, &stage->load, sums->cut_bytes[plan->first[s]],
                                             stage->send_bytes);
         load_add(&rank->load, &stage->load);
         int next = s + 1 < plan->stage_count ? predictor->timetable.rank_of[s + 1] : stage->rank;
         if (next == stage->rank)
             continue;
-        Link link =
-            network_link(&setup->cluster, rank->seat.gpus, prediction->ranks[next].seat.gpus);
+        Link link = network_link(&setup->cluster, rank->placement.gpus,
+                                 prediction->ranks[next].placement.gpus);
         stage->send_ms = stage_send_ms(setup, link, stage->send_bytes);
     }
 }
@@ -133,10 +133,10 @@ static void share_weight(const Setup *setup, double bytes, const int *stages, in
     }
     for (int i = 0; holder_count > 1 && i < holder_count; i++) {
         RankPrediction *rank = &prediction->ranks[holders[i]];
-        GpuSpan peer = prediction->ranks[holders[(i + 1) % holder_count]].seat.gpus;
+        GpuSpan peer = prediction->ranks[holders[(i + 1) % holder_count]].placement.gpus;
         double ring_bytes = 2.0 * (holder_count - 1) / holder_count * bytes;
         rank->tie_ms += setup->settings.time_factor *
-                        link_ms(network_link(&setup->cluster, rank->seat.gpus, peer),
+                        link_ms(network_link(&setup->cluster, rank->placement.gpus, peer),
                                 ring_bytes * memory_gradient_ratio(setup));
     }
     free(holders);
@@ -144,16 +144,16 @@ static void share_weight(const Setup *setup, double bytes, const int *stages, in
 
 static void share_weights(const Predictor *predictor, const Plan *plan, Prediction *prediction)
 {
-    const Tally *tally = &predictor->tally;
-    int *stages = NEW(int, tally->reuse_count + 1), count = 0;
-    for (int i = 0; i < tally->reuse_count; i++) {
-        Reuse reuse = tally->reuses[i];
+    const PrefixSums *sums = &predictor->sums;
+    int *stages = NEW(int, sums->reuse_count + 1), count = 0;
+    for (int i = 0; i < sums->reuse_count; i++) {
+        Reuse reuse = sums->reuses[i];
         if (!count)
             stages[count++] = plan_stage_at(plan, reuse.earlier);
         int stage = plan_stage_at(plan, reuse.later);
         if (stage != stages[count - 1])
             stages[count++] = stage;
-        if (i + 1 < tally->reuse_count && tally->reuses[i + 1].tie == reuse.tie)
+        if (i + 1 < sums->reuse_count && sums->reuses[i + 1].tie == reuse.tie)
             continue;
         share_weight(predictor->setup, predictor->setup->tie_bytes[reuse.tie], stages, count,
                      prediction);
@@ -174,8 +174,9 @@ static void find_peaks(const Predictor *predictor, Prediction *prediction, Footp
         simulate_peaks(&predictor->timetable, bytes, peak_bytes, held);
     } else {
         for (int s = count - 1, to_end = 0; s >= 0; s--) {
-            int replicas = prediction->ranks[s].seat.replicas;
-            held[s] = stage_in_flight(replicas, to_end += replicas);
+            int replicas = prediction->ranks[s].placement.replicas;
+            to_end += replicas;
+            held[s] = stage_in_flight(replicas, to_end);
             peak_bytes[s] = held[s] * bytes[s];
         }
     }
@@ -203,7 +204,7 @@ static void fill_memory(const Predictor *predictor, Prediction *prediction)
         RankPrediction *rank = &prediction->ranks[r];
         rank->memory =
             memory_of_rank(predictor->setup, &rank->load, peaks[r], prediction->stages[r].in_flight,
-                           rank->seat.replicas, rank->seat.capacity_bytes);
+                           rank->placement.replicas, rank->placement.capacity_bytes);
         prediction->kv_tokens = fmin(prediction->kv_tokens, rank->memory.kv_tokens);
         if (rank->memory.total - rank->memory.capacity > fullest) {
             fullest = rank->memory.total - rank->memory.capacity;

@@ -3,9 +3,9 @@
 #define STAGECUT_PREDICT_H
 
 #include "predict/memory.h"
+#include "predict/prefix_sums.h"
 #include "predict/simulate.h"
 #include "predict/stage_cost.h"
-#include "predict/tally.h"
 
 typedef struct {
     Load load;
@@ -16,7 +16,7 @@ typedef struct {
 } StagePrediction;
 
 typedef struct {
-    Seat seat;
+    Placement placement;
     Load load;                 /* of its stages, each shared weight counted once */
     double tie_ms;             /* to sync the weights that other ranks have too */
     double sync_ms, update_ms; /* once a step; under pipedream, once a micro-batch */
@@ -47,7 +47,7 @@ typedef struct {
  * costs only its simulation. Starts as {setup}. */
 typedef struct {
     const Setup *setup;
-    Tally tally;
+    PrefixSums sums;
     Timetable timetable;
 } Predictor;
 

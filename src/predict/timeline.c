@@ -51,14 +51,14 @@ static Passage *find_passages(const Prediction *prediction)
     double at_ms = 0;
     for (int s = 0; s < prediction->stage_count; s++) {
         const StagePrediction *stage = &prediction->stages[s];
-        double slowdown = prediction->ranks[s].seat.slowdown;
+        double slowdown = prediction->ranks[s].placement.slowdown;
         passages[s] =
             (Passage){stage->load.forward_ms * slowdown, stage->load.backward_ms * slowdown, at_ms};
         at_ms += passages[s].forward_ms + stage->send_ms;
     }
     for (int s = prediction->stage_count - 1; s >= 0; s--) {
         Passage *passage = &passages[s];
-        double cycle_ms = prediction->period_ms * prediction->ranks[s].seat.replicas;
+        double cycle_ms = prediction->period_ms * prediction->ranks[s].placement.replicas;
         double free_ms = passage->forward_at_ms + passage->forward_ms;
         double wait_ms = at_ms + prediction->stages[s].send_ms - free_ms;
         double cycles = cycle_ms > 0 ? ceil(wait_ms / cycle_ms - 1e-9) : 0;
@@ -71,7 +71,7 @@ static Passage *find_passages(const Prediction *prediction)
 static void add_passage(Spans *spans, const Predictor *predictor, const Prediction *prediction,
                         Passage passage, Action action)
 {
-    int s = action.stage, replicas = prediction->ranks[s].seat.replicas;
+    int s = action.stage, replicas = prediction->ranks[s].placement.replicas;
     bool beside = predictor->setup->settings.overlap;
     double later_ms = action.microbatch * prediction->period_ms;
     Span span = {action, .rank = s, .replica = action.microbatch % replicas};
@@ -89,8 +89,8 @@ static void add_passage(Spans *spans, const Predictor *predictor, const Predicti
 static Spans steady_spans(const Predictor *predictor, const Prediction *prediction)
 {
     Spans spans = {0};
-    long microbatches =
-        (long)STEADY_ROUNDS * prediction->stages[0].in_flight * prediction->ranks[0].seat.replicas;
+    long microbatches = (long)STEADY_ROUNDS * prediction->stages[0].in_flight *
+                        prediction->ranks[0].placement.replicas;
     if (5 * microbatches * prediction->stage_count > MOST_STEADY_SPANS)
         return spans;
     Passage *passages = find_passages(prediction);

@@ -27,7 +27,8 @@ static bool merge_orders(Timetable *timetable, const Actions *orders)
     bool *sent = NEW(bool, message_count(shape)), *awake = NEW(bool, shape.ranks);
     int *next = NEW(int, shape.ranks), *stack = NEW(int, shape.ranks), depth = 0, total = 0;
     for (int rank = shape.ranks - 1; rank >= 0; rank--) {
-        awake[stack[depth++] = rank] = true;
+        stack[depth++] = rank;
+        awake[rank] = true;
         total += orders[rank].count;
     }
     timetable->actions.items = NEW(Action, total);
@@ -44,7 +45,8 @@ static bool merge_orders(Timetable *timetable, const Actions *orders)
             sent[out] = true;
             int peer = timetable->rank_of[action.stage + (action.kind == ACTION_FORWARD ? 1 : -1)];
             if (!awake[peer])
-                awake[stack[depth++] = peer] = true;
+                stack[depth++] = peer;
+            awake[peer] = true;
         }
         awake[rank] = false;
     }

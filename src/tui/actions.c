@@ -73,7 +73,7 @@ static bool nudge_cut(Shell *shell, const char *argument, Error *error)
     int down, position = shell->session.now.plan.first[shell_active_cut(shell)];
     if (!choose(argument, "up|down", &down, error))
         return false;
-    Row row = listing->items[listing_find(listing, MAX(0, position - !down), false)];
+    ListRow row = listing->items[listing_find(listing, MAX(0, position - !down), false)];
     return shell_run(shell, label_of("move %c%d", down ? '+' : '-', row.end - row.first).text,
                      error);
 }

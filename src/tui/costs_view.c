@@ -34,13 +34,13 @@ static void draw(App *app, const Scroll *scroll, Rect area)
 {
     enum { STAGE_WIDTH = 4 };
     const State *now = &app->shell->session.now;
-    Columns columns = layout_columns(area.width, STAGE_WIDTH, app->listing.longest_name);
+    ListColumns columns = layout_columns(area.width, STAGE_WIDTH, app->listing.longest_name);
     Pen heading = pen_at(area, 0);
     draw_heat_heading(app, columns, app->costs.by, heading);
     pen_text(&heading, STYLE_DIM, "stage");
     for (int i = scroll->top; i < MIN(scroll->count, scroll->top + scroll->height); i++) {
         int position = app->costs.positions[i];
-        Row row = {position, position + 1, plan_stage_at(&now->plan, position)};
+        ListRow row = {position, position + 1, plan_stage_at(&now->plan, position)};
         Pen pen = pen_at(area, 1 + i - scroll->top);
         pen_printf(&pen, STYLE_DIM, "%*d ", STAGE_WIDTH + 1, row.stage);
         draw_heat_row(app, columns, row, now->model->layers[now->plan.order[position]].name,

@@ -29,20 +29,20 @@ static int prefix_bytes(const char *path, int level)
 }
 
 /* Work between modules has no path, and joins the module before it. */
-static Groups group_by_path(const Model *model, const Plan *plan, int level)
+static Folds group_by_path(const Model *model, const Plan *plan, int level)
 {
-    Groups groups = {0};
+    Folds groups = {0};
     const char *open = NULL;
     for (int i = 0; i < plan->layer_count; i++) {
         const char *path = layer_at(model, plan, i)->path;
         int bytes = path ? prefix_bytes(path, level) : 0;
-        Group *last = groups.count ? &groups.items[groups.count - 1] : NULL;
+        Fold *last = groups.count ? &groups.items[groups.count - 1] : NULL;
         if (open && (!path || (bytes == last->path_bytes && strncmp(path, open, bytes) == 0))) {
             last->end++;
             continue;
         }
         open = path;
-        APPEND(groups.items, groups.count, (Group){i, i + 1, 1, bytes});
+        APPEND(groups.items, groups.count, (Fold){i, i + 1, 1, bytes});
     }
     return groups;
 }
@@ -77,18 +77,18 @@ static int best_period(const unsigned *kinds, int start, int count, int longest,
 }
 
 /* Joins `parts` into the blocks that repeat or, if `whole`, into the runs of those. */
-static Groups join_repeats(const Model *model, const Plan *plan, Groups parts, int longest,
-                           bool whole)
+static Folds join_repeats(const Model *model, const Plan *plan, Folds parts, int longest,
+                          bool whole)
 {
     unsigned *kinds = NEW(unsigned, parts.count);
     for (int i = 0; i < parts.count; i++)
         kinds[i] = kind_of(model, plan, parts.items[i].first, parts.items[i].end);
-    Groups groups = {0};
+    Folds groups = {0};
     for (int i = 0; i < parts.count;) {
         int times, period = best_period(kinds, i, parts.count, longest, &times);
         int span = whole ? period * times : period;
         for (int end = i + period * times; i < end; i += span) {
-            Group group = parts.items[i];
+            Fold group = parts.items[i];
             group.end = parts.items[i + span - 1].end;
             group.repeats = whole ? times : 1;
             APPEND(groups.items, groups.count, group);
@@ -99,24 +99,24 @@ static Groups join_repeats(const Model *model, const Plan *plan, Groups parts, i
     return groups;
 }
 
-Groups fold_build(const Model *model, const Plan *plan, int level)
+Folds fold_build(const Model *model, const Plan *plan, int level)
 {
     int dotted = 0;
     for (int i = 0; i < model->layer_count; i++)
         dotted += model->layers[i].path && strchr(model->layers[i].path, '.');
-    Groups groups = {0};
+    Folds groups = {0};
     if (level != FOLD_OFF && 4 * dotted > model->layer_count) {
         groups = group_by_path(model, plan, level);
         return level == FOLD_REPEATS ? join_repeats(model, plan, groups, 4, true) : groups;
     }
     for (int i = 0; i < plan->layer_count; i++)
-        APPEND(groups.items, groups.count, (Group){i, i + 1, 1});
+        APPEND(groups.items, groups.count, (Fold){i, i + 1, 1});
     return level == FOLD_OFF
                ? groups
                : join_repeats(model, plan, groups, LONGEST_BLOCK, level == FOLD_REPEATS);
 }
 
-char *fold_name(const Model *model, const Plan *plan, const Group *group)
+char *fold_name(const Model *model, const Plan *plan, const Fold *group)
 {
     const Layer *first = layer_at(model, plan, group->first);
     const char *last = layer_at(model, plan, group->end - 1)->name;

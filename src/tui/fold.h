@@ -1,4 +1,4 @@
-/* Groups of consecutive layers that can be shown as one row. Free of curses. */
+/* Folds of consecutive layers that can be shown as one row. Free of curses. */
 #ifndef STAGECUT_FOLD_H
 #define STAGECUT_FOLD_H
 
@@ -11,17 +11,17 @@ typedef struct {
     int first, end; /* positions */
     int repeats;    /* of a block within it, or 1 */
     int path_bytes; /* how much of its first layer's path names it, or 0 */
-} Group;
+} Fold;
 
 typedef struct {
-    Group *items; /* in order; they cover every position */
+    Fold *items; /* in order; they cover every position */
     int count;
-} Groups;
+} Folds;
 
 /* Blocks are numbered modules or, where layers have no paths, runs of ops that come again at once.
  * Repeats are like blocks in a row. */
-Groups fold_build(const Model *model, const Plan *plan, int level);
+Folds fold_build(const Model *model, const Plan *plan, int level);
 /* The caller frees it. */
-char *fold_name(const Model *model, const Plan *plan, const Group *group);
+char *fold_name(const Model *model, const Plan *plan, const Fold *group);
 
 #endif

@@ -1,6 +1,6 @@
 #include "base/alloc.h"
 #include "base/text.h"
-#include "export/words.h"
+#include "export/summary.h"
 #include "tui/panels.h"
 
 #include <math.h>
@@ -18,7 +18,7 @@ static void draw_subject(const App *app, Pen pen)
     const Setup *setup = session->setup;
     char *hardware = cluster_describe(&setup->cluster, setup->settings.gpus);
     char *training =
-        words_training(&setup->settings, setup->batch_known, session->prediction.microbatches);
+        summary_training(&setup->settings, setup->batch_known, session->prediction.microbatches);
     if (session->warnings.count)
         pen_right(
             &pen, STYLE_WARNING,
@@ -48,14 +48,14 @@ static void draw_answer(const Study *study, Pen pen)
 {
     const Setup *setup = study->setup;
     const Prediction *prediction = study->prediction;
-    Label fit = words_fit(setup, prediction);
+    Label fit = summary_fit(setup, prediction);
     if (prediction->fits)
         pen_right(&pen, text_equal(fit.text, "fits") ? STYLE_GOOD : STYLE_WARNING, fit.text);
     else
         pen_right(&pen, STYLE_ALARM,
                   pen.end < 100 ? " DOES NOT FIT " : label_of(" DOES NOT FIT: %s ", fit.text).text);
     pen.end--;
-    pen_text(&pen, STYLE_BOLD, words_throughput(setup, prediction->samples_per_s).text);
+    pen_text(&pen, STYLE_BOLD, summary_throughput(setup, prediction->samples_per_s).text);
     if (!isnan(prediction->kv_tokens))
         put_if_room(&pen, STYLE_BOLD,
                     label_of("KV %s", format_scaled(prediction->kv_tokens).text).text);
@@ -65,10 +65,10 @@ static void draw_answer(const Study *study, Pen pen)
         put_if_room(&pen, study->gain > 1 ? STYLE_GOOD : STYLE_BAD,
                     label_of("%s on %s", format_gain(study->gain).text, study->baseline).text);
     }
-    put_if_room(&pen, STYLE_PLAIN, words_pace(prediction).text);
+    put_if_room(&pen, STYLE_PLAIN, summary_pace(prediction).text);
     pen.end += draw_width(limit.text) + 2;
     pen_printf(&pen, STYLE_WARNING, "  %s", limit.text);
-    put_if_room(&pen, STYLE_GOOD, words_outcome(study->outcome, prediction).text);
+    put_if_room(&pen, STYLE_GOOD, summary_outcome(study->outcome, prediction).text);
     int idle = setup->settings.gpus - prediction->gpus;
     put_if_room(&pen, STYLE_DIM,
                 idle ? label_of("%d GPU%s unused", idle, text_plural(idle)).text : "");

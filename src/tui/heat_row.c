@@ -12,7 +12,7 @@ static bool in_gigabytes(const App *app, Heat heat)
     return app->listing.most[heat] >= 1e10;
 }
 
-void draw_heat_heading(const App *app, Columns columns, Heat sorted_by, Pen pen)
+void draw_heat_heading(const App *app, ListColumns columns, Heat sorted_by, Pen pen)
 {
     static const char *const names[] = {"time", "kept", "weights", "send"};
     pen.x += columns.lanes + 2;
@@ -37,8 +37,8 @@ static double send_ms(const Session *session, int stage, double bytes)
     GpuSpan from = {0, tp}, to = {tp, tp};
     if (prediction->rank_count > 1) {
         int rank = MIN(prediction->stages[stage].rank, prediction->rank_count - 2);
-        from = prediction->ranks[rank].seat.gpus;
-        to = prediction->ranks[rank + 1].seat.gpus;
+        from = prediction->ranks[rank].placement.gpus;
+        to = prediction->ranks[rank + 1].placement.gpus;
     }
     Link link = network_link(&session->setup->cluster, from, to);
     return isnan(bytes) ? NAN : stage_send_ms(session->setup, link, bytes);
@@ -64,8 +64,8 @@ static Label figure_label(double value)
     return value >= 99999.5 ? label_of("%.0e", value) : format_figure(value);
 }
 
-void draw_heat_row(const App *app, Columns columns, Row row, const char *name, bool at_cursor,
-                   Pen pen)
+void draw_heat_row(const App *app, ListColumns columns, ListRow row, const char *name,
+                   bool at_cursor, Pen pen)
 {
     const Session *session = &app->shell->session;
     Pen label = pen_field(&pen, columns.name);

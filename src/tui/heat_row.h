@@ -5,10 +5,10 @@
 #include "tui/app.h"
 
 /* `sorted_by` is marked, unless it is HEAT_COUNT. */
-void draw_heat_heading(const App *app, Columns columns, Heat sorted_by, Pen pen);
+void draw_heat_heading(const App *app, ListColumns columns, Heat sorted_by, Pen pen);
 /* The name, and then the figures. The pen is past the gutter. */
-void draw_heat_row(const App *app, Columns columns, Row row, const char *name, bool at_cursor,
-                   Pen pen);
+void draw_heat_row(const App *app, ListColumns columns, ListRow row, const char *name,
+                   bool at_cursor, Pen pen);
 /* Whether a layer's name, id or module holds the pattern, in any letter case. */
 bool layer_matches(const App *app, int position, const char *pattern);
 

@@ -1,6 +1,6 @@
 #include "base/alloc.h"
 #include "base/text.h"
-#include "export/words.h"
+#include "export/summary.h"
 #include "tui/page.h"
 #include "tui/panels.h"
 
@@ -60,8 +60,8 @@ static void put_layer(Buffer *out, const Session *session, int position)
 {
     const Setup *setup = session->setup;
     const Model *model = setup->model;
-    const Tally *tally = &session->predictor.tally;
-    int index = tally->order[position];
+    const PrefixSums *sums = &session->predictor.sums;
+    int index = sums->order[position];
     const Layer *layer = &model->layers[index];
     const LayerCost *cost = &setup->costs[index];
     put(out, NULL, "Layer %d of %d", position + 1, model->layer_count);
@@ -78,7 +78,7 @@ static void put_layer(Buffer *out, const Session *session, int position)
         put(out, "backward", "%s, %s", format_duration(cost->load.backward_ms).text,
             cost->backward_estimated ? "estimated" : "measured");
     put(out, "share", "%s%% of the model's time",
-        format_figure(100 * load_ms(&cost->load) / load_ms(&tally->before[model->layer_count]))
+        format_figure(100 * load_ms(&cost->load) / load_ms(&sums->before[model->layer_count]))
             .text);
     if (cost->forward_flops > 0)
         put(out, "FLOPs", "%s forward", format_scaled(cost->forward_flops).text);
@@ -114,7 +114,7 @@ static void put_stage(Buffer *out, const Session *session, int s)
     const Memory *memory = &rank->memory;
     int layers = plan_stage_size(&session->now.plan, s);
     double weights = session->setup->parameters_known ? 1 : NAN;
-    put(out, NULL, "Stage %d on %s", s, words_gpus(rank->seat.gpus).text);
+    put(out, NULL, "Stage %d on %s", s, summary_gpus(rank->placement.gpus).text);
     put(out, "holds", "%d layer%s, %d micro-batch%s in flight", layers, text_plural(layers),
         stage->in_flight, stage->in_flight == 1 ? "" : "es");
     put(out, "time", "compute %s, gradient sync %s", format_duration(stage->compute_ms).text,

@@ -89,7 +89,8 @@ void keys_help(Buffer *out)
     const char *group = NULL;
     for (const Binding *binding = binding_table; binding->label; binding++) {
         if (!text_equal(group, binding->group))
-            buffer_printf(out, "\n%s\n", group = binding->group);
+            buffer_printf(out, "\n%s\n", binding->group);
+        group = binding->group;
         buffer_printf(out, "  %-10s  %s\n", binding->label, binding->help);
     }
     buffer_puts(out, "\nColumns\n"

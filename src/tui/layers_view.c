@@ -1,7 +1,7 @@
 /* The layers in listed order, between the cuts. */
 #include "base/alloc.h"
 #include "base/text.h"
-#include "export/words.h"
+#include "export/summary.h"
 #include "tui/heat_row.h"
 
 #include <math.h>
@@ -14,7 +14,7 @@ static void update(App *app, Scroll *scroll)
 
 static void moved(App *app, int index)
 {
-    Row row = app->listing.items[index];
+    ListRow row = app->listing.items[index];
     app->shell->on_cut = row.first == row.end && row.stage > 0;
     app->shell->cursor = MAX(row.first, row.end - 1); /* so that a split comes after a whole fold */
 }
@@ -47,14 +47,14 @@ static void draw_heading(const App *app, int s, bool at_cursor, Pen pen)
         pen_text(&pen, line, "━━");
     }
     pen_printf(&pen, words, " stage %d", s);
-    if (rank->seat.replicas > 1)
-        pen_printf(&pen, words, " x%d", rank->seat.replicas);
-    pen_printf(&pen, at_cursor ? words : STYLE_PLAIN, "  %s  %s ", words_gpus(rank->seat.gpus).text,
-               format_duration(stage->compute_ms).text);
+    if (rank->placement.replicas > 1)
+        pen_printf(&pen, words, " x%d", rank->placement.replicas);
+    pen_printf(&pen, at_cursor ? words : STYLE_PLAIN, "  %s  %s ",
+               summary_gpus(rank->placement.gpus).text, format_duration(stage->compute_ms).text);
     pen_fill(&pen, line, "━");
 }
 
-static void draw_layers(const App *app, Columns columns, Row row, bool at_cursor, Pen pen)
+static void draw_layers(const App *app, ListColumns columns, ListRow row, bool at_cursor, Pen pen)
 {
     const State *now = &app->shell->session.now;
     GutterRow gutter = app->listing.gutter[row.first];
@@ -69,7 +69,7 @@ static void draw_layers(const App *app, Columns columns, Row row, bool at_cursor
     pen_text(&lanes, at_cursor ? STYLE_ACCENT : STYLE_CUT, text.data);
     buffer_clear(&text);
     if (folded) {
-        const Group *group = &app->listing.groups.items[row.group];
+        const Fold *group = &app->listing.groups.items[row.group];
         char *name = fold_name(now->model, &now->plan, group);
         if (row.end - row.first < group->end - group->first)
             buffer_printf(&text, "[%d of %d] %s", row.end - row.first, group->end - group->first,
@@ -86,10 +86,10 @@ static void draw_layers(const App *app, Columns columns, Row row, bool at_cursor
 
 static void draw(App *app, const Scroll *scroll, Rect area)
 {
-    Columns columns = layout_columns(area.width, app->listing.lanes, app->listing.longest_name);
+    ListColumns columns = layout_columns(area.width, app->listing.lanes, app->listing.longest_name);
     draw_heat_heading(app, columns, HEAT_COUNT, pen_at(area, 0));
     for (int i = scroll->top; i < MIN(scroll->count, scroll->top + scroll->height); i++) {
-        Row row = app->listing.items[i];
+        ListRow row = app->listing.items[i];
         Pen pen = pen_at(area, 1 + i - scroll->top);
         if (row.first == row.end)
             draw_heading(app, row.stage, i == scroll->cursor, pen);
@@ -108,7 +108,7 @@ static bool matches(App *app, int index, const char *pattern)
 
 static bool open_or_inspect(App *app, int index, Error *error)
 {
-    Row row = app->listing.items[index];
+    ListRow row = app->listing.items[index];
     if (row.end - row.first < 2)
         return shell_run(app->shell, "inspect", error);
     listing_open_group(&app->listing, row.group);

@@ -42,10 +42,10 @@ Layout layout_screen(int columns, int rows, int ranks)
     return layout;
 }
 
-Columns layout_columns(int width, int lanes, int longest_name)
+ListColumns layout_columns(int width, int lanes, int longest_name)
 {
     static const int weights[HEAT_COLUMNS] = {8, 6, 6, 4};
-    Columns columns = {.lanes = MIN(lanes, width < 100 ? 4 : width / 12)};
+    ListColumns columns = {.lanes = MIN(lanes, width < 100 ? 4 : width / 12)};
     int spare = width - (columns.lanes + 2) - HEAT_COLUMNS * (1 + FIGURE_WIDTH);
     int bars = spare < 20 ? 0 : MAX(spare * 5 / 9, spare - MAX(longest_name, 8) - 1);
     columns.name = spare;

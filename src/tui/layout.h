@@ -17,9 +17,9 @@ Layout layout_screen(int columns, int rows, int ranks);
 /* The layer list: gutter, name, and for each heat column a space, its figure and its bar. */
 typedef struct {
     int lanes, name, bars[HEAT_COLUMNS];
-} Columns;
+} ListColumns;
 
-Columns layout_columns(int width, int lanes, int longest_name);
+ListColumns layout_columns(int width, int lanes, int longest_name);
 bool rect_holds(Rect area, int x, int y);
 
 #endif

@@ -8,19 +8,19 @@
 void listing_measure(const Session *session, int first, int end, double values[HEAT_COUNT])
 {
     const Setup *setup = session->setup;
-    const Tally *tally = &session->predictor.tally;
-    const LayerCost *cost = &setup->costs[tally->order[first]];
+    const PrefixSums *sums = &session->predictor.sums;
+    const LayerCost *cost = &setup->costs[sums->order[first]];
     bool alone = end == first + 1;
-    Load load = alone ? cost->load : tally_load(tally, first, end);
+    Load load = alone ? cost->load : prefix_sums_load(sums, first, end);
     bool no_saved = alone ? isnan(cost->saved_bytes) : !setup->saved_known;
     bool no_weights = alone ? isnan(cost->parameter_bytes) : !setup->parameters_known;
     bool no_output =
         !setup->outputs_known ||
-        (tally->cut_bytes[end] == 0 && isnan(setup->costs[tally->order[end - 1]].output_bytes));
+        (sums->cut_bytes[end] == 0 && isnan(setup->costs[sums->order[end - 1]].output_bytes));
     values[HEAT_TIME] = load_ms(&load);
     values[HEAT_KEPT] = no_saved ? NAN : load.saved_bytes;
     values[HEAT_WEIGHTS] = no_weights ? NAN : load.parameter_bytes;
-    values[HEAT_SEND] = no_output ? NAN : tally->cut_bytes[end];
+    values[HEAT_SEND] = no_output ? NAN : sums->cut_bytes[end];
 }
 
 static void free_listing(Listing *listing)
@@ -30,7 +30,7 @@ static void free_listing(Listing *listing)
     free(listing->gutter);
 }
 
-static void survey(Listing *listing, const Session *session)
+static void rebuild(Listing *listing, const Session *session)
 {
     const Model *model = session->now.model;
     const Plan *plan = &session->now.plan;
@@ -55,15 +55,15 @@ static void survey(Listing *listing, const Session *session)
 static void list_rows(Listing *listing, const Plan *plan)
 {
     listing->items =
-        alloc_resize(listing->items, plan->layer_count + plan->stage_count, sizeof(Row));
-    Row *row = listing->items;
+        alloc_resize(listing->items, plan->layer_count + plan->stage_count, sizeof(ListRow));
+    ListRow *row = listing->items;
     for (int stage = 0, group = 0; stage < plan->stage_count; stage++) {
         int at = plan->first[stage], stage_end = plan->first[stage + 1];
-        *row++ = (Row){at, at, stage, group};
+        *row++ = (ListRow){at, at, stage, group};
         while (at < stage_end) {
             int group_end = listing->groups.items[group].end;
             int end = listing->opened[group] ? at + 1 : MIN(group_end, stage_end);
-            *row++ = (Row){at, end, stage, group};
+            *row++ = (ListRow){at, end, stage, group};
             group += end == group_end;
             at = end;
         }
@@ -74,7 +74,7 @@ static void list_rows(Listing *listing, const Plan *plan)
 void listing_update(Listing *listing, const Session *session)
 {
     if (listing->listing_revision != session->listing_revision)
-        survey(listing, session);
+        rebuild(listing, session);
     if (listing->revision != session->revision)
         list_rows(listing, &session->now.plan);
     listing->listing_revision = session->listing_revision;

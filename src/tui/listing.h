@@ -11,14 +11,14 @@ typedef enum { HEAT_TIME, HEAT_KEPT, HEAT_WEIGHTS, HEAT_SEND, HEAT_COUNT } Heat;
 /* A stage's heading if first == end; else those positions, all in one stage. */
 typedef struct {
     int first, end, stage, group;
-} Row;
+} ListRow;
 
 /* Starts as {0}. */
 typedef struct {
     int fold_level;
-    Row *items;
+    ListRow *items;
     int count;
-    Groups groups;
+    Folds groups;
     bool *opened; /* by group */
     GutterRow *gutter;
     int lanes, longest_name;

@@ -1,5 +1,5 @@
 #include "base/alloc.h"
-#include "export/words.h"
+#include "export/summary.h"
 #include "tui/panels.h"
 
 #include <math.h>
@@ -51,8 +51,10 @@ static int choose_ranks(const App *app, int *chosen)
                      : here + (i < 2   ? 0
                                : i % 2 ? (i - 1) / 2
                                        : 1 - i / 2);
-        if (rank >= 0 && rank < prediction->rank_count && !taken[rank])
-            count += taken[rank] = true;
+        if (rank < 0 || rank >= prediction->rank_count || taken[rank])
+            continue;
+        taken[rank] = true;
+        count++;
     }
     for (int rank = 0, i = 0; i < count; rank++)
         if (taken[rank])
@@ -133,10 +135,10 @@ static void draw_rank(const App *app, int r, Pen pen)
                                             : STYLE_PLAIN,
              prediction_rank_name(prediction, r).text);
     draw_time(prediction, r, left);
-    GpuSpan last = prediction->ranks[prediction->rank_count - 1].seat.gpus;
+    GpuSpan last = prediction->ranks[prediction->rank_count - 1].placement.gpus;
     last.count += prediction->gpus > prediction->rank_count && last.count == 1;
-    Pen gpus = pen_field(&pen, draw_width(words_gpus(last).text) + 2);
-    pen_printf(&gpus, STYLE_DIM, " %s", words_gpus(rank->seat.gpus).text);
+    Pen gpus = pen_field(&pen, draw_width(summary_gpus(last).text) + 2);
+    pen_printf(&gpus, STYLE_DIM, " %s", summary_gpus(rank->placement.gpus).text);
     draw_memory(&rank->memory, pen);
 }
 

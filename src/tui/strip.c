@@ -46,7 +46,7 @@ static double column_ms(const App *app, int column)
     long count = layer_count(app), width = strip_width(app);
     int end = (int)(((column + 1) * count + width - 1) / width);
     int first = (int)MIN((column * count + width - 1) / width, end - 1);
-    const Load *before = app->shell->session.predictor.tally.before;
+    const Load *before = app->shell->session.predictor.sums.before;
     return (load_ms(&before[end]) - load_ms(&before[first])) / (end - first);
 }
 

@@ -1,8 +1,9 @@
 /* The views that chart trials: compare, sweep and search. */
 #include "base/alloc.h"
 #include "base/text.h"
+#include "export/summary.h"
 #include "export/trial_table.h"
-#include "export/words.h"
+#include "optimize/sweep.h"
 #include "tui/page.h"
 
 #include <math.h>
@@ -21,7 +22,7 @@ static const Trials *trials_of(const App *app)
 
 static const char *catch_up(App *app)
 {
-    Table *table = &app->shell->tables[table_of(app)];
+    TrialTable *table = &app->shell->tables[table_of(app)];
     bool stale = table->revision != app->shell->session.revision;
     table->revision = app->shell->session.revision; /* so that a failure is not tried again */
     return stale ? views[app->view]->name : NULL;
@@ -57,7 +58,8 @@ static void draw_trial(const App *app, const Trial *trial, Chart chart, bool at_
     pen_clipped(&name, at_cursor ? STYLE_CURSOR : STYLE_PLAIN,
                 app->view == VIEW_SEARCH ? plan : trial->name);
     pen_fill(&name, at_cursor ? STYLE_CURSOR : STYLE_PLAIN, " ");
-    pen_printf(&pen, trial->fits ? STYLE_BOLD : STYLE_DIM, "%10s ", words_figure(throughput).text);
+    pen_printf(&pen, trial->fits ? STYLE_BOLD : STYLE_DIM, "%10s ",
+               summary_figure(throughput).text);
     Pen bar = pen_field(&pen, chart.bar);
     pen_bar(&bar,
             &(Segment){throughput / chart.most_throughput,

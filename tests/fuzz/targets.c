@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "hardware/cluster.h"
+#include "hardware/cluster_file.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -14,7 +14,7 @@ enum { FAMILY_BASE, FAMILY_UNKNOWN, FIRST_KNOWN_FAMILY };
 typedef struct {
     Family *families;
     int count;
-} Table;
+} Families;
 
 static void add_entry(Family *family, const char *key, const char *value)
 {
@@ -42,7 +42,7 @@ static void add_defaults(Family *family, const char *pairs)
 static bool on_entry(void *context, const char *section, const char *key, const char *value,
                      Error *error)
 {
-    Table *table = context;
+    Families *table = context;
     if (!key) {
         APPEND(table->families, table->count,
                (Family){text_copy(section), table->count >= FIRST_KNOWN_FAMILY});
@@ -94,7 +94,7 @@ static bool has_marker(const Family *family, const void *config)
 
 static Family find(bool (*matches)(const Family *family, const void *clue), const void *clue)
 {
-    Table table = {0};
+    Families table = {0};
     /* It is compiled in, and the tests read its last family. */
     ini_file_parse("families.ini", data_find("", "families"), on_entry, &table, NULL);
     Family found = {0};

@@ -17,9 +17,9 @@ typedef struct {
     Record record;
     const char *start, *end; /* of the record */
     int line;
-} Table;
+} LayerTable;
 
-static const char *cell(const Table *table, Column column)
+static const char *cell(const LayerTable *table, Column column)
 {
     return record_cell(&table->record, table->header.cell[column]);
 }
@@ -31,7 +31,7 @@ static bool recognises(const char *text)
 }
 
 /* Rules between rows count as blank. */
-static bool is_blank(const Table *table)
+static bool is_blank(const LayerTable *table)
 {
     for (const char *at = table->start; at < table->end; at++)
         if (!strchr(" \t\n,;|:-=+\"", *at))
@@ -39,13 +39,13 @@ static bool is_blank(const Table *table)
     return true;
 }
 
-static bool repeats_header(const Table *table)
+static bool repeats_header(const LayerTable *table)
 {
     return strncmp(table->start, table->header.start, table->header.end - table->header.start) == 0;
 }
 
 /* A line of words is a damaged row if it has a word for each figure. */
-static bool is_other_text(const Table *table)
+static bool is_other_text(const LayerTable *table)
 {
     if (*table->start == '#' && table->record.count != table->header.width)
         return true;
@@ -58,7 +58,7 @@ static bool is_other_text(const Table *table)
 }
 
 /* A layer may well be called "sum", so the figure must agree too. */
-static bool is_total(Table *table)
+static bool is_total(LayerTable *table)
 {
     const char *name = cell(table, COLUMN_NAME);
     bool total = strncasecmp(name, "total", 5) == 0 || strncasecmp(name, "grand total", 11) == 0;
@@ -72,7 +72,7 @@ static bool is_total(Table *table)
     return (total || table->rows.count > 2) && fabs(ms - table->forward_ms) <= 0.01 * ms;
 }
 
-static bool check_width(const Table *table, Error *error)
+static bool check_width(const LayerTable *table, Error *error)
 {
     const Header *header = &table->header;
     const Record *record = &table->record;
@@ -89,7 +89,7 @@ static bool check_width(const Table *table, Error *error)
     return true;
 }
 
-static bool take_row(Table *table, Error *error)
+static bool take_row(LayerTable *table, Error *error)
 {
     const char *name = cell_unguarded(cell(table, COLUMN_NAME)), *stage = cell(table, COLUMN_STAGE);
     Row row = {.stage = -1, .line = table->line};
@@ -113,7 +113,7 @@ static bool take_row(Table *table, Error *error)
     return true;
 }
 
-static bool take_record(Table *table, Error *error)
+static bool take_record(LayerTable *table, Error *error)
 {
     if (!table->record.filled || (!table->record.unclosed && is_blank(table)))
         return true;
@@ -128,7 +128,7 @@ static bool take_record(Table *table, Error *error)
     return true;
 }
 
-static bool take_rows(Table *table, Error *error)
+static bool take_rows(LayerTable *table, Error *error)
 {
     table->line++;
     for (table->start = table->header.end; *table->start; table->start = table->end) {
@@ -142,7 +142,7 @@ static bool take_rows(Table *table, Error *error)
 
 static bool read_table(Reading *reading, Error *error)
 {
-    Table table = {reading};
+    LayerTable table = {reading};
     Strings *warnings = &reading->model->warnings;
     header_find(reading->text, &table.header);
     reading_skip(reading, reading->text, table.header.start);

@@ -14,14 +14,14 @@ enum { MOST_PASSES = 10000 };
 typedef struct {
     int *items;
     int count, next;
-} Bucket;
+} MatchBucket;
 
 static bool is_matched(const Match *match, int layer)
 {
     return match->spans[layer].end > 0;
 }
 
-static void free_buckets(Bucket *buckets, int count)
+static void free_buckets(MatchBucket *buckets, int count)
 {
     for (int i = 0; i < count; i++)
         free(buckets[i].items);
@@ -35,14 +35,15 @@ static void match_modules(Match *match)
     int *classes = NEW(int, profile->module_count);
     for (int i = 0; i < profile->module_count; i++)
         classes[i] = families_add_class(&match->families, profile->modules[i].label);
-    Bucket *buckets = NEW(Bucket, match->families.all.count);
+    MatchBucket *buckets = NEW(MatchBucket, match->families.all.count);
     for (int i = 0; i < profile->module_count; i++)
         APPEND(buckets[classes[i]].items, buckets[classes[i]].count, i);
     for (int i = 0, end = 0; i < match->graph->layer_count; i++) {
-        Bucket *bucket = &buckets[match->layers[i].family];
-        bool is_module = !match->graph->layers[i].shapes &&
-                         (match->layers[i].kind == OP_PLAIN || match->layers[i].kind == OP_HELPER ||
-                          (match->layers[i].kind == OP_NORM && !match->graph->layers[i].op));
+        MatchBucket *bucket = &buckets[match->layers[i].family];
+        bool is_module =
+            !match->graph->layers[i].shapes &&
+            (match->layers[i].kind == NAME_PLAIN || match->layers[i].kind == NAME_HELPER ||
+             (match->layers[i].kind == NAME_NORM && !match->graph->layers[i].op));
         while (bucket->next < bucket->count &&
                profile->modules[bucket->items[bucket->next]].first < end)
             bucket->next++;
@@ -57,9 +58,9 @@ static void match_modules(Match *match)
     free(classes);
 }
 
-static Bucket *bucket_ops(const Match *match)
+static MatchBucket *bucket_ops(const Match *match)
 {
-    Bucket *buckets = NEW(Bucket, match->families.all.count);
+    MatchBucket *buckets = NEW(MatchBucket, match->families.all.count);
     for (int i = 0; i < match->profile->op_count; i++) {
         const Traits *op = &match->ops[i];
         if (match->profile->ops[i].no_op)
@@ -81,7 +82,7 @@ static bool sizes_agree(const Match *match, int layer, int op)
     return ratios_agree(match->ops[op].input / match->layers[layer].input, match->size_ratio);
 }
 
-static int first_from(const Bucket *bucket, int op)
+static int first_from(const MatchBucket *bucket, int op)
 {
     int low = bucket->next, high = bucket->count;
     while (low < high) {
@@ -95,9 +96,10 @@ static int first_from(const Bucket *bucket, int op)
 }
 
 /* Gives the layer the first free op within `window` that fits it. */
-static bool take_first(Match *match, Bucket *buckets, int layer, LayerSpan window, bool by_size)
+static bool take_first(Match *match, MatchBucket *buckets, int layer, LayerSpan window,
+                       bool by_size)
 {
-    Bucket *bucket = &buckets[match->layers[layer].family];
+    MatchBucket *bucket = &buckets[match->layers[layer].family];
     while (bucket->next < bucket->count && match->free_calls[bucket->items[bucket->next]] < 1)
         bucket->next++;
     int start = first_from(bucket, window.first);
@@ -115,7 +117,7 @@ static bool take_first(Match *match, Bucket *buckets, int layer, LayerSpan windo
     return false;
 }
 
-static void match_landmarks(Match *match, Bucket *buckets, bool by_size)
+static void match_landmarks(Match *match, MatchBucket *buckets, bool by_size)
 {
     for (int i = 0; i < match->graph->layer_count; i++)
         if (traits_is_landmark(&match->layers[i]) && !is_matched(match, i))
@@ -139,7 +141,7 @@ static int *find_deadlines(const Match *match)
 }
 
 /* In a trace, a layer's op ran after those of its producers and before those of its consumers. */
-static void match_between(Match *match, Bucket *buckets, bool by_size)
+static void match_between(Match *match, MatchBucket *buckets, bool by_size)
 {
     const Model *graph = match->graph;
     int *deadlines = find_deadlines(match), *ready = NEW(int, graph->layer_count);
@@ -174,7 +176,7 @@ static double find_size_ratio(const Match *match)
     return 3 * near >= count ? median : NAN;
 }
 
-static Bucket *start_afresh(Match *match)
+static MatchBucket *start_afresh(Match *match)
 {
     for (int i = 0; i < match->graph->layer_count; i++)
         match->spans[i] = (LayerSpan){0};
@@ -188,8 +190,8 @@ static bool has_opaque_layer(const Match *match)
 {
     for (int i = 0; i < match->graph->layer_count; i++) {
         const Layer *layer = &match->graph->layers[i];
-        OpKind kind = match->layers[i].kind;
-        if (!is_matched(match, i) && (kind < OP_CONV || kind > OP_NORM) && !layer->shapes &&
+        NameClass kind = match->layers[i].kind;
+        if (!is_matched(match, i) && (kind < NAME_CONV || kind > NAME_NORM) && !layer->shapes &&
             layer->parameter_bytes > 0)
             return true;
     }
@@ -200,7 +202,7 @@ static bool has_opaque_layer(const Match *match)
 static void match_all(Match *match, double passes)
 {
     match->passes = passes;
-    Bucket *buckets = start_afresh(match);
+    MatchBucket *buckets = start_afresh(match);
     match_landmarks(match, buckets, false);
     match->size_ratio = find_size_ratio(match);
     if (!match->profile->ordered) {

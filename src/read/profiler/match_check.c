@@ -36,7 +36,7 @@ static Count count_ops(const Match *match)
     for (int i = 0; i < match->profile->op_count; i++) {
         const ProfileOp *op = &match->profile->ops[i];
         bool any_product =
-            match->ops[i].kind == OP_LINEAR && !op->shapes && !match->profile->ordered;
+            match->ops[i].kind == NAME_LINEAR && !op->shapes && !match->profile->ordered;
         if (!traits_is_landmark(&match->ops[i]) || any_product ||
             (op->parameters == 0 && op->owner < 0))
             continue;

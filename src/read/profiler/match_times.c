@@ -18,7 +18,7 @@ typedef struct {
 
 typedef struct {
     double measured_ms, prior_ms;
-} Tally;
+} TimeTotals;
 
 static double prior_ms(const Gpu *gpu, const Pass *pass)
 {
@@ -56,7 +56,7 @@ static void put_times(const Match *match, const Prior *priors, Model *model)
             const ProfileOp *op = &profile->ops[k];
             bool mixed = !op->shapes && op->calls > match->passes;
             double share = 1 / op->calls;
-            bool takes_all = match->ops[k].kind == OP_LINEAR && !match->has_opaque;
+            bool takes_all = match->ops[k].kind == NAME_LINEAR && !match->has_opaque;
             if (mixed && expected_ms[k] > 0) /* the calls of a product may include backward's */
                 share = priors[i].forward_ms / expected_ms[k] *
                         (takes_all ? 1 / match->passes : takers[k] * share);
@@ -74,20 +74,20 @@ static void put_times(const Match *match, const Prior *priors, Model *model)
  * layers that are bound by the same thing, arithmetic or memory; failing that, as all are. */
 static void estimate_forward(const Match *match, const Prior *priors, Model *model)
 {
-    Tally *families = NEW(Tally, match->families.all.count), kinds[2] = {0}, all = {0};
+    TimeTotals *families = NEW(TimeTotals, match->families.all.count), kinds[2] = {0}, all = {0};
     for (int pass = 0; pass < 2; pass++)
         for (int i = 0; i < model->layer_count; i++) {
-            Tally *tallies[] = {&all, &kinds[traits_is_landmark(&match->layers[i])],
-                                &families[match->layers[i].family]};
+            TimeTotals *totals[] = {&all, &kinds[traits_is_landmark(&match->layers[i])],
+                                    &families[match->layers[i].family]};
             Pass *forward = &model->layers[i].forward;
             bool matched = match->spans[i].end > 0;
-            for (int t = 0; t < COUNT_OF(tallies); t++) {
-                Tally *tally = tallies[t];
+            for (int t = 0; t < COUNT_OF(totals); t++) {
+                TimeTotals *total = totals[t];
                 if (pass == 0 && matched && priors[i].forward_ms > 0)
-                    *tally = (Tally){tally->measured_ms + forward->ms,
-                                     tally->prior_ms + priors[i].forward_ms};
-                else if (pass == 1 && !matched && tally->prior_ms > 1e-12)
-                    forward->ms = priors[i].forward_ms * tally->measured_ms / tally->prior_ms;
+                    *total = (TimeTotals){total->measured_ms + forward->ms,
+                                          total->prior_ms + priors[i].forward_ms};
+                else if (pass == 1 && !matched && total->prior_ms > 1e-12)
+                    forward->ms = priors[i].forward_ms * total->measured_ms / total->prior_ms;
             }
         }
     free(families);

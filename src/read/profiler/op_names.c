@@ -15,33 +15,33 @@
 
 /* The first that fits. A NULL family is the stem itself. */
 static const struct {
-    OpKind kind;
+    NameClass kind;
     const char *family, *stems;
 } families[] = {
-    {OP_HELPER, NULL,
+    {NAME_HELPER, NULL,
      VIEWS " empty* new* zeros* ones* full* zero fill resize* copy* clone contiguous to tocopy "
            "typeas stride numel dim is* item localscalardense outputnr version resolve* "
            "resulttype liftfresh arange set broadcasttensors flattendensetensors "
            "unflattendensetensors noopsaveinputs recordstream indexselect convert* unsigned"},
-    {OP_CONV, "conv", "conv* depthwiseconv* spatialconv*"},
-    {OP_LINEAR, "linear", "linear addmm* mm matmul bmm baddbmm fc dense"},
-    {OP_EMBEDDING, "embedding", "embed*"},
-    {OP_NORM, "batchnorm", "batchnorm* syncbatchnorm* batchn bn"},
-    {OP_NORM, "layernorm", "layernorm* ln"},
-    {OP_NORM, NULL, "groupnorm rmsnorm"},
-    {OP_POINTWISE, "relu", "relu threshold clampmin hardtanh"},
-    {OP_POINTWISE, "dropout", "dropout* featuredropout bernoulli maskedscale"},
-    {OP_POINTWISE, "softmax", "softmax safesoftmax"},
-    {OP_POINTWISE, "attention", "scaleddot* flashattention* efficientattention* flashattn*"},
-    {OP_POINTWISE, NULL,
+    {NAME_CONV, "conv", "conv* depthwiseconv* spatialconv*"},
+    {NAME_LINEAR, "linear", "linear addmm* mm matmul bmm baddbmm fc dense"},
+    {NAME_EMBEDDING, "embedding", "embed*"},
+    {NAME_NORM, "batchnorm", "batchnorm* syncbatchnorm* batchn bn"},
+    {NAME_NORM, "layernorm", "layernorm* ln"},
+    {NAME_NORM, NULL, "groupnorm rmsnorm"},
+    {NAME_POINTWISE, "relu", "relu threshold clampmin hardtanh"},
+    {NAME_POINTWISE, "dropout", "dropout* featuredropout bernoulli maskedscale"},
+    {NAME_POINTWISE, "softmax", "softmax safesoftmax"},
+    {NAME_POINTWISE, "attention", "scaleddot* flashattention* efficientattention* flashattn*"},
+    {NAME_POINTWISE, NULL,
      "gelu silu tanh sigmoid leakyrelu elu prelu mish hardswish hardsigmoid softplus logsoftmax"},
-    {OP_RESHAPING, "maxpool", "maxpool* adaptivemaxpool*"},
-    {OP_RESHAPING, "avgpool", "avgpool* adaptiveavgpool*"},
-    {OP_RESHAPING, "upsample", "upsample*"},
-    {OP_RESHAPING, "rnn", "rnn* lstm gru"},
-    {OP_LOSS, "nllloss", "nllloss*"},
-    {OP_LOSS, NULL, "crossentropy* mseloss l1loss smoothl1loss binarycrossentropy* ctcloss"},
-    {OP_PLAIN, "cat", "cat concat"},
+    {NAME_RESHAPING, "maxpool", "maxpool* adaptivemaxpool*"},
+    {NAME_RESHAPING, "avgpool", "avgpool* adaptiveavgpool*"},
+    {NAME_RESHAPING, "upsample", "upsample*"},
+    {NAME_RESHAPING, "rnn", "rnn* lstm gru"},
+    {NAME_LOSS, "nllloss", "nllloss*"},
+    {NAME_LOSS, NULL, "crossentropy* mseloss l1loss smoothl1loss binarycrossentropy* ctcloss"},
+    {NAME_PLAIN, "cat", "cat concat"},
 };
 
 static const char *after(const char *text, const char *prefix)
@@ -96,7 +96,7 @@ bool op_is(const OpName *op, const char *words)
 
 OpName op_name(const char *name)
 {
-    OpName op = {OP_PLAIN, stem_of(name)};
+    OpName op = {NAME_PLAIN, stem_of(name)};
     op.family = op.stem;
     for (int i = 0; i < COUNT_OF(families); i++)
         if (op_is(&op, families[i].stems)) {
@@ -142,21 +142,21 @@ static bool is_communication(const char *name)
     return false;
 }
 
-Part op_part(const char *name)
+Activity op_activity(const char *name)
 {
     if (text_starts(name, ENGINE_PREFIX))
-        return PART_ENGINE;
+        return ACTIVITY_ENGINE;
     if (text_starts(name, MODULE_PREFIX))
-        return PART_MODULE;
+        return ACTIVITY_MODULE;
     if (text_starts(name, "ProfilerStep"))
-        return PART_STEP;
+        return ACTIVITY_STEP;
     if (text_starts(name, "Optimizer."))
-        return PART_OPTIMIZER;
+        return ACTIVITY_OPTIMIZER;
     if (text_starts(name, "enumerate(DataLoader)") || text_equal(name, "aten::pin_memory"))
-        return PART_DATA;
+        return ACTIVITY_DATA;
     if (is_communication(name))
-        return PART_COMMUNICATION;
-    return is_node(name) ? PART_NODE : PART_OP;
+        return ACTIVITY_COMMUNICATION;
+    return is_node(name) ? ACTIVITY_NODE : ACTIVITY_OP;
 }
 
 bool op_needs_gpu(const char *name)

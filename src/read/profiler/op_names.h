@@ -8,20 +8,20 @@
 #define MODULE_PREFIX "nn.Module: "
 
 typedef enum {
-    OP_PLAIN,  /* arithmetic that backward and other ops use too, and all that is unknown */
-    OP_HELPER, /* views, copies and bookkeeping */
+    NAME_PLAIN,  /* arithmetic that backward and other ops use too, and all that is unknown */
+    NAME_HELPER, /* views, copies and bookkeeping */
     /* The rest are what layers do. */
-    OP_CONV,
-    OP_LINEAR,
-    OP_EMBEDDING,
-    OP_NORM,
-    OP_POINTWISE, /* the output has the input's shape */
-    OP_RESHAPING, /* it has another */
-    OP_LOSS,
-} OpKind;
+    NAME_CONV,
+    NAME_LINEAR,
+    NAME_EMBEDDING,
+    NAME_NORM,
+    NAME_POINTWISE, /* the output has the input's shape */
+    NAME_RESHAPING, /* it has another */
+    NAME_LOSS,
+} NameClass;
 
 typedef struct {
-    OpKind kind;
+    NameClass kind;
     Label stem;   /* "aten::native_batch_norm_backward" gives "batchnorm" */
     Label family; /* the stem, for a plain op or a helper */
 } OpName;
@@ -39,17 +39,17 @@ bool op_reuses_tensor(const char *name);
 
 /* The part of a training step that an event or a row belongs to. */
 typedef enum {
-    PART_OP,
-    PART_ENGINE, /* autograd's wrapper around a node */
-    PART_NODE,   /* ReluBackward0, AccumulateGrad */
-    PART_STEP,
-    PART_MODULE,
-    PART_OPTIMIZER,
-    PART_DATA,
-    PART_COMMUNICATION,
-} Part;
+    ACTIVITY_OP,
+    ACTIVITY_ENGINE, /* autograd's wrapper around a node */
+    ACTIVITY_NODE,   /* ReluBackward0, AccumulateGrad */
+    ACTIVITY_STEP,
+    ACTIVITY_MODULE,
+    ACTIVITY_OPTIMIZER,
+    ACTIVITY_DATA,
+    ACTIVITY_COMMUNICATION,
+} Activity;
 
-Part op_part(const char *name);
+Activity op_activity(const char *name);
 /* Whether this node or wrapper stores a parameter's gradient. */
 bool op_accumulates(const char *name);
 /* Whether this op or call is made only for a GPU. */

@@ -83,18 +83,18 @@ static double largest_operand(const Shapes *shapes)
 OpSizes op_sizes(const OpName *op, const Shapes *shapes)
 {
     OpSizes sizes = {shapes->of[0], .fan_in = NAN, .fan_out = NAN, .output = NAN, .batch = NAN};
-    if (op->kind == OP_CONV)
+    if (op->kind == NAME_CONV)
         size_conv(op, shapes, &sizes);
-    else if (op->kind == OP_LINEAR)
+    else if (op->kind == NAME_LINEAR)
         size_product(op, shapes, &sizes);
-    else if (op->kind == OP_EMBEDDING)
+    else if (op->kind == NAME_EMBEDDING)
         size_embedding(shapes, &sizes);
-    else if (op->kind == OP_NORM)
+    else if (op->kind == NAME_NORM)
         size_norm(op, shapes, &sizes);
-    else if (op->kind == OP_LOSS && sizes.input.rank)
+    else if (op->kind == NAME_LOSS && sizes.input.rank)
         sizes.output = 1;
-    else if (op->kind == OP_POINTWISE || op_is(op, "view reshape flatten transpose permute to "
-                                                   "contiguous clone"))
+    else if (op->kind == NAME_POINTWISE || op_is(op, "view reshape flatten transpose permute to "
+                                                     "contiguous clone"))
         sizes.output = shape_size(&sizes.input);
     else if (op_is(op, "add sub rsub mul div pow neg sqrt rsqrt exp log erf where maskedfill"))
         sizes.output = largest_operand(shapes);
@@ -109,11 +109,11 @@ bool op_could_give(const OpSizes *conv, const TensorShape *output)
 
 double op_flops(const OpName *op, const OpSizes *sizes, double output)
 {
-    if (op->kind == OP_LINEAR)
+    if (op->kind == NAME_LINEAR)
         return 2 * output * sizes->fan_in;
-    if (op->kind == OP_CONV && is_transposed(op))
+    if (op->kind == NAME_CONV && is_transposed(op))
         return 2 * shape_size(&sizes->input) * sizes->weights / sizes->fan_in;
-    if (op->kind == OP_CONV)
+    if (op->kind == NAME_CONV)
         return 2 * output * sizes->weights / sizes->fan_out;
     const TensorShape *query = &sizes->input;
     if (op_is(op, "scaleddot*") && query->rank >= 3) /* taking the keys to be as many */

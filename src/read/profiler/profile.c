@@ -53,9 +53,9 @@ void profile_find_batch(Profile *profile)
         OpName op = op_name(profile->ops[i].name);
         Shapes shapes = shapes_parse(profile->ops[i].shapes);
         double told = op_sizes(&op, &shapes).batch;
-        if (op.kind == OP_LINEAR)
+        if (op.kind == NAME_LINEAR)
             rows = isnan(rows) ? told : rows;
-        else if (isnan(batch) || (batch == 1 && op.kind == OP_EMBEDDING && told > 1))
+        else if (isnan(batch) || (batch == 1 && op.kind == NAME_EMBEDDING && told > 1))
             batch = told; /* positions are looked up once for the whole batch */
     }
     batch = isnan(batch) ? rows : batch;
@@ -90,7 +90,7 @@ void profile_free(Profile *profile)
 }
 
 /* A product has two gradients to find, each as costly as itself. */
-double usual_backward_ratio(OpKind kind)
+double usual_backward_ratio(NameClass kind)
 {
-    return kind == OP_CONV || kind == OP_LINEAR ? 2 : 1;
+    return kind == NAME_CONV || kind == NAME_LINEAR ? 2 : 1;
 }

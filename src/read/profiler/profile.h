@@ -64,7 +64,7 @@ double profile_total_ms(const Profile *profile);
 void profile_free(Profile *profile);
 
 /* How many times as long as forward an op's backward usually takes. */
-double usual_backward_ratio(OpKind kind);
+double usual_backward_ratio(NameClass kind);
 
 /* Each reads its format. An error begins with the file and the place. */
 typedef bool ProfileReader(Reading *reading, Profile *profile, Error *error);

@@ -9,7 +9,7 @@
 static bool could_follow(const Group *group, const TensorShape *shape)
 {
     const TensorShape *input = &group->sizes.input;
-    if (group->op.kind == OP_CONV)
+    if (group->op.kind == NAME_CONV)
         return op_could_give(&group->sizes, shape) && shape->dims[2] <= input->dims[2];
     return op_is(&group->op, "maxpool* avgpool* adaptive*") && input->rank > 2 && shape->rank > 1 &&
            shape->dims[0] == input->dims[0] && shape->dims[1] == input->dims[1] &&
@@ -39,7 +39,7 @@ static double output_elements(const Groups *groups, const Group *group, bool *gu
         most = fmax(most, shape_size(shape));
         least = fmin(least, shape_size(shape));
     }
-    *guessed = group->op.kind == OP_CONV && least < most && isnan(kept);
+    *guessed = group->op.kind == NAME_CONV && least < most && isnan(kept);
     return most;
 }
 
@@ -78,13 +78,13 @@ static void add_group(const Groups *groups, const Group *group, Pass backward, P
 static void tie_head(const Group *group, Profile *profile)
 {
     ProfileOp *op = &profile->ops[profile->op_count - 1];
-    if (group->op.kind != OP_LINEAR || !(group->gradients <= group->calls))
+    if (group->op.kind != NAME_LINEAR || !(group->gradients <= group->calls))
         return;
     for (int i = 0; op->owner < 0 && i < MIN(profile->op_count, MOST_COMPARED); i++) {
         const ProfileOp *shared = &profile->ops[i];
         Shapes shapes = shapes_parse(shared->shapes);
         if (!shape_equal(&shapes.of[0], &group->sizes.weight) ||
-            op_name(shared->name).kind != OP_EMBEDDING || !(op->parameters >= shared->parameters))
+            op_name(shared->name).kind != NAME_EMBEDDING || !(op->parameters >= shared->parameters))
             continue;
         op->owner = i;
         op->parameters -= shared->parameters;
@@ -97,10 +97,10 @@ static void tie_head(const Group *group, Profile *profile)
 static double likely_place(const Group *group, bool by_size)
 {
     const TensorShape *input = &group->sizes.input;
-    if (group->op.kind == OP_EMBEDDING)
+    if (group->op.kind == NAME_EMBEDDING)
         return -INFINITY;
-    if (group->op.kind == OP_LOSS || op_is(&group->op, "logsoftmax"))
-        return 1 + (group->op.kind == OP_LOSS);
+    if (group->op.kind == NAME_LOSS || op_is(&group->op, "logsoftmax"))
+        return 1 + (group->op.kind == NAME_LOSS);
     return by_size && input->rank >= 4 ? -input->dims[2] : 0;
 }
 
@@ -121,7 +121,7 @@ static void add_groups(const Table *table, const Groups *groups, const Pass *bac
 {
     bool has_convs = false;
     for (int i = 0; i < groups->group_count; i++) {
-        has_convs |= groups->groups[i].op.kind == OP_CONV;
+        has_convs |= groups->groups[i].op.kind == NAME_CONV;
         if (groups->groups[i].sizes.input.rank)
             profile->element_bytes = ASSUMED_ELEMENT_BYTES;
     }

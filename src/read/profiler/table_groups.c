@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "read/profiler/table_survey.h"
+#include "read/profiler/table_totals.h"
 
 #include <math.h>
 #include <string.h>
@@ -10,7 +10,7 @@
 typedef struct {
     Groups *groups;
     Names keys, families;
-    Survey survey;
+    TableTotals totals;
     double optimizer_steps;
 } Sorter;
 
@@ -28,11 +28,11 @@ static int family_of(Sorter *sorter, const char *name)
 /* linear, matmul and addmm see one product in different shapes. */
 static char *key_of(const OpName *op, const OpSizes *sizes)
 {
-    if (op->kind == OP_LINEAR)
+    if (op->kind == NAME_LINEAR)
         return text_format("linear %g %g %g", sizes->output, sizes->fan_in, sizes->fan_out);
-    bool by_weight = op->kind == OP_CONV || op->kind == OP_EMBEDDING;
+    bool by_weight = op->kind == NAME_CONV || op->kind == NAME_EMBEDDING;
     TensorShape input = sizes->input, weight = by_weight ? sizes->weight : (TensorShape){0};
-    if (op->kind == OP_CONV && input.rank == 4 && input.dims[2] == 1) { /* conv1d, as it is run */
+    if (op->kind == NAME_CONV && input.rank == 4 && input.dims[2] == 1) { /* conv1d, as it is run */
         input = shape_without(input, 2);
         weight = shape_without(weight, 2);
     }
@@ -83,9 +83,9 @@ static Label level_name(const OpName *op, const char *name)
 /* Whether the row's time shows better in the rows within it, or in those around it. */
 static bool is_shown_elsewhere(const Sorter *sorter, const OpName *op)
 {
-    return op->kind == OP_HELPER || op_is(op, "crossentropy* instancenorm") ||
-           (sorter->survey.has_products && op_is(op, "mm bmm")) ||
-           (sorter->survey.has_plain_attention && op_is(op, "scaleddot*"));
+    return op->kind == NAME_HELPER || op_is(op, "crossentropy* instancenorm") ||
+           (sorter->totals.has_products && op_is(op, "mm bmm")) ||
+           (sorter->totals.has_plain_attention && op_is(op, "scaleddot*"));
 }
 
 /* A kernel, an annotation or an op from outside ATen: its own time stands under its name. */
@@ -93,7 +93,7 @@ static void add_named(Sorter *sorter, const TableRow *row)
 {
     Clock clock = sorter->groups->clock;
     OpName op = op_name(row->name);
-    op.kind = sorter->survey.kernels_only ? OP_PLAIN : op.kind;
+    op.kind = sorter->totals.kernels_only ? NAME_PLAIN : op.kind;
     Group *group = group_of(sorter, text_format("named %s", row->name), &op);
     add_to_level(group, label_of("own"), row, row_own_ms(row, clock));
     group->plain = group->named = true;
@@ -104,7 +104,7 @@ static void add_named(Sorter *sorter, const TableRow *row)
  * are backward's, and all of mm if forward ran addmm. Returns backward's part. */
 static double guess_backward_product(Sorter *sorter, const OpName *op, double ms)
 {
-    double backward_ms = sorter->survey.has_addmm && op_is(op, "mm") ? ms : 2 * ms / 3;
+    double backward_ms = sorter->totals.has_addmm && op_is(op, "mm") ? ms : 2 * ms / 3;
     int index = family_of(sorter, op->family.text);
     sorter->groups->families[index].op_ms += backward_ms;
     sorter->groups->families[index].guessed = true;
@@ -116,14 +116,14 @@ static void add_forward(Sorter *sorter, const TableRow *row)
     OpName op = op_name(row->name);
     Shapes shapes = shapes_parse(row->shapes);
     OpSizes sizes = op_sizes(&op, &shapes);
-    bool bare_product = op_is(&op, "mm bmm"), plain = op.kind == OP_PLAIN || bare_product;
+    bool bare_product = op_is(&op, "mm bmm"), plain = op.kind == NAME_PLAIN || bare_product;
     Clock clock = sorter->groups->clock;
     double ms = plain ? row_own_ms(row, clock) : row_total_ms(row, clock);
-    bool guessed = bare_product && sorter->survey.trains && !sorter->survey.has_product_nodes;
+    bool guessed = bare_product && sorter->totals.trains && !sorter->totals.has_product_nodes;
     if (guessed)
         ms -= guess_backward_product(sorter, &op, ms);
-    bool updates_parameter = plain && survey_gradients(&sorter->survey, &sizes.input) > 0;
-    bool on_scalars = sorter->survey.has_shapes && !row->shapes && op_is(&op, ARITHMETIC);
+    bool updates_parameter = plain && totals_gradients(&sorter->totals, &sizes.input) > 0;
+    bool on_scalars = sorter->totals.has_shapes && !row->shapes && op_is(&op, ARITHMETIC);
     if (is_shown_elsewhere(sorter, &op) || updates_parameter || on_scalars)
         return;
     Group *group = group_of(sorter, key_of(&op, &sizes), &op);
@@ -132,14 +132,14 @@ static void add_forward(Sorter *sorter, const TableRow *row)
     group->estimated |= guessed && ms > 0;
 }
 
-static void add_node(Sorter *sorter, const TableRow *row, Part part)
+static void add_node(Sorter *sorter, const TableRow *row, Activity part)
 {
     OpName op = op_name(op_accumulates(row->name) ? ACCUMULATE_FAMILY : row->name);
     int index = family_of(sorter, op.family.text);
     RowFamily *family = &sorter->groups->families[index];
-    *(part == PART_ENGINE ? &family->engine_ms : &family->node_ms) +=
+    *(part == ACTIVITY_ENGINE ? &family->engine_ms : &family->node_ms) +=
         row_total_ms(row, sorter->groups->clock);
-    *(part == PART_ENGINE ? &family->engine_calls : &family->node_calls) += row->calls;
+    *(part == ACTIVITY_ENGINE ? &family->engine_calls : &family->node_calls) += row->calls;
 }
 
 static Group *find_group(const Sorter *sorter, const OpName *op, const Shapes *shapes)
@@ -164,7 +164,7 @@ static void count_node(const Sorter *sorter, const TableRow *row)
 static void add_backward_op(Sorter *sorter, const TableRow *row)
 {
     OpName op = op_name(row->name);
-    if (op.kind == OP_HELPER)
+    if (op.kind == NAME_HELPER)
         return;
     int index = family_of(sorter, op.family.text);
     sorter->groups->families[index].op_ms += row_own_ms(row, sorter->groups->clock);
@@ -189,42 +189,42 @@ static bool is_python_or_runtime(const char *name)
 static void add_op(Sorter *sorter, const TableRow *row)
 {
     OpName op = op_name(row->name);
-    if (!sorter->survey.kernels_only &&
+    if (!sorter->totals.kernels_only &&
         (row_is_backward_op(row) || is_python_or_runtime(row->name)))
         return;
     if (text_starts(row->name, "aten::") ||
-        (!sorter->survey.kernels_only && !sorter->survey.has_namespaces &&
-         (row->shapes || op.kind != OP_PLAIN || op_is(&op, ARITHMETIC " cat"))))
+        (!sorter->totals.kernels_only && !sorter->totals.has_namespaces &&
+         (row->shapes || op.kind != NAME_PLAIN || op_is(&op, ARITHMETIC " cat"))))
         add_forward(sorter, row);
-    else if (!sorter->survey.kernels_only && strcasestr(row->name, "backward"))
+    else if (!sorter->totals.kernels_only && strcasestr(row->name, "backward"))
         sorter->groups->around_backward_ms += fmax(row->self_ms[sorter->groups->clock], 0);
-    else if (sorter->survey.kernels_only || op.kind != OP_HELPER)
+    else if (sorter->totals.kernels_only || op.kind != NAME_HELPER)
         add_named(sorter, row);
 }
 
 static void add_row(Sorter *sorter, const TableRow *row)
 {
     Groups *groups = sorter->groups;
-    Part part = op_part(row->name);
-    if (part == PART_STEP && !row_is_on_device(row))
+    Activity part = op_activity(row->name);
+    if (part == ACTIVITY_STEP && !row_is_on_device(row))
         groups->steps += row->calls;
-    if (row_is_on_device(row) != sorter->survey.kernels_only ||
-        (sorter->survey.kernels_only && part != PART_OP && part != PART_COMMUNICATION))
+    if (row_is_on_device(row) != sorter->totals.kernels_only ||
+        (sorter->totals.kernels_only && part != ACTIVITY_OP && part != ACTIVITY_COMMUNICATION))
         return;
     groups->listed_ms += row->self_ms[groups->clock];
     if (text_starts(row->name, "Optimizer.step"))
         sorter->optimizer_steps = fmax(sorter->optimizer_steps, row->calls);
-    if (part == PART_ENGINE || part == PART_NODE)
+    if (part == ACTIVITY_ENGINE || part == ACTIVITY_NODE)
         add_node(sorter, row, part);
-    else if (part == PART_OPTIMIZER)
+    else if (part == ACTIVITY_OPTIMIZER)
         groups->optimizer_ms += row_total_ms(row, groups->clock);
-    else if (part == PART_DATA)
+    else if (part == ACTIVITY_DATA)
         groups->data_ms += row_total_ms(row, groups->clock);
-    else if (part == PART_COMMUNICATION)
+    else if (part == ACTIVITY_COMMUNICATION)
         groups->communication_ms += row_own_ms(row, groups->clock);
-    else if (part == PART_STEP)
+    else if (part == ACTIVITY_STEP)
         add_named(sorter, row);
-    else if (part == PART_OP)
+    else if (part == ACTIVITY_OP)
         add_op(sorter, row);
 }
 
@@ -233,21 +233,21 @@ static void size_group(const Sorter *sorter, Group *group)
     OpName outermost = op_name(group->row->name);
     Shapes shapes = shapes_parse(group->row->shapes);
     group->sizes = op_sizes(&outermost, &shapes);
-    group->gradients = survey_gradients(&sorter->survey, &group->sizes.weight);
+    group->gradients = totals_gradients(&sorter->totals, &group->sizes.weight);
 }
 
 Groups groups_of(const Table *table)
 {
     Groups groups = {0};
-    Sorter sorter = {&groups, .survey = survey_of(table)};
-    groups.clock = sorter.survey.clock;
+    Sorter sorter = {&groups, .totals = totals_of(table)};
+    groups.clock = sorter.totals.clock;
     for (int i = 0; i < table->row_count; i++)
         add_row(&sorter, &table->rows[i]);
-    for (int i = 0; !sorter.survey.kernels_only && i < table->row_count; i++) {
+    for (int i = 0; !sorter.totals.kernels_only && i < table->row_count; i++) {
         const TableRow *row = &table->rows[i];
         if (row_is_backward_op(row) && !row_is_on_device(row))
             add_backward_op(&sorter, row);
-        else if (op_part(row->name) == PART_NODE)
+        else if (op_activity(row->name) == ACTIVITY_NODE)
             count_node(&sorter, row);
     }
     for (int i = 0; i < groups.group_count; i++)
@@ -255,7 +255,7 @@ Groups groups_of(const Table *table)
     groups.steps = groups.steps ? groups.steps : fmax(sorter.optimizer_steps, 1);
     names_free(&sorter.keys);
     names_free(&sorter.families);
-    survey_free(&sorter.survey);
+    totals_free(&sorter.totals);
     return groups;
 }
 

@@ -6,8 +6,8 @@
 
 static bool is_product(const ProfileOp *op)
 {
-    OpKind kind = op_name(op->name).kind;
-    return !op->no_op && (kind == OP_CONV || kind == OP_LINEAR);
+    NameClass kind = op_name(op->name).kind;
+    return !op->no_op && (kind == NAME_CONV || kind == NAME_LINEAR);
 }
 
 /* A first call loads libraries and tries algorithms: it takes far longer than most products do,

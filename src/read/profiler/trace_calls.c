@@ -15,10 +15,10 @@ enum { MOST_SOUGHT = 64 };
 typedef struct {
     uint32_t id;
     int event, call;
-} Link;
+} CallLink;
 
 typedef struct {
-    Link *items;
+    CallLink *items;
     int count;
 } Links;
 
@@ -31,8 +31,8 @@ typedef struct {
 typedef struct {
     const Trace *trace;
     Calls *calls;
-    Part *parts;  /* by text */
-    OpName **ops; /* by text, once needed */
+    Activity *parts; /* by text */
+    OpName **ops;    /* by text, once needed */
     Thread *threads;
     Links sequences, launches;
     bool has_engine, has_kernels;
@@ -41,7 +41,7 @@ typedef struct {
 
 static int compare_events(const void *a, const void *b)
 {
-    const Event *left = a, *right = b;
+    const TraceEvent *left = a, *right = b;
     if (left->start_us != right->start_us)
         return left->start_us < right->start_us ? -1 : 1;
     if (left->us != right->us)
@@ -60,7 +60,7 @@ static const OpName *op_of(Walker *walker, int event)
     return walker->ops[name];
 }
 
-static double end_us(const Event *event)
+static double end_us(const TraceEvent *event)
 {
     return event->start_us + event->us - SLACK_US;
 }
@@ -77,7 +77,7 @@ static void enter_module(Walker *walker, Thread *thread, int event)
 static void add_call(Walker *walker, Thread *thread, int event, CallKind kind)
 {
     Calls *calls = walker->calls;
-    const Event *outer = &walker->trace->events[event];
+    const TraceEvent *outer = &walker->trace->events[event];
     APPEND(calls->calls, calls->call_count,
            (Call){walker->has_kernels && kind != CALL_DATA ? 0 : outer->us, event, thread->module,
                   -1, kind});
@@ -100,47 +100,47 @@ static bool is_gradient_sum(Walker *walker, const Thread *thread, int event)
 /* Until 2022, what record_function() marked had the category of an op. */
 static bool is_annotation(Walker *walker, int event)
 {
-    const Event *marked = &walker->trace->events[event];
+    const TraceEvent *marked = &walker->trace->events[event];
     const char *name = walker->trace->texts.all.items[marked->name];
     if (marked->kind == EVENT_SCOPE || strpbrk(name, " #"))
         return true;
     const OpName *op = op_of(walker, event);
     return !marked->link && !strstr(name, "::") && !text_starts(name, "triton") &&
-           op->kind == OP_PLAIN && !op_is(op, ARITHMETIC " cat");
+           op->kind == NAME_PLAIN && !op_is(op, ARITHMETIC " cat");
 }
 
-static void start_outermost(Walker *walker, Thread *thread, int event, Part part)
+static void start_outermost(Walker *walker, Thread *thread, int event, Activity part)
 {
     static const CallKind kinds[] = {
-        [PART_ENGINE] = CALL_BACKWARD, [PART_NODE] = CALL_BACKWARD,
-        [PART_STEP] = CALL_STEP,       [PART_OPTIMIZER] = CALL_OPTIMIZER,
-        [PART_DATA] = CALL_DATA,       [PART_COMMUNICATION] = CALL_COMMUNICATION};
-    if (part == PART_MODULE)
+        [ACTIVITY_ENGINE] = CALL_BACKWARD, [ACTIVITY_NODE] = CALL_BACKWARD,
+        [ACTIVITY_STEP] = CALL_STEP,       [ACTIVITY_OPTIMIZER] = CALL_OPTIMIZER,
+        [ACTIVITY_DATA] = CALL_DATA,       [ACTIVITY_COMMUNICATION] = CALL_COMMUNICATION};
+    if (part == ACTIVITY_MODULE)
         enter_module(walker, thread, event);
-    else if (part == PART_NODE && walker->trace->events[event].kind == EVENT_SCOPE)
+    else if (part == ACTIVITY_NODE && walker->trace->events[event].kind == EVENT_SCOPE)
         return; /* a user's own name for the whole of backward */
-    else if (part != PART_OP)
+    else if (part != ACTIVITY_OP)
         add_call(walker, thread, event, kinds[part]);
     else if (!is_annotation(walker, event))
         add_call(walker, thread, event,
                  is_gradient_sum(walker, thread, event) ? CALL_GRADIENT_SUM : CALL_FORWARD);
 }
 
-static void note_within(Walker *walker, const Thread *thread, int index, Part part)
+static void note_within(Walker *walker, const Thread *thread, int index, Activity part)
 {
-    const Event *events = walker->trace->events, *event = &events[index];
+    const TraceEvent *events = walker->trace->events, *event = &events[index];
     Call *call = &walker->calls->calls[thread->call];
     Links *sequences = &walker->sequences;
-    if (call->kind == CALL_BACKWARD && part == PART_NODE &&
-        walker->parts[events[call->event].name] == PART_ENGINE)
+    if (call->kind == CALL_BACKWARD && part == ACTIVITY_NODE &&
+        walker->parts[events[call->event].name] == ACTIVITY_ENGINE)
         call->event = index;
-    if (call->kind == CALL_BACKWARD && part == PART_OP && event->link &&
+    if (call->kind == CALL_BACKWARD && part == ACTIVITY_OP && event->link &&
         op_is(op_of(walker, index), "conv1d conv2d conv3d linear"))
         walker->calls->recomputes = true;
     if (call->kind != CALL_FORWARD || !event->link || event->kind == EVENT_SCOPE)
         return;
     /* Several ops see one number; the last to start is the one that takes it. */
-    Link link = {event->link, index, thread->call};
+    CallLink link = {event->link, index, thread->call};
     if (sequences->count && sequences->items[sequences->count - 1].id == link.id)
         sequences->count--;
     APPEND(sequences->items, sequences->count, link);
@@ -148,7 +148,7 @@ static void note_within(Walker *walker, const Thread *thread, int index, Part pa
 
 static void visit(Walker *walker, int index)
 {
-    const Event *events = walker->trace->events, *event = &events[index];
+    const TraceEvent *events = walker->trace->events, *event = &events[index];
     Thread *thread = &walker->threads[event->thread];
     const Module *modules = walker->calls->modules;
     if (event->start_us >= thread->call_end_us)
@@ -156,7 +156,7 @@ static void visit(Walker *walker, int index)
     while (thread->module >= 0 && event->start_us >= end_us(&events[modules[thread->module].event]))
         thread->module = modules[thread->module].parent;
     if (event->kind == EVENT_LAUNCH) {
-        Link link = {event->link, index, thread->call};
+        CallLink link = {event->link, index, thread->call};
         if (link.call < 0) {
             link.call = walker->calls->call_count;
             APPEND(walker->calls->calls, walker->calls->call_count,
@@ -165,7 +165,7 @@ static void visit(Walker *walker, int index)
         APPEND(walker->launches.items, walker->launches.count, link);
         return;
     }
-    Part part = walker->parts[event->name];
+    Activity part = walker->parts[event->name];
     if (thread->call < 0)
         start_outermost(walker, thread, index, part);
     if (thread->call >= 0)
@@ -174,7 +174,7 @@ static void visit(Walker *walker, int index)
 
 static int compare_links(const void *a, const void *b)
 {
-    const Link *left = a, *right = b;
+    const CallLink *left = a, *right = b;
     return left->id != right->id ? (left->id > right->id) - (left->id < right->id)
                                  : left->event - right->event;
 }
@@ -186,7 +186,7 @@ static int linked_call(const Links *links, uint32_t id, int event)
     int low = 0, high = links->count;
     while (low < high) {
         int middle = low + (high - low) / 2;
-        if (compare_links(&links->items[middle], &(Link){id, event}) < 0)
+        if (compare_links(&links->items[middle], &(CallLink){id, event}) < 0)
             low = middle + 1;
         else
             high = middle;
@@ -199,7 +199,7 @@ static int linked_call(const Links *links, uint32_t id, int event)
 static void sort_links(Links *links)
 {
     if (links->count)
-        qsort(links->items, links->count, sizeof(Link), compare_links);
+        qsort(links->items, links->count, sizeof(CallLink), compare_links);
 }
 
 static void link_kernels(Walker *walker)
@@ -207,12 +207,12 @@ static void link_kernels(Walker *walker)
     Calls *calls = walker->calls;
     sort_links(&walker->launches);
     for (int i = 0; i < walker->trace->event_count; i++) {
-        const Event *kernel = &walker->trace->events[i];
+        const TraceEvent *kernel = &walker->trace->events[i];
         if (kernel->kind != EVENT_KERNEL)
             continue;
         int index = linked_call(&walker->launches, kernel->link, i);
         Call *call = index >= 0 ? &calls->calls[index] : NULL;
-        if (walker->parts[kernel->name] == PART_COMMUNICATION) {
+        if (walker->parts[kernel->name] == ACTIVITY_COMMUNICATION) {
             calls->communication_us += kernel->us;
         } else if (!call) {
             calls->unlinked_us += kernel->us;
@@ -259,19 +259,19 @@ static void link_backward(Walker *walker)
     }
 }
 
-static void survey(Walker *walker)
+static void classify_names(Walker *walker)
 {
     const Trace *trace = walker->trace;
-    walker->parts = NEW(Part, trace->texts.all.count);
+    walker->parts = NEW(Activity, trace->texts.all.count);
     walker->ops = NEW(OpName *, trace->texts.all.count);
     for (int i = 0; i < trace->texts.all.count; i++) {
-        walker->parts[i] = op_part(trace->texts.all.items[i]);
-        walker->has_engine |= walker->parts[i] == PART_ENGINE;
+        walker->parts[i] = op_activity(trace->texts.all.items[i]);
+        walker->has_engine |= walker->parts[i] == ACTIVITY_ENGINE;
     }
     int thread_count = 0;
     bool has_launches = false;
     for (int i = 0; i < trace->event_count; i++) {
-        const Event *event = &trace->events[i];
+        const TraceEvent *event = &trace->events[i];
         thread_count = MAX(thread_count, (int)event->thread + 1);
         walker->has_kernels |= event->kind == EVENT_KERNEL;
         has_launches |= event->kind == EVENT_LAUNCH;
@@ -289,8 +289,8 @@ Calls calls_of(Trace *trace)
     Calls calls = {COPY((Call *)NULL, 0), COPY((Module *)NULL, 0)};
     Walker walker = {trace, &calls, .op_kind = EVENT_OP};
     if (trace->event_count)
-        qsort(trace->events, trace->event_count, sizeof(Event), compare_events);
-    survey(&walker);
+        qsort(trace->events, trace->event_count, sizeof(TraceEvent), compare_events);
+    classify_names(&walker);
     for (int i = 0; i < trace->event_count; i++) {
         EventKind kind = trace->events[i].kind;
         if (kind == walker.op_kind || kind == EVENT_SCOPE || kind == EVENT_LAUNCH)

@@ -66,7 +66,7 @@ typedef struct {
     int depth, event_depth;
     Key section, field, argument; /* the last key of the file, of an event and of its args */
     /* The event being read. */
-    Event event;
+    TraceEvent event;
     bool complete;
     double device;
     Buffer category, name, process, thread, dims;
@@ -106,7 +106,7 @@ static bool classify(const Parser *parser, EventKind *kind)
 static bool finish_event(Parser *parser, Error *error)
 {
     Trace *trace = parser->trace;
-    Event *event = &parser->event;
+    TraceEvent *event = &parser->event;
     EventKind kind;
     if (!parser->complete || !classify(parser, &kind))
         return true;
@@ -133,7 +133,7 @@ static bool finish_event(Parser *parser, Error *error)
 
 static void start_event(Parser *parser)
 {
-    parser->event = (Event){.start_us = NAN, .us = NAN};
+    parser->event = (TraceEvent){.start_us = NAN, .us = NAN};
     parser->complete = false;
     parser->device = NAN;
     Buffer *texts[] = {&parser->category, &parser->name, &parser->process, &parser->thread,
@@ -142,7 +142,7 @@ static void start_event(Parser *parser)
         buffer_clear(texts[i]);
 }
 
-static void take_type(Event *event, const char *text, size_t length)
+static void take_type(TraceEvent *event, const char *text, size_t length)
 {
     static const struct {
         const char *name;

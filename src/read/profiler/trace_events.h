@@ -23,10 +23,10 @@ typedef struct {
     unsigned thread : 22, kind : 3;
     unsigned element_bytes : 5; /* of the first real operand, else of the first; or 0 */
     unsigned integral : 1;      /* it has tensors, and none holds real numbers */
-} Event;
+} TraceEvent;
 
 typedef struct {
-    Event *events;
+    TraceEvent *events;
     int event_count;
     Texts texts;
     char *device; /* the name of the GPU that ran the first kernel, or NULL */

@@ -11,10 +11,10 @@ enum { MOST_SOUGHT = 8 };
 
 /* One forward call of the typical step. */
 typedef struct {
-    const Event *event;
+    const TraceEvent *event;
     int module;
     double forward_us, backward_us; /* over all steps */
-    const Event *gradient;          /* the first node to run, whose input is like the op's output */
+    const TraceEvent *gradient;     /* the first node to run, whose input is like the op's output */
     const Call *costliest;          /* of its nodes */
     double parameters, parameter_bytes; /* for which gradients were stored */
     int index;                          /* of the profile's op that it is, or is counted with */
@@ -35,19 +35,19 @@ static const char *text_of(const Builder *builder, int text)
     return text < 0 ? NULL : builder->trace->texts.all.items[text];
 }
 
-static TensorShape first_shape(const Builder *builder, const Event *event)
+static TensorShape first_shape(const Builder *builder, const TraceEvent *event)
 {
     return shapes_parse(text_of(builder, event->shapes)).of[0];
 }
 
-static double element_bytes(const Event *event)
+static double element_bytes(const TraceEvent *event)
 {
     return event->element_bytes ? event->element_bytes : ASSUMED_ELEMENT_BYTES;
 }
 
 static void note_node(Builder *builder, Site *site, const Call *call)
 {
-    const Event *node = &builder->trace->events[call->event];
+    const TraceEvent *node = &builder->trace->events[call->event];
     if (op_accumulates(text_of(builder, node->name))) {
         TensorShape shape = first_shape(builder, node);
         site->parameters += fmax(shape_size(&shape), 0);
@@ -89,11 +89,11 @@ static bool is_notable(const Builder *builder, const Site *site, double step_us)
 {
     double us = site->forward_us + site->backward_us;
     OpName op = op_name(text_of(builder, site->event->name));
-    if ((us > NOTABLE_SHARE * step_us && !op_is(&op, "oneslike")) || op.kind > OP_HELPER)
+    if ((us > NOTABLE_SHARE * step_us && !op_is(&op, "oneslike")) || op.kind > NAME_HELPER)
         return true;
     bool on_scalars =
         site->event->shapes >= 0 && !first_shape(builder, site->event).rank && !site->gradient;
-    return us > 0 && op.kind != OP_HELPER && !site->event->integral && !on_scalars;
+    return us > 0 && op.kind != NAME_HELPER && !site->event->integral && !on_scalars;
 }
 
 static void choose_standing(Builder *builder)
@@ -140,7 +140,7 @@ static double output_elements(const Builder *builder, const Site *site, const Op
     const Site *end = builder->sites + MIN(builder->count, site - builder->sites + MOST_SOUGHT);
     for (const Site *next = site + 1; next < end; next++) {
         TensorShape input = first_shape(builder, next->event);
-        if (op->kind == OP_CONV ? op_could_give(sizes, &input) : input.rank > 0)
+        if (op->kind == NAME_CONV ? op_could_give(sizes, &input) : input.rank > 0)
             return shape_size(&input);
     }
     return NAN;
@@ -148,7 +148,7 @@ static double output_elements(const Builder *builder, const Site *site, const Op
 
 static void add_op(const Builder *builder, const Site *site, Profile *profile)
 {
-    const Event *event = site->event;
+    const TraceEvent *event = site->event;
     ProfileOp *op =
         profile_add_op(profile, text_of(builder, event->name), text_of(builder, event->shapes));
     if (site->costliest)
@@ -194,7 +194,7 @@ static char *tie_key(const Profile *profile, const ProfileOp *op, bool by_module
     OpName known = op_name(op->name);
     Shapes shapes = shapes_parse(op->shapes);
     OpSizes sizes = op_sizes(&known, &shapes);
-    bool fits = !by_module && (known.kind == OP_EMBEDDING || known.kind == OP_LINEAR);
+    bool fits = !by_module && (known.kind == NAME_EMBEDDING || known.kind == NAME_LINEAR);
     return fits ? text_format("%s", shape_label(&sizes.weight).text) : NULL;
 }
 
@@ -216,7 +216,7 @@ static void find_ties(const Builder *builder, Profile *profile, const bool *trai
             op->parameters -= profile->ops[owner].parameters;
             op->parameter_bytes =
                 fmax(op->parameter_bytes - profile->ops[owner].parameter_bytes, 0);
-        } else if (by_module || (trained[i] && op_name(op->name).kind == OP_EMBEDDING)) {
+        } else if (by_module || (trained[i] && op_name(op->name).kind == NAME_EMBEDDING)) {
             names_add(&owners, key, i);
         }
     }

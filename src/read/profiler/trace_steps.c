@@ -7,16 +7,16 @@ typedef struct {
     int first, end;
     int op_count;
     double forward_us;
-} Step;
+} TraceStep;
 
 typedef struct {
     const Trace *trace;
     const Calls *calls;
-    Step *steps;
+    TraceStep *steps;
     int step_count;
 } Divider;
 
-static const Event *event_of(const Divider *divider, int call)
+static const TraceEvent *event_of(const Divider *divider, int call)
 {
     return &divider->trace->events[divider->calls->calls[call].event];
 }
@@ -25,7 +25,7 @@ static void cut(Divider *divider, int call)
 {
     if (divider->step_count)
         divider->steps[divider->step_count - 1].end = call;
-    APPEND(divider->steps, divider->step_count, (Step){call, divider->calls->call_count});
+    APPEND(divider->steps, divider->step_count, (TraceStep){call, divider->calls->call_count});
 }
 
 /* By call: whether some backward call belongs to it. */
@@ -65,7 +65,7 @@ static void divide_training(Divider *divider, const bool *owns)
 static void divide_inference(Divider *divider)
 {
     const Calls *calls = divider->calls;
-    const Event *events = divider->trace->events;
+    const TraceEvent *events = divider->trace->events;
     int *outermost = NEW(int, calls->module_count), model = -1;
     for (int i = 0; i < calls->module_count; i++) /* parents come first */
         outermost[i] = calls->modules[i].parent < 0 ? i : outermost[calls->modules[i].parent];
@@ -87,7 +87,7 @@ static void divide_inference(Divider *divider)
 
 static int compare_sizes(const void *a, const void *b)
 {
-    const Step *left = a, *right = b;
+    const TraceStep *left = a, *right = b;
     return left->op_count != right->op_count ? left->op_count - right->op_count
                                              : left->first - right->first;
 }
@@ -97,7 +97,7 @@ static void drop_empty(Divider *divider)
 {
     int most = 0, kept = 0;
     for (int s = 0; s < divider->step_count; s++) {
-        Step *step = &divider->steps[s];
+        TraceStep *step = &divider->steps[s];
         for (int i = step->first; i < step->end; i++)
             if (divider->calls->calls[i].kind == CALL_FORWARD) {
                 step->op_count++;
@@ -113,9 +113,9 @@ static void drop_empty(Divider *divider)
 
 static void choose_typical(const Divider *divider, Steps *steps)
 {
-    Step *sorted = COPY(divider->steps, divider->step_count);
+    TraceStep *sorted = COPY(divider->steps, divider->step_count);
     qsort(sorted, divider->step_count, sizeof *sorted, compare_sizes);
-    const Step *typical = &sorted[divider->step_count / 2];
+    const TraceStep *typical = &sorted[divider->step_count / 2];
     for (int i = typical->first; i < typical->end; i++)
         if (divider->calls->calls[i].kind == CALL_FORWARD)
             APPEND(steps->ops, steps->op_count, i);

@@ -28,7 +28,7 @@ static Traits traits_of_shapes(const OpName *op, const char *text, Texts *famili
     OpSizes sizes = op_sizes(op, &shapes);
     int family = family_of(families, op);
     double input = shape_size(&sizes.input);
-    if (op->kind == OP_PLAIN)
+    if (op->kind == NAME_PLAIN)
         input = fmax(input, shape_size(&shapes.of[1]));
     return (Traits){op->kind, family,       family,        sizes.weights,
                     false,    sizes.fan_in, sizes.fan_out, input};
@@ -42,7 +42,7 @@ Traits *traits_of_ops(const Profile *profile, Texts *families)
         OpName known = op_name(op->no_op ? "" : op->name);
         all[i] = traits_of_shapes(&known, op->shapes, families);
 
-        if (known.kind == OP_LINEAR && !op->shapes && !profile->ordered)
+        if (known.kind == NAME_LINEAR && !op->shapes && !profile->ordered)
             all[i].weights = NAN; /* one row for every product */
         if (op->node)
             all[i].alias = families_add_class(families, op->node);
@@ -66,14 +66,14 @@ static double argument(const char *description, int index)
 
 static void read_description(const Layer *layer, double element_bytes, Traits *traits)
 {
-    if (traits->kind < OP_CONV || traits->kind > OP_NORM || traits->weights > 0)
+    if (traits->kind < NAME_CONV || traits->kind > NAME_NORM || traits->weights > 0)
         return;
     if (layer->parameter_bytes > 0) {
         traits->weights = round(layer->parameter_bytes / element_bytes);
         traits->from_bytes = true;
     }
     const char *groups = strstr(layer->name, "groups=");
-    if (traits->kind == OP_NORM || op_name(layer->name).kind != traits->kind)
+    if (traits->kind == NAME_NORM || op_name(layer->name).kind != traits->kind)
         return;
     traits->fan_in = argument(layer->name, 0);
     traits->fan_out = argument(layer->name, 1);
@@ -121,11 +121,11 @@ static bool may_equal(double a, double b)
 
 bool traits_agree(const Traits *layer, const Traits *op)
 {
-    if (layer->kind == OP_NORM && layer->from_bytes &&
+    if (layer->kind == NAME_NORM && layer->from_bytes &&
         op->weights > 0) /* a scale, and perhaps a shift */
         return layer->weights > 0.9 * op->weights && layer->weights < 2.1 * op->weights;
     if (isnan(layer->weights) || isnan(op->weights))
-        return layer->kind != OP_LINEAR || op->weights != 0 || isnan(layer->weights);
+        return layer->kind != NAME_LINEAR || op->weights != 0 || isnan(layer->weights);
     double slack = layer->from_bytes ? BYTES_SLACK * op->weights : 0;
     double most = op->weights + (layer->from_bytes ? op->fan_out : 0) + slack; /* with a bias */
     return layer->weights >= op->weights - slack && layer->weights <= most &&
@@ -134,5 +134,5 @@ bool traits_agree(const Traits *layer, const Traits *op)
 
 bool traits_is_landmark(const Traits *traits)
 {
-    return traits->kind >= OP_CONV && traits->kind <= OP_EMBEDDING && traits->weights != 0;
+    return traits->kind >= NAME_CONV && traits->kind <= NAME_EMBEDDING && traits->weights != 0;
 }

@@ -6,7 +6,7 @@
 #include "read/profiler/texts.h"
 
 typedef struct {
-    OpKind kind;
+    NameClass kind;
     int family;
     int alias;      /* for an op: the family under which a torchviz graph shows it; else `family` */
     double weights; /* elements; 0 for none */

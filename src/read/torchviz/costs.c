@@ -15,13 +15,13 @@ static double bytes_of(const TensorShape *shape)
 }
 
 /* All the parts of a split are its output. */
-static double output_bytes(const Op *op)
+static double output_bytes(const GradNode *op)
 {
     return bytes_of(op->kind == KIND_SPLIT || op->kind == KIND_UNBIND ? &op->in.shape
                                                                       : &op->out.shape);
 }
 
-static double operand_bytes(const Inference *inference, const Op *op)
+static double operand_bytes(const Inference *inference, const GradNode *op)
 {
     double bytes = op->data < 0 && !op->of_weights ? bytes_of(&op->in.shape) : 0;
     for (int o = 0; o < op->operand_count; o++) {
@@ -32,7 +32,7 @@ static double operand_bytes(const Inference *inference, const Op *op)
 }
 
 /* A product of the forward's size for each side that needs a gradient. */
-static double backward_ratio(const Op *op)
+static double backward_ratio(const GradNode *op)
 {
     if (op->kind == KIND_ATTENTION)
         return ATTENTION_BACKWARD_RATIO;
@@ -53,7 +53,8 @@ static double median_convolution_flops(const Graph *graph)
     return median;
 }
 
-static void fill_passes(const Inference *inference, const Op *op, double usual_flops, Layer *layer)
+static void fill_passes(const Inference *inference, const GradNode *op, double usual_flops,
+                        Layer *layer)
 {
     double in = operand_bytes(inference, op), out = layer->output_bytes;
     double forward = in + out, backward = 2 * in + out;
@@ -76,7 +77,7 @@ static void fill_passes(const Inference *inference, const Op *op, double usual_f
     layer->backward.moved_bytes = backward;
 }
 
-static bool keeps_operand(const Op *op, int operand)
+static bool keeps_operand(const GradNode *op, int operand)
 {
     if (op->is->traits & KEEPS_INPUTS)
         return true;
@@ -86,7 +87,7 @@ static bool keeps_operand(const Op *op, int operand)
 }
 
 /* What an operation keeps that no other made: its input, a mask, indices. */
-static double own_kept_bytes(const Graph *graph, const Op *op, bool *counted)
+static double own_kept_bytes(const Graph *graph, const GradNode *op, bool *counted)
 {
     double bytes = op->is->extra_kept * bytes_of(&op->out.shape);
     if (!graph_producer(graph, op, op->data) && !op->of_weights &&
@@ -106,7 +107,7 @@ static void fill_saved(const Graph *graph, Layer *layers)
 {
     bool *kept = NEW(bool, graph->op_count), *counted = NEW(bool, graph->node_count);
     for (int i = graph->op_count - 1; i >= 0; i--) {
-        const Op *op = &graph->ops[i];
+        const GradNode *op = &graph->ops[i];
         bool is_view = op->is->traits & IS_VIEW;
         kept[i] |= (op->is->traits & KEEPS_OUTPUT) != 0;
         for (int o = 0; o < op->operand_count; o++)

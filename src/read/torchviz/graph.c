@@ -18,11 +18,11 @@ typedef struct {
     Visit visit;
     bool next_is_double; /* of the two parts of a weight */
     Operand stands_for;  /* neither an op nor a leaf if it stands for nothing */
-} Node;
+} DrawnNode;
 
 typedef struct {
     const DotGraph *dot;
-    Node *nodes;
+    DrawnNode *nodes;
     Graph *graph;
     Names first_of_name; /* looking an operator up is slow */
 } Builder;
@@ -47,7 +47,7 @@ static bool check_node(const DotNode *node, const TensorShape *shape, Error *err
 /* Older versions join a saved tensor to its operation by an ordinary edge. */
 static void add_edge(Builder *builder, const DotEdge *edge)
 {
-    Node *from = &builder->nodes[edge->from], *to = &builder->nodes[edge->to];
+    DrawnNode *from = &builder->nodes[edge->from], *to = &builder->nodes[edge->to];
     const DotNode *dot = builder->dot->nodes;
     bool orange = text_equal(dot[edge->from].fillcolor, "orange");
     if (from->is_tensor && to->is_tensor)
@@ -64,7 +64,7 @@ static void add_edge(Builder *builder, const DotEdge *edge)
 }
 
 /* A tensor that is saved twice has the name from its last use, so its place says more. */
-static void add_saved(const Builder *builder, const Node *node, Op *op)
+static void add_saved(const Builder *builder, const DrawnNode *node, GradNode *op)
 {
     Strings keys = label_saved_keys(op->label);
     for (int i = 0; i < node->saved_count; i++) {
@@ -80,7 +80,7 @@ static void add_saved(const Builder *builder, const Node *node, Op *op)
 }
 
 /* Cross-attention splits one weight into that of the queries and that of the keys and values. */
-static bool splits_projections(const Op *view, int uses)
+static bool splits_projections(const GradNode *view, int uses)
 {
     const TensorShape *shape = &view->operands[0].shape;
     return text_starts(view->name, "SplitWithSizes") && uses == 2 &&
@@ -88,7 +88,7 @@ static bool splits_projections(const Op *view, int uses)
            (shape->rank == 1 || shape_dim(shape, 0) == 3 * shape_dim(shape, 1));
 }
 
-static Operand folded(const Op *view, int uses)
+static Operand folded(const GradNode *view, int uses)
 {
     Operand weight = view->operands[0];
     TensorShape *shape = &weight.shape;
@@ -105,7 +105,7 @@ static Operand folded(const Op *view, int uses)
     return weight;
 }
 
-static void free_op(Op *op)
+static void free_op(GradNode *op)
 {
     for (int i = 0; i < op->saved_count; i++)
         free(op->saved[i].name);
@@ -114,15 +114,15 @@ static void free_op(Op *op)
     free(op->name);
 }
 
-static void place_operation(Builder *builder, Node *node, const DotNode *dot)
+static void place_operation(Builder *builder, DrawnNode *node, const DotNode *dot)
 {
     Graph *graph = builder->graph;
-    Op op = {dot->id, dot->label, label_operator_name(dot->label), dot->line};
+    GradNode op = {dot->id, dot->label, label_operator_name(dot->label), dot->line};
     int earlier = names_find(&builder->first_of_name, op.name);
     op.is = earlier >= 0 ? graph->ops[earlier].is : operator_find(op.name);
     op.kind = op.is->kind;
     for (int i = 0; i < node->source_count; i++) {
-        Node *source = &builder->nodes[node->sources[i]];
+        DrawnNode *source = &builder->nodes[node->sources[i]];
         Operand *operand = &source->stands_for;
         if (operand->op >= 0 || operand->leaf >= 0)
             APPEND(op.operands, op.operand_count, *operand);
@@ -141,7 +141,7 @@ static void place_operation(Builder *builder, Node *node, const DotNode *dot)
     APPEND(graph->ops, graph->op_count, op);
 }
 
-static void place_tensor(Builder *builder, Node *node, const DotNode *dot)
+static void place_tensor(Builder *builder, DrawnNode *node, const DotNode *dot)
 {
     Graph *graph = builder->graph;
     TensorShape shape = label_tensor_shape(dot->label);
@@ -160,7 +160,7 @@ static void place_tensor(Builder *builder, Node *node, const DotNode *dot)
 
 static void place_node(Builder *builder, int index)
 {
-    Node *node = &builder->nodes[index];
+    DrawnNode *node = &builder->nodes[index];
     const DotNode *dot = &builder->dot->nodes[index];
     node->stands_for = (Operand){-1, -1};
     if (node->is_tensor)
@@ -177,7 +177,7 @@ static int place_from(Builder *builder, int root, int *stack)
 {
     int depth = 0;
     for (stack[depth++] = root; depth;) {
-        Node *node = &builder->nodes[stack[depth - 1]];
+        DrawnNode *node = &builder->nodes[stack[depth - 1]];
         node->visit = OPEN;
         if (node->next_source == node->source_count) {
             node->visit = DONE;
@@ -210,7 +210,7 @@ static bool place_nodes(Builder *builder, const char *file, Error *error)
 bool graph_build(DotGraph *dot, const char *file, Graph *graph, Error *error)
 {
     *graph = (Graph){.node_count = dot->node_count};
-    Builder builder = {dot, NEW(Node, dot->node_count), graph};
+    Builder builder = {dot, NEW(DrawnNode, dot->node_count), graph};
     bool ok = true;
     for (int i = 0; ok && i < dot->node_count; i++) {
         label_tidy(dot->nodes[i].label);
@@ -242,26 +242,26 @@ void graph_free(Graph *graph)
     *graph = (Graph){0};
 }
 
-bool op_is_product(const Op *op)
+bool op_is_product(const GradNode *op)
 {
     return op->kind == KIND_MATMUL || op->kind == KIND_BATCHED_MATMUL;
 }
 
-Op *graph_producer(const Graph *graph, const Op *op, int operand)
+GradNode *graph_producer(const Graph *graph, const GradNode *op, int operand)
 {
     int index = operand >= 0 && operand < op->operand_count ? op->operands[operand].op : -1;
     return index >= 0 ? &graph->ops[index] : NULL;
 }
 
-bool graph_is_weight(const Graph *graph, const Op *op, int operand)
+bool graph_is_weight(const Graph *graph, const GradNode *op, int operand)
 {
     if (operand < 0)
         return false;
-    const Op *producer = graph_producer(graph, op, operand);
+    const GradNode *producer = graph_producer(graph, op, operand);
     return producer ? producer->of_weights : !graph->leaves[op->operands[operand].leaf].is_input;
 }
 
-TensorShape op_argument(const Op *op, const char *name)
+TensorShape op_argument(const GradNode *op, const char *name)
 {
     for (int i = 0; i < op->saved_count; i++)
         if (text_equal(op->saved[i].name, name))

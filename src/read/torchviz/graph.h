@@ -34,11 +34,11 @@ typedef enum {
     LAYOUT_ROWS,   /* batch, perhaps positions, features */
     LAYOUT_IMAGE,  /* batch, channels, one to three more */
     LAYOUT_SCORES, /* of attention: batch, heads, queries, keys */
-} Layout;
+} AxisOrder;
 
 typedef struct {
     TensorShape shape;
-    Layout layout;
+    AxisOrder layout;
     bool exact;    /* the dimensions are the real ones, in their real order */
     bool permuted; /* an image whose channels may have been moved last */
     double width;  /* of the queries that gave LAYOUT_SCORES */
@@ -60,7 +60,7 @@ typedef struct {
     int uses, selects, slices; /* edges from it: all, and those to such operations */
     int first_user;            /* or -1 */
 
-    /* From facts_gather(), but `stated` also from the outputs that the file draws. */
+    /* From propagation_run(), but `stated` also from the outputs that the file draws. */
     TensorShape stated;                      /* its output, if the file tells */
     TensorShape kernel;                      /* the shape of `factor` or of a frozen one */
     double wanted_channels, wanted_features; /* by the operations after it, or 0 */
@@ -72,10 +72,10 @@ typedef struct {
     Value in, out;
     TensorShape second; /* the other side of a product */
     double flops;       /* NAN where a weight is missing */
-} Op;
+} GradNode;
 
 typedef struct {
-    Op *ops;
+    GradNode *ops;
     Leaf *leaves;
     int op_count, leaf_count, node_count;
     bool has_inner_shapes; /* drawn with show_attrs or show_saved */
@@ -87,32 +87,32 @@ bool graph_build(DotGraph *dot, const char *file, Graph *graph, Error *error);
 void graph_free(Graph *graph);
 
 /* Whether it is a product of two matrices, or of two batches of them. */
-bool op_is_product(const Op *op);
+bool op_is_product(const GradNode *op);
 /* The operation behind an operand, or NULL for a leaf or for the index -1. */
-Op *graph_producer(const Graph *graph, const Op *op, int operand);
+GradNode *graph_producer(const Graph *graph, const GradNode *op, int operand);
 /* Whether an operand is a parameter or is computed from parameters alone. */
-bool graph_is_weight(const Graph *graph, const Op *op, int operand);
+bool graph_is_weight(const Graph *graph, const GradNode *op, int operand);
 /* The shape of the argument of this name, if a saved tensor or an attribute gives it. */
-TensorShape op_argument(const Op *op, const char *name);
+TensorShape op_argument(const GradNode *op, const char *name);
 
 /* The passes, in their order. */
 
 /* Tells inputs from parameters, and data from weights. `input_shape` may be unknown. */
 void roles_assign(Graph *graph, const TensorShape *input_shape);
 /* Spreads the shapes that the file states, and the widths that weights call for. */
-void facts_gather(Graph *graph);
+void propagation_run(Graph *graph);
 /* What the file states of the `data` or the `factor` argument. */
-TensorShape op_stated_data(const Op *op);
-TensorShape op_stated_factor(const Op *op);
+TensorShape op_stated_data(const GradNode *op);
+TensorShape op_stated_factor(const GradNode *op);
 /* Of a convolution; 1 unless the file says. */
-double op_groups(const Op *op);
+double op_groups(const GradNode *op);
 /* The width of data that the weights of an operation call for, or 0. */
-double op_wants_channels(const Op *op);
-double op_wants_features(const Op *op);
+double op_wants_channels(const GradNode *op);
+double op_wants_features(const GradNode *op);
 /* Whether it gives all of its operand in another shape. */
-bool op_rearranges(const Op *op);
+bool op_rearranges(const GradNode *op);
 /* Whether it concatenates images that were flattened, as a detector does those of all its levels.
  */
-bool op_joins_flattened(const Graph *graph, const Op *op);
+bool op_joins_flattened(const Graph *graph, const GradNode *op);
 
 #endif

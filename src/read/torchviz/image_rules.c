@@ -28,7 +28,7 @@ static Value as_image(Value value, double channels, int rank)
     return (Value){square_image(shape_dim(shape, 0), channels, pixels, rank), LAYOUT_IMAGE};
 }
 
-static Window stated_window(const Op *op, int axis, double size)
+static Window stated_window(const GradNode *op, int axis, double size)
 {
     return (Window){size, fmax(1, label_number(op->label, "stride", axis, size)),
                     label_number(op->label, "padding", axis, 0),
@@ -42,7 +42,7 @@ static double slide(double side, Window window, bool round_up)
     return fmax(1, (round_up ? ceil(steps) : floor(steps)) + 1);
 }
 
-static double stated_side(const Op *op, int axis, double side)
+static double stated_side(const GradNode *op, int axis, double side)
 {
     Window window = stated_window(op, axis, shape_dim(&op->kernel, 2 + axis));
     if (!op->transposed)
@@ -52,7 +52,7 @@ static double stated_side(const Op *op, int axis, double side)
                        label_number(op->label, "output_padding", axis, 0) + 1);
 }
 
-static double guessed_side(const Inference *inference, const Op *op, int axis, double side)
+static double guessed_side(const Inference *inference, const GradNode *op, int axis, double side)
 {
     double size = shape_dim(&op->kernel, 2 + axis);
     /* Video networks keep their frames in the stem. */
@@ -64,7 +64,7 @@ static double guessed_side(const Inference *inference, const Op *op, int axis, d
     return ceil(side / stride);
 }
 
-static double output_channels(const Op *op)
+static double output_channels(const GradNode *op)
 {
     if (op->kernel.rank >= 3)
         return op->transposed ? op->kernel.dims[1] * op_groups(op) : op->kernel.dims[0];
@@ -74,7 +74,7 @@ static double output_channels(const Op *op)
                                : fmax(shape_dim(&op->in.shape, 1), USUAL_STEM_CHANNELS);
 }
 
-Value rule_convolution(Inference *inference, Op *op)
+Value rule_convolution(Inference *inference, GradNode *op)
 {
     bool has_kernel = op->kernel.rank >= 3;
     double channels = op_wants_channels(op);
@@ -99,7 +99,7 @@ Value rule_convolution(Inference *inference, Op *op)
     return is_stated ? out : inference_guess(inference, op, GUESS_WINDOW, out);
 }
 
-Value rule_pool(Inference *inference, Op *op)
+Value rule_pool(Inference *inference, GradNode *op)
 {
     TensorShape sizes = label_numbers(op->label, "kernel_size");
     Value out = op->in;
@@ -116,13 +116,13 @@ Value rule_pool(Inference *inference, Op *op)
 }
 
 /* The pixels that the next weight calls for, if they make a square. */
-static double wanted_pixels(const Op *op, double channels, double otherwise)
+static double wanted_pixels(const GradNode *op, double channels, double otherwise)
 {
     double side = sqrt(op->wanted_features / fmax(channels, 1));
     return side >= 1 && side == floor(side) ? side * side : otherwise;
 }
 
-Value rule_adaptive_pool(Inference *inference, Op *op)
+Value rule_adaptive_pool(Inference *inference, GradNode *op)
 {
     (void)inference;
     const TensorShape *in = &op->in.shape;
@@ -139,7 +139,7 @@ static Value scaled(Value value, double factor)
     return value;
 }
 
-Value rule_upsample(Inference *inference, Op *op)
+Value rule_upsample(Inference *inference, GradNode *op)
 {
     TensorShape sizes = label_numbers(op->label, "output_size");
     if (!sizes.rank)
@@ -150,7 +150,7 @@ Value rule_upsample(Inference *inference, Op *op)
     return out;
 }
 
-Value rule_pixel_shuffle(Inference *inference, Op *op)
+Value rule_pixel_shuffle(Inference *inference, GradNode *op)
 {
     double channels = shape_dim(&op->in.shape, 1);
     double factor = op->wanted_channels ? round(sqrt(channels / op->wanted_channels)) : 2;
@@ -163,7 +163,7 @@ Value rule_pixel_shuffle(Inference *inference, Op *op)
 }
 
 /* Where the padding is not stated, the convolution after it is taken to keep the size. */
-Value rule_pad(Inference *inference, Op *op)
+Value rule_pad(Inference *inference, GradNode *op)
 {
     (void)inference;
     TensorShape pads = label_numbers(op->label, label_has(op->label, "pad") ? "pad" : "padding");
@@ -178,7 +178,7 @@ Value rule_pad(Inference *inference, Op *op)
 }
 
 /* RoIAlign saves its boxes, one to a row. */
-Value rule_regions(Inference *inference, Op *op)
+Value rule_regions(Inference *inference, GradNode *op)
 {
     double regions = USUAL_REGIONS * shape_dim(&op->in.shape, 0);
     double channels = shape_dim(&op->in.shape, 1);

@@ -4,13 +4,13 @@
 
 enum { USUAL_CHANNELS = 3, WIDE = 64, VERY_WIDE = 256, VOLUME_SHRINKAGE = 4 };
 
-static Value rule_same(Inference *inference, Op *op)
+static Value rule_same(Inference *inference, GradNode *op)
 {
     (void)inference;
     return op->in;
 }
 
-static Value rule_loss(Inference *inference, Op *op)
+static Value rule_loss(Inference *inference, GradNode *op)
 {
     (void)inference, (void)op;
     return (Value){SCALAR};
@@ -68,14 +68,14 @@ int value_width_axis(const Value *value)
     return value->layout == LAYOUT_IMAGE ? 1 : -1;
 }
 
-Value inference_guess(Inference *inference, const Op *op, GuessKind kind, Value value)
+Value inference_guess(Inference *inference, const GradNode *op, GuessKind kind, Value value)
 {
     inference->guesses[kind] += !op->stated.known;
     value.exact = false;
     return value;
 }
 
-void inference_misfit(Inference *inference, const Op *op, double ratio)
+void inference_misfit(Inference *inference, const GradNode *op, double ratio)
 {
     if (!inference->misfits++) {
         inference->first_misfit = op;
@@ -83,9 +83,9 @@ void inference_misfit(Inference *inference, const Op *op, double ratio)
     }
 }
 
-Value inference_operand(const Inference *inference, const Op *op, int operand)
+Value inference_operand(const Inference *inference, const GradNode *op, int operand)
 {
-    const Op *producer = graph_producer(inference->graph, op, operand);
+    const GradNode *producer = graph_producer(inference->graph, op, operand);
     if (producer)
         return producer->out;
     const Operand *leaf = &op->operands[operand];
@@ -104,7 +104,7 @@ Value inference_operand(const Inference *inference, const Op *op, int operand)
 }
 
 /* If the first layers are frozen, the first that is drawn sees a smaller and wider image. */
-static TensorShape source_image(const Inference *inference, const Op *op, double channels)
+static TensorShape source_image(const Inference *inference, const GradNode *op, double channels)
 {
     const TensorShape *given = &inference->given;
     int rank = op->kernel.rank >= 3 ? op->kernel.rank : given->rank >= 3 ? given->rank : 4;
@@ -121,13 +121,13 @@ static TensorShape source_image(const Inference *inference, const Op *op, double
 }
 
 /* A weight that is used at each step of a sequence sees one position at a time. */
-static bool is_in_loop(const Graph *graph, const Op *op)
+static bool is_in_loop(const Graph *graph, const GradNode *op)
 {
     int leaf = op->factor >= 0 ? op->operands[op->factor].leaf : -1;
     return leaf >= 0 && graph->leaves[leaf].uses > 3;
 }
 
-static TensorShape source_rows(const Inference *inference, const Op *op, double features)
+static TensorShape source_rows(const Inference *inference, const GradNode *op, double features)
 {
     const TensorShape *given = &inference->given;
     if (op->kind == KIND_EMBEDDING) {
@@ -144,7 +144,7 @@ static TensorShape source_rows(const Inference *inference, const Op *op, double 
 }
 
 /* The data of an operation that the graph shows none for. */
-static Value source_of(Inference *inference, const Op *op)
+static Value source_of(Inference *inference, const GradNode *op)
 {
     bool convolves = op->kind == KIND_CONVOLUTION;
     bool is_image = convolves || (op->kind == KIND_CHANNEL_NORM && !op->wanted_features);
@@ -174,7 +174,7 @@ static Value as_stated(Value inferred, const TensorShape *stated)
     return inferred;
 }
 
-static Value data_of(Inference *inference, const Op *op)
+static Value data_of(Inference *inference, const GradNode *op)
 {
     TensorShape stated =
         op->kind == KIND_EMBEDDING ? op_argument(op, "indices") : op_stated_data(op);
@@ -194,7 +194,7 @@ static Value data_of(Inference *inference, const Op *op)
 }
 
 /* Whether a wrong size here means a wrong input or stride. Other rules can err by themselves. */
-static bool tells_of_input(const Op *op)
+static bool tells_of_input(const GradNode *op)
 {
     bool follows_input =
         op->kind == KIND_CONVOLUTION || op->kind == KIND_POOL || op->kind == KIND_AVERAGE_POOL ||
@@ -204,7 +204,7 @@ static bool tells_of_input(const Op *op)
            !op_stated_data(op).known;
 }
 
-static void infer(Inference *inference, Op *op)
+static void infer(Inference *inference, GradNode *op)
 {
     op->flops = 0;
     op->second = (TensorShape){0};

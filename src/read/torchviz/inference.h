@@ -28,7 +28,7 @@ typedef struct {
     TensorShape first_guessed_input;
     bool given_was_used, side_was_used;
     int misfits; /* places where a size is not what a weight or the file says */
-    const Op *first_misfit;
+    const GradNode *first_misfit;
     double first_ratio; /* of the right size to the inferred one, there */
 } Inference;
 
@@ -39,17 +39,17 @@ Inference inference_search(Graph *graph, const TensorShape *given, int batch);
 void inference_run(Inference *inference);
 
 /* For the rules. Each finds op->in set, and returns the output. */
-typedef Value Rule(Inference *inference, Op *op);
+typedef Value Rule(Inference *inference, GradNode *op);
 Rule rule_convolution, rule_pool, rule_adaptive_pool, rule_upsample, rule_pixel_shuffle, rule_pad,
     rule_regions;
 Rule rule_product, rule_dense, rule_attention, rule_embedding;
 Rule rule_broadcast, rule_reduce, rule_reshape, rule_transpose, rule_squeeze, rule_unsqueeze,
     rule_split, rule_select, rule_slice, rule_gather, rule_scatter, rule_concatenate, rule_stack;
 
-Value inference_operand(const Inference *inference, const Op *op, int operand);
+Value inference_operand(const Inference *inference, const GradNode *op, int operand);
 /* Counts a guess unless the file states the result, and returns `value` as not exact. */
-Value inference_guess(Inference *inference, const Op *op, GuessKind kind, Value value);
-void inference_misfit(Inference *inference, const Op *op, double ratio);
+Value inference_guess(Inference *inference, const GradNode *op, GuessKind kind, Value value);
+void inference_misfit(Inference *inference, const GradNode *op, double ratio);
 /* An image as a sequence of its pixels; anything else as it is. */
 Value value_as_rows(Value value);
 /* The axis of the channels or the features. */

@@ -10,14 +10,14 @@ typedef struct {
     int *layers, count;
 } Users;
 
-static const Leaf *parameter_of(const Graph *graph, const Op *op, int operand)
+static const Leaf *parameter_of(const Graph *graph, const GradNode *op, int operand)
 {
     int leaf = op->operands[operand].leaf;
     return leaf >= 0 && !graph->leaves[leaf].is_input ? &graph->leaves[leaf] : NULL;
 }
 
 /* The largest, and of equals the first; or NULL. */
-static const Leaf *main_parameter(const Graph *graph, const Op *op)
+static const Leaf *main_parameter(const Graph *graph, const GradNode *op)
 {
     const Leaf *best = NULL;
     for (int o = 0; o < op->operand_count; o++) {
@@ -30,7 +30,7 @@ static const Leaf *main_parameter(const Graph *graph, const Op *op)
 }
 
 /* "fc" for fc.weight, if the operation is all of that module; else NULL. */
-static char *module_of(const Op *op, const Leaf *parameter)
+static char *module_of(const GradNode *op, const Leaf *parameter)
 {
     static const char suffix[] = ".weight";
     bool is_a_step = op->of_weights || op->kind == KIND_ADD || op->kind == KIND_BROADCAST;
@@ -40,7 +40,7 @@ static char *module_of(const Op *op, const Leaf *parameter)
 }
 
 /* A weight that is shared has the name that it got where it was first used. */
-static void name_layer(Layer *layer, const Op *op, const Leaf *parameter, bool is_first_user)
+static void name_layer(Layer *layer, const GradNode *op, const Leaf *parameter, bool is_first_user)
 {
     char *title = operator_title(op->name), *module = parameter ? module_of(op, parameter) : NULL;
     Buffer name = {0};
@@ -67,12 +67,12 @@ static void add_shape(Buffer *list, TensorShape shape)
     buffer_putc(list, ']');
 }
 
-static TensorShape shape_of(const Inference *inference, const Op *op, int operand)
+static TensorShape shape_of(const Inference *inference, const GradNode *op, int operand)
 {
     return operand >= 0 ? inference_operand(inference, op, operand).shape : (TensorShape){0};
 }
 
-static void add_product_shapes(Buffer *list, const Inference *inference, const Op *op)
+static void add_product_shapes(Buffer *list, const Inference *inference, const GradNode *op)
 {
     TensorShape left = op->second.known ? op->in.shape : (TensorShape){0};
     if (op->kind == KIND_MATMUL && left.rank > 2) {
@@ -86,7 +86,7 @@ static void add_product_shapes(Buffer *list, const Inference *inference, const O
 }
 
 /* In the order of ATen's arguments, as the profiler writes them. */
-static char *operand_shapes(const Inference *inference, const Op *op)
+static char *operand_shapes(const Inference *inference, const GradNode *op)
 {
     Buffer list = {0};
     if (op_is_product(op)) {
@@ -108,7 +108,7 @@ static char *operand_shapes(const Inference *inference, const Op *op)
     return buffer_take(&list);
 }
 
-static void add_layer(const Inference *inference, const Op *op, Users *users, Model *model)
+static void add_layer(const Inference *inference, const GradNode *op, Users *users, Model *model)
 {
     const Graph *graph = inference->graph;
     int index = model->layer_count;

@@ -17,7 +17,7 @@ static bool divides_into_rows(const Value *value, double features)
 }
 
 /* The data as rows of this many features, undoing views whose shapes are not stated. */
-static Value as_rows_of(Inference *inference, const Op *op, double features)
+static Value as_rows_of(Inference *inference, const GradNode *op, double features)
 {
     Value value = op->in;
     const TensorShape *shape = &value.shape;
@@ -28,7 +28,7 @@ static Value as_rows_of(Inference *inference, const Op *op, double features)
     if (is_image && value.permuted && shape_dim(shape, 1) == features)
         return value_as_rows(value);
     /* Patches are merged into rows before they are normalized. */
-    const Op *producer = graph_producer(inference->graph, op, op->data);
+    const GradNode *producer = graph_producer(inference->graph, op, op->data);
     if (producer && op_rearranges(producer))
         producer = graph_producer(inference->graph, producer, 0);
     if (producer && producer->kind == KIND_FEATURE_NORM)
@@ -42,7 +42,7 @@ static Value as_rows_of(Inference *inference, const Op *op, double features)
     return (Value){shape_with(*shape, -1, features)};
 }
 
-static Value times_matrix(Inference *inference, Op *op, TensorShape matrix)
+static Value times_matrix(Inference *inference, GradNode *op, TensorShape matrix)
 {
     if (matrix.rank < 2)
         matrix = shape_inserted(matrix, -1, 1);
@@ -52,7 +52,7 @@ static Value times_matrix(Inference *inference, Op *op, TensorShape matrix)
     return (Value){shape_with(op->in.shape, -1, shape_dim(&matrix, -1)), LAYOUT_ROWS, op->in.exact};
 }
 
-static Value times_frozen_matrix(Inference *inference, Op *op)
+static Value times_frozen_matrix(Inference *inference, GradNode *op)
 {
     op->in = value_as_rows(op->in);
     double in = shape_dim(&op->in.shape, -1), out = op->wanted_features ? op->wanted_features : in;
@@ -74,7 +74,7 @@ static double likely_keys(const Inference *inference, const Value *keys)
 }
 
 /* Queries times keys, and then scores times values. */
-static Value guess_attention(Inference *inference, Op *op, Value right)
+static Value guess_attention(Inference *inference, GradNode *op, Value right)
 {
     Value left = value_as_rows(op->in), out;
     double batch = shape_dim(&left.shape, 0), queries = shape_dim(&left.shape, -2);
@@ -95,7 +95,7 @@ static Value guess_attention(Inference *inference, Op *op, Value right)
     return inference_guess(inference, op, GUESS_HEADS, out);
 }
 
-Value rule_product(Inference *inference, Op *op)
+Value rule_product(Inference *inference, GradNode *op)
 {
     const Graph *graph = inference->graph;
     if (op->of_weights)
@@ -116,7 +116,7 @@ Value rule_product(Inference *inference, Op *op)
     return guess_attention(inference, op, value_as_rows(right));
 }
 
-Value rule_dense(Inference *inference, Op *op)
+Value rule_dense(Inference *inference, GradNode *op)
 {
     if (!op->kernel.known)
         return times_frozen_matrix(inference, op);
@@ -140,7 +140,7 @@ Value rule_dense(Inference *inference, Op *op)
     return out;
 }
 
-Value rule_attention(Inference *inference, Op *op)
+Value rule_attention(Inference *inference, GradNode *op)
 {
     Value queries = op->in.exact ? op->in : value_as_rows(op->in);
     Value keys = {op_stated_factor(op), .exact = true};
@@ -154,7 +154,7 @@ Value rule_attention(Inference *inference, Op *op)
     return queries;
 }
 
-Value rule_embedding(Inference *inference, Op *op)
+Value rule_embedding(Inference *inference, GradNode *op)
 {
     (void)inference;
     op->second = op->kernel;

@@ -9,14 +9,14 @@
 enum { LARGEST_KERNEL_SIDE = 64 };
 
 /* Of a leaf; -1 for an operation. */
-static int rank_of(const Op *op, int operand)
+static int rank_of(const GradNode *op, int operand)
 {
     return operand < op->operand_count && op->operands[operand].leaf >= 0
                ? op->operands[operand].shape.rank
                : -1;
 }
 
-static bool has_bias(const Op *op)
+static bool has_bias(const GradNode *op)
 {
     return op->is->traits & HAS_BIAS &&
            (op->operand_count == 3 || rank_of(op, 0) == 0 || rank_of(op, 0) == 1);
@@ -32,7 +32,7 @@ static bool named_like_an_input(const char *name)
 }
 
 /* Whether the leaf that is an operation's first argument is data that was given requires_grad. */
-static bool looks_like_input(const Op *op, int first, const Leaf *leaf,
+static bool looks_like_input(const GradNode *op, int first, const Leaf *leaf,
                              const TensorShape *input_shape, bool most_are_named)
 {
     if (strchr(leaf->name, '.') || strcasestr(leaf->name, "weight") ||
@@ -55,7 +55,7 @@ static void find_inputs(Graph *graph, const TensorShape *input_shape)
     for (int i = 0; i < graph->leaf_count; i++)
         named += *graph->leaves[i].name != '\0';
     for (int i = 0; i < graph->op_count; i++) {
-        const Op *op = &graph->ops[i];
+        const GradNode *op = &graph->ops[i];
         int first = has_bias(op);
         bool is_source = first < op->operand_count;
         for (int o = 0; o < op->operand_count; o++)
@@ -69,7 +69,7 @@ static void find_inputs(Graph *graph, const TensorShape *input_shape)
     }
 }
 
-static void assign_product(const Graph *graph, Op *op)
+static void assign_product(const Graph *graph, GradNode *op)
 {
     int first = has_bias(op), sides = op->operand_count - first;
     op->bias = first - 1;
@@ -89,7 +89,7 @@ static void assign_product(const Graph *graph, Op *op)
 }
 
 /* The data is the first operand that is no weight; the kernel is the first weight but a vector. */
-static void assign_by_content(const Graph *graph, Op *op)
+static void assign_by_content(const Graph *graph, GradNode *op)
 {
     for (int o = op->operand_count - 1; o >= 0; o--) {
         if (!graph_is_weight(graph, op, o))
@@ -116,9 +116,9 @@ static bool takes_unseen_data(Kind kind)
 
 static void count_uses(Graph *graph, int index)
 {
-    const Op *op = &graph->ops[index];
+    const GradNode *op = &graph->ops[index];
     for (int o = 0; o < op->operand_count; o++) {
-        Op *producer = graph_producer(graph, op, o);
+        GradNode *producer = graph_producer(graph, op, o);
         if (!producer) {
             graph->leaves[op->operands[o].leaf].uses++;
             continue;
@@ -134,7 +134,7 @@ void roles_assign(Graph *graph, const TensorShape *input_shape)
 {
     find_inputs(graph, input_shape);
     for (int i = 0; i < graph->op_count; i++) {
-        Op *op = &graph->ops[i];
+        GradNode *op = &graph->ops[i];
         op->data = op->factor = op->bias = op->first_user = -1;
         count_uses(graph, i);
         if (op_is_product(op)) {

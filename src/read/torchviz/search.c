@@ -19,65 +19,67 @@ typedef struct {
     double vocabulary;
     TensorShape first; /* the first shape of data that the file has, in the graph's order */
     TensorShape last;
-} Survey;
+} Evidence;
 
-static Survey survey_of(const Graph *graph)
+static Evidence evidence_of(const Graph *graph)
 {
-    Survey survey = {0};
-    for (int i = 0; i < graph->leaf_count && !survey.first.known; i++)
+    Evidence evidence = {0};
+    for (int i = 0; i < graph->leaf_count && !evidence.first.known; i++)
         if (graph->leaves[i].is_input)
-            survey.first = graph->leaves[i].shape;
+            evidence.first = graph->leaves[i].shape;
     for (int i = 0; i < graph->op_count; i++) {
-        const Op *op = &graph->ops[i];
-        survey.has_images |= op->kind == KIND_CONVOLUTION;
-        survey.has_sequences |= op->kind == KIND_ATTENTION || op->kind == KIND_RECURRENT ||
-                                op->kind == KIND_BATCHED_MATMUL;
-        survey.has_sequences |=
-            survey.has_tokens &&
+        const GradNode *op = &graph->ops[i];
+        evidence.has_images |= op->kind == KIND_CONVOLUTION;
+        evidence.has_sequences |= op->kind == KIND_ATTENTION || op->kind == KIND_RECURRENT ||
+                                  op->kind == KIND_BATCHED_MATMUL;
+        evidence.has_sequences |=
+            evidence.has_tokens &&
             (op->kind == KIND_CONVOLUTION || op->kind == KIND_SELECT || op->kind == KIND_REDUCE);
         if (op->kind == KIND_EMBEDDING) {
-            survey.has_tokens = true;
-            survey.vocabulary = fmax(survey.vocabulary, shape_dim(&op->kernel, 0));
+            evidence.has_tokens = true;
+            evidence.vocabulary = fmax(evidence.vocabulary, shape_dim(&op->kernel, 0));
         }
         TensorShape data = op->data < 0 && !op->of_weights ? op_stated_data(op) : (TensorShape){0};
-        if (!survey.first.known && !op->of_weights)
-            survey.first = data.rank >= 3 ? data : op->stated.rank >= 2 ? op->stated : survey.first;
+        if (!evidence.first.known && !op->of_weights)
+            evidence.first = data.rank >= 3         ? data
+                             : op->stated.rank >= 2 ? op->stated
+                                                    : evidence.first;
         if (op->stated.rank >= 2)
-            survey.last = op->stated;
+            evidence.last = op->stated;
     }
-    return survey;
+    return evidence;
 }
 
 /* The batch and the positions, as far as the file's own shapes show them. */
-static void suppose_from_file(Inference *inference, const Survey *survey)
+static void suppose_from_file(Inference *inference, const Evidence *evidence)
 {
-    TensorShape clue = survey->first, swapped = shape_swapped(survey->last, 0, 1);
+    TensorShape clue = evidence->first, swapped = shape_swapped(evidence->last, 0, 1);
     /* An output that is drawn both ways round does not say which is the batch. */
     if (clue.rank == 3 && shape_equal(&clue, &swapped) && clue.dims[0] > clue.dims[1])
-        clue = survey->last;
+        clue = evidence->last;
     bool is_flattened =
         clue.rank == 2 &&
-        (clue.dims[1] == survey->vocabulary ||
-         (survey->has_sequences && !survey->has_images && inference->graph->has_inner_shapes));
+        (clue.dims[1] == evidence->vocabulary ||
+         (evidence->has_sequences && !evidence->has_images && inference->graph->has_inner_shapes));
     if (is_flattened) {
-        bool whole = survey->last.rank == 3 &&
-                     shape_dim(&survey->last, 0) * survey->last.dims[1] == clue.dims[0];
-        clue = whole ? survey->last : shape_inserted(clue, 0, 1);
+        bool whole = evidence->last.rank == 3 &&
+                     shape_dim(&evidence->last, 0) * evidence->last.dims[1] == clue.dims[0];
+        clue = whole ? evidence->last : shape_inserted(clue, 0, 1);
     }
     inference->batch = fmax(shape_dim(&clue, 0), 1);
-    if (clue.rank == 3 && (survey->has_tokens || !survey->has_images))
+    if (clue.rank == 3 && (evidence->has_tokens || !evidence->has_images))
         inference->positions = clue.dims[1];
-    else if (survey->has_sequences || (survey->has_tokens && !clue.known))
+    else if (evidence->has_sequences || (evidence->has_tokens && !clue.known))
         inference->positions = USUAL_POSITIONS;
 }
 
-static void suppose_from_user(Inference *inference, const Survey *survey, const TensorShape *given,
-                              int batch)
+static void suppose_from_user(Inference *inference, const Evidence *evidence,
+                              const TensorShape *given, int batch)
 {
     TensorShape shape = *given;
     /* torchsummary's habit of leaving the batch out. */
     for (int i = 0; i < inference->graph->op_count && shape.known; i++) {
-        const Op *op = &inference->graph->ops[i];
+        const GradNode *op = &inference->graph->ops[i];
         if (op->kind != KIND_CONVOLUTION)
             continue;
         if (op->kernel.rank == shape.rank + 1 && op_wants_channels(op) == shape.dims[0])
@@ -87,9 +89,9 @@ static void suppose_from_user(Inference *inference, const Survey *survey, const 
     inference->given = shape;
     if (shape.known || batch)
         inference->batch = shape.known ? shape.dims[0] : batch;
-    if (shape.rank == 2 && survey->has_tokens)
+    if (shape.rank == 2 && evidence->has_tokens)
         inference->positions = shape.dims[1];
-    if (shape.rank == 3 && !survey->has_images)
+    if (shape.rank == 3 && !evidence->has_images)
         inference->positions = shape.dims[1];
 }
 
@@ -167,21 +169,21 @@ static double evident_side(const Inference *start)
     for (int i = 0; i < graph->leaf_count; i++)
         if (graph->leaves[i].is_input && graph->leaves[i].shape.rank >= 3)
             return shape_dim(&graph->leaves[i].shape, -1);
-    const Op *last = &graph->ops[graph->op_count - 1];
+    const GradNode *last = &graph->ops[graph->op_count - 1];
     bool resizes = last->kind == KIND_UPSAMPLE && last->stated.rank >= 3;
     return resizes && !graph->has_inner_shapes ? shape_dim(&last->stated, -1) : 0;
 }
 
 Inference inference_search(Graph *graph, const TensorShape *given, int batch)
 {
-    Survey survey = survey_of(graph);
-    Inference file = {graph, .of_pixels = survey.has_images && !survey.has_tokens};
-    suppose_from_file(&file, &survey);
+    Evidence evidence = evidence_of(graph);
+    Inference file = {graph, .of_pixels = evidence.has_images && !evidence.has_tokens};
+    suppose_from_file(&file, &evidence);
     Inference start = file;
-    suppose_from_user(&start, &survey, given, batch);
-    bool differs =
-        start.batch != file.batch || (survey.first.rank == 3 && start.positions != file.positions);
-    if (differs && graph->has_inner_shapes && survey.first.known)
+    suppose_from_user(&start, &evidence, given, batch);
+    bool differs = start.batch != file.batch ||
+                   (evidence.first.rank == 3 && start.positions != file.positions);
+    if (differs && graph->has_inner_shapes && evidence.first.known)
         start = file;
     else if (differs)
         forget_outputs(graph);

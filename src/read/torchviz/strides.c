@@ -24,28 +24,28 @@ typedef struct {
 /* The part of a trunk between a fork and a join. */
 typedef struct {
     int convolutions;
-    Op *to_stride;  /* its first wide convolution, else its first */
-    Op *inner_pool; /* one that a convolution follows */
+    GradNode *to_stride;  /* its first wide convolution, else its first */
+    GradNode *inner_pool; /* one that a convolution follows */
     bool rescales;
 } Branch;
 
-static double kernel_side(const Op *op)
+static double kernel_side(const GradNode *op)
 {
     return op->kernel.known ? shape_dim(&op->kernel, -1) : 0;
 }
 
-static bool is_pool(const Op *op)
+static bool is_pool(const GradNode *op)
 {
     return op->kind == KIND_POOL || op->kind == KIND_AVERAGE_POOL;
 }
 
-static bool is_depthwise(const Op *op)
+static bool is_depthwise(const GradNode *op)
 {
     return op->kernel.rank >= 3 && op->kernel.dims[1] == 1;
 }
 
 /* The next operation that does more than change each element. */
-static const Op *next_of_note(const Graph *graph, const Op *op)
+static const GradNode *next_of_note(const Graph *graph, const GradNode *op)
 {
     for (int step = 0; op->uses && step < 8; step++) {
         op = &graph->ops[op->first_user];
@@ -56,10 +56,10 @@ static const Op *next_of_note(const Graph *graph, const Op *op)
     return op;
 }
 
-static int usual_stride(const Graph *graph, const Op *op, bool is_first)
+static int usual_stride(const Graph *graph, const GradNode *op, bool is_first)
 {
     double side = kernel_side(op);
-    const Op *next = next_of_note(graph, op);
+    const GradNode *next = next_of_note(graph, op);
     if (!op->kernel.known)
         return is_first && is_pool(next) ? 2 : 1;
     if (op->transposed)
@@ -72,7 +72,7 @@ static int usual_stride(const Graph *graph, const Op *op, bool is_first)
     return side == 11 ? 4 : side == 7 ? 2 : 1;
 }
 
-static int image_operand(const Guess *guess, const Op *op, int operand)
+static int image_operand(const Guess *guess, const GradNode *op, int operand)
 {
     int index = op->operands[operand].op;
     return index >= 0 && guess->places[index].content == IMAGE ? index : ROOT;
@@ -92,7 +92,7 @@ static Branch branch_of(const Guess *guess, int tip, int fork)
 {
     Branch branch = {0};
     for (int step = 0; tip > fork && step < LONGEST_BRANCH; step++) {
-        Op *op = &guess->graph->ops[tip];
+        GradNode *op = &guess->graph->ops[tip];
         if (is_pool(op) && branch.convolutions)
             branch.inner_pool = op;
         branch.rescales |= op->kind == KIND_UPSAMPLE || op->transposed;
@@ -110,7 +110,7 @@ static Branch branch_of(const Guess *guess, int tip, int fork)
 /* Strides each branch of a join that is above `level`. */
 static void bring_to_level(const Guess *guess, int join, int level)
 {
-    const Op *op = &guess->graph->ops[join];
+    const GradNode *op = &guess->graph->ops[join];
     for (int o = 0; o < op->operand_count; o++) {
         int tip = image_operand(guess, op, o);
         if (tip == ROOT || guess->places[tip].level >= level)
@@ -124,14 +124,14 @@ static void bring_to_level(const Guess *guess, int join, int level)
 
 /* A residual block whose shortcut is one widening convolution begins a new stage of the network,
  * unless it is the first. */
-static bool begins_stage(const Guess *guess, const Op *op, int fork)
+static bool begins_stage(const Guess *guess, const GradNode *op, int fork)
 {
     if (op->kind != KIND_ADD || op->operand_count != 2 || fork == ROOT ||
         !guess->places[fork].after_residual)
         return false;
     Branch a = branch_of(guess, op->operands[0].op, fork);
     Branch b = branch_of(guess, op->operands[1].op, fork);
-    const Op *shortcut = a.convolutions == 1 ? a.to_stride : b.to_stride;
+    const GradNode *shortcut = a.convolutions == 1 ? a.to_stride : b.to_stride;
     return MIN(a.convolutions, b.convolutions) == 1 && MAX(a.convolutions, b.convolutions) > 1 &&
            shortcut && kernel_side(shortcut) <= 1 &&
            (!shortcut->kernel.known || shortcut->kernel.dims[0] > shape_dim(&shortcut->kernel, 1));
@@ -139,7 +139,7 @@ static bool begins_stage(const Guess *guess, const Op *op, int fork)
 
 static void settle_join(const Guess *guess, int join)
 {
-    const Op *op = &guess->graph->ops[join];
+    const GradNode *op = &guess->graph->ops[join];
     Place *place = &guess->places[join];
     int lowest = place->level, highest = place->level;
     for (int o = 0; o < op->operand_count; o++) {
@@ -162,7 +162,7 @@ static void settle_join(const Guess *guess, int join)
 }
 
 /* The place of an operation as far as its operands decide it. */
-static Place inherit(const Guess *guess, const Op *op)
+static Place inherit(const Guess *guess, const GradNode *op)
 {
     Place place = {.before = ROOT};
     for (int o = 0; o < op->operand_count; o++) {
@@ -184,7 +184,7 @@ static Place inherit(const Guess *guess, const Op *op)
 /* Returns whether the operation turns an image into something else. */
 static bool place_op(const Guess *guess, int index)
 {
-    Op *op = &guess->graph->ops[index];
+    GradNode *op = &guess->graph->ops[index];
     Place *place = &guess->places[index];
     *place = inherit(guess, op);
     bool was_image = place->content == IMAGE;
@@ -213,7 +213,7 @@ static bool place_op(const Guess *guess, int index)
 
 static bool can_stride_join(const Guess *guess, int join)
 {
-    const Op *op = &guess->graph->ops[join];
+    const GradNode *op = &guess->graph->ops[join];
     for (int o = 0; o < op->operand_count; o++) {
         int tip = image_operand(guess, op, o), fork = guess->places[join].before;
         if (tip == ROOT || fork == ROOT || guess->places[fork].level != guess->places[join].level ||
@@ -229,7 +229,7 @@ typedef enum { NEVER, UNLIKELY, LIKELY } Chance;
 typedef struct {
     int pools; /* on the whole trunk */
     bool pooled, branched;
-    const Op *convolution; /* the next, or NULL */
+    const GradNode *convolution; /* the next, or NULL */
 } Later;
 
 /* A network that pools does not also stride, but for its stem. */
@@ -240,7 +240,7 @@ static bool relies_on_pools(const Later *later)
 
 static Chance convolution_chance(const Guess *guess, int index, const Later *later)
 {
-    const Op *op = &guess->graph->ops[index];
+    const GradNode *op = &guess->graph->ops[index];
     if (op->stride > 1 || op->transposed || kernel_side(op) <= 1)
         return NEVER;
     double channels = op->kernel.dims[0];
@@ -266,7 +266,7 @@ static Chance *trunk_chances(const Guess *guess, int head)
     for (int i = head; i != ROOT; i = guess->places[i].before)
         later.pools += is_pool(&guess->graph->ops[i]);
     for (int i = head; i != ROOT; i = guess->places[i].before) {
-        const Op *op = &guess->graph->ops[i];
+        const GradNode *op = &guess->graph->ops[i];
         if (guess->places[i].is_join) {
             chances[i] = !relies_on_pools(&later) && can_stride_join(guess, i) ? LIKELY : NEVER;
         } else if (op->kind == KIND_CONVOLUTION) {
@@ -299,7 +299,7 @@ static void stride_trunk(const Guess *guess, int head, int count, Chance least)
 /* Whether the image ends in a global pool, for a classifier. */
 static bool classifies(const Guess *guess, int head)
 {
-    const Op *ops = guess->graph->ops, *op = &ops[head];
+    const GradNode *ops = guess->graph->ops, *op = &ops[head];
     return guess->places[head].content == POOLED && !op->wanted_channels &&
            (op->wanted_features || (op->uses && op_rearranges(&ops[op->first_user])));
 }
@@ -307,7 +307,7 @@ static bool classifies(const Guess *guess, int head)
 /* Without a classifier, this is where a backbone of separable convolutions ends; or ROOT. */
 static int widest_depthwise(const Guess *guess)
 {
-    const Op *ops = guess->graph->ops;
+    const GradNode *ops = guess->graph->ops;
     int widest = ROOT;
     for (int i = 0; i < guess->graph->op_count; i++)
         if (ops[i].kind == KIND_CONVOLUTION && is_depthwise(&ops[i]) &&

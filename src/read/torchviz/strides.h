@@ -5,7 +5,7 @@
 
 #include "read/torchviz/graph.h"
 
-/* Sets each Op.stride. The likeliest convolutions are strided until the image has been halved
+/* Sets each GradNode.stride. The likeliest convolutions are strided until the image has been halved
  * `halvings` times before the classifier; for 0, as often as is usual for an image of this side. */
 void strides_guess(Graph *graph, int halvings, double side);
 

@@ -14,7 +14,7 @@ static Value inexact(Value value)
 }
 
 /* The axis that an attribute names, or -1. It means nothing unless the shape is exact. */
-static int stated_axis(const Op *op, const char *key)
+static int stated_axis(const GradNode *op, const char *key)
 {
     TensorShape axis = label_numbers(op->label, key);
     return op->in.exact && axis.rank == 1 ? shape_axis(&op->in.shape, axis.dims[0]) : -1;
@@ -43,7 +43,7 @@ static Value as_sequence(Value value)
 }
 
 /* A table of positions that is added says how many there are. */
-static void check_positions(Inference *inference, const Op *op, Value table)
+static void check_positions(Inference *inference, const GradNode *op, Value table)
 {
     TensorShape data = as_sequence(op->in).shape;
     if (op->kind == KIND_ADD && table.exact && !op->in.exact && table.shape.rank == 3 &&
@@ -52,7 +52,7 @@ static void check_positions(Inference *inference, const Op *op, Value table)
         inference_misfit(inference, op, table.shape.dims[1] / data.dims[1]);
 }
 
-Value rule_broadcast(Inference *inference, Op *op)
+Value rule_broadcast(Inference *inference, GradNode *op)
 {
     Value out = op->in;
     for (int o = 0; o < op->operand_count; o++) {
@@ -68,7 +68,7 @@ Value rule_broadcast(Inference *inference, Op *op)
     return op->kind == KIND_UNKNOWN ? inexact(out) : out;
 }
 
-static Value guess_reduction(const Op *op)
+static Value guess_reduction(const GradNode *op)
 {
     Value out = op->in;
     double width = shape_dim(&out.shape, value_width_axis(&out));
@@ -86,7 +86,7 @@ static Value guess_reduction(const Op *op)
     return out;
 }
 
-Value rule_reduce(Inference *inference, Op *op)
+Value rule_reduce(Inference *inference, GradNode *op)
 {
     TensorShape axes = label_numbers(op->label, "dim");
     if (!op->in.exact || !axes.rank) {
@@ -103,13 +103,13 @@ Value rule_reduce(Inference *inference, Op *op)
     return out;
 }
 
-Value rule_reshape(Inference *inference, Op *op)
+Value rule_reshape(Inference *inference, GradNode *op)
 {
     (void)inference;
     return inexact(op->in);
 }
 
-Value rule_transpose(Inference *inference, Op *op)
+Value rule_transpose(Inference *inference, GradNode *op)
 {
     (void)inference;
     Value out = op->in;
@@ -125,7 +125,7 @@ Value rule_transpose(Inference *inference, Op *op)
     return out;
 }
 
-Value rule_squeeze(Inference *inference, Op *op)
+Value rule_squeeze(Inference *inference, GradNode *op)
 {
     (void)inference;
     int axis = stated_axis(op, "dim");
@@ -134,12 +134,12 @@ Value rule_squeeze(Inference *inference, Op *op)
     return with_shape(op->in, shape_without(op->in.shape, axis));
 }
 
-static int new_axis(const Op *op)
+static int new_axis(const GradNode *op)
 {
     return (int)fmax(-MAX_RANK, fmin(label_number(op->label, "dim", 0, 0), MAX_RANK));
 }
 
-Value rule_unsqueeze(Inference *inference, Op *op)
+Value rule_unsqueeze(Inference *inference, GradNode *op)
 {
     (void)inference;
     if (!op->in.exact || !label_has(op->label, "dim"))
@@ -154,7 +154,7 @@ static Value divided(Value value, int axis, double parts)
 }
 
 /* One of its parts. */
-Value rule_split(Inference *inference, Op *op)
+Value rule_split(Inference *inference, GradNode *op)
 {
     int axis = stated_axis(op, "dim");
     double size = label_number(op->label, "split_size", 0, 0);
@@ -178,27 +178,27 @@ static Value guess_part(Value whole, int parts)
     return (Value){shape_without(*shape, shape->rank == 3 ? 1 : shape->rank == 2 ? -1 : 0)};
 }
 
-Value rule_select(Inference *inference, Op *op)
+Value rule_select(Inference *inference, GradNode *op)
 {
     int axis = stated_axis(op, "dim");
     if (axis >= 0)
         return (Value){shape_without(op->in.shape, axis), LAYOUT_ROWS, true};
-    const Op *producer = graph_producer(inference->graph, op, 0);
+    const GradNode *producer = graph_producer(inference->graph, op, 0);
     int parts = op->kind == KIND_UNBIND ? op->uses : producer ? producer->selects : 1;
     return inference_guess(inference, op, GUESS_PART, guess_part(op->in, parts));
 }
 
-static double slice_bound(const Op *op, const char *key, double otherwise, double size)
+static double slice_bound(const GradNode *op, const char *key, double otherwise, double size)
 {
     double bound = label_number(op->label, key, 0, otherwise);
     return fmax(0, fmin(bound < 0 ? bound + size : bound, size));
 }
 
-Value rule_slice(Inference *inference, Op *op)
+Value rule_slice(Inference *inference, GradNode *op)
 {
     int axis = stated_axis(op, "dim");
     if (axis < 0) {
-        const Op *producer = graph_producer(inference->graph, op, 0);
+        const GradNode *producer = graph_producer(inference->graph, op, 0);
         Value part = divided(op->in, value_width_axis(&op->in), producer ? producer->slices : 1);
         return inference_guess(inference, op, GUESS_PART, part);
     }
@@ -208,13 +208,13 @@ Value rule_slice(Inference *inference, Op *op)
     return with_shape(op->in, shape_with(op->in.shape, axis, length));
 }
 
-Value rule_gather(Inference *inference, Op *op)
+Value rule_gather(Inference *inference, GradNode *op)
 {
     return inference_guess(inference, op, GUESS_PART, op->in);
 }
 
 /* Detectors fill one tensor with the regions of each level in turn. */
-Value rule_scatter(Inference *inference, Op *op)
+Value rule_scatter(Inference *inference, GradNode *op)
 {
     Value out = inexact(rule_broadcast(inference, op));
     if (op->operand_count != 2 || out.layout != LAYOUT_IMAGE)
@@ -227,7 +227,7 @@ Value rule_scatter(Inference *inference, Op *op)
 }
 
 /* Along the width, unless the next weight wants the width as it is or a learned token is added. */
-static Value guess_concatenation(const Inference *inference, const Op *op)
+static Value guess_concatenation(const Inference *inference, const GradNode *op)
 {
     Value out = op->in;
     double each = 0, tokens = 0;
@@ -252,7 +252,7 @@ static Value guess_concatenation(const Inference *inference, const Op *op)
     return with_shape(out, shape_with(out.shape, axis, round((each + tokens) / fmax(others, 1))));
 }
 
-Value rule_concatenate(Inference *inference, Op *op)
+Value rule_concatenate(Inference *inference, GradNode *op)
 {
     int axis = stated_axis(op, "dim");
     double size = 0;
@@ -266,7 +266,7 @@ Value rule_concatenate(Inference *inference, Op *op)
     return with_shape(op->in, shape_with(op->in.shape, axis, size));
 }
 
-Value rule_stack(Inference *inference, Op *op)
+Value rule_stack(Inference *inference, GradNode *op)
 {
     bool is_stated = op->in.exact && label_has(op->label, "dim");
     /* The steps of a loop become the positions of a sequence. */

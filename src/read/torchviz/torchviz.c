@@ -68,7 +68,7 @@ static void warn_of_operators(const Graph *graph, Strings *warnings)
     Strings names = {0};
     int frozen = 0;
     for (int i = 0; i < graph->op_count; i++) {
-        const Op *op = &graph->ops[i];
+        const GradNode *op = &graph->ops[i];
         frozen += op->factor < 0 && (op->kind == KIND_CONVOLUTION || op->kind == KIND_MATMUL);
         if (op->is->kind == KIND_UNKNOWN && names_add(&seen, op->name, i) == i &&
             names.count < SHOWN)
@@ -129,7 +129,7 @@ static bool build_model(Graph *graph, Reading *reading, Error *error)
                     reading->name);
     TensorShape given = given_shape(reading->settings);
     roles_assign(graph, &given);
-    facts_gather(graph);
+    propagation_run(graph);
     Inference inference = inference_search(graph, &given, reading->settings->profile_batch);
     layers_add(&inference, reading->model);
     reading->model->batch_size = inference.batch <= LARGEST_BATCH ? (int)inference.batch : 0;

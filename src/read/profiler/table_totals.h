@@ -1,6 +1,6 @@
 /* What a table holds as a whole, which decides how each of its rows is taken. */
-#ifndef STAGECUT_PROFILER_TABLE_SURVEY_H
-#define STAGECUT_PROFILER_TABLE_SURVEY_H
+#ifndef STAGECUT_PROFILER_TABLE_TOTALS_H
+#define STAGECUT_PROFILER_TABLE_TOTALS_H
 
 #include "read/profiler/shapes.h"
 #include "read/profiler/table_text.h"
@@ -16,12 +16,12 @@ typedef struct {
     bool has_plain_attention; /* made of other ops */
     Texts parameter_shapes;
     double *gradients; /* by parameter shape */
-} Survey;
+} TableTotals;
 
-Survey survey_of(const Table *table);
+TableTotals totals_of(const Table *table);
 /* How many were stored for parameters of this shape, or NAN. */
-double survey_gradients(const Survey *survey, const TensorShape *shape);
-void survey_free(Survey *survey);
+double totals_gradients(const TableTotals *totals, const TensorShape *shape);
+void totals_free(TableTotals *totals);
 
 /* Where a table has only one of these two columns, it serves for both. */
 double row_total_ms(const TableRow *row, Clock clock);

@@ -1,7 +1,7 @@
 /* Running sums along one listing of the layers, from which the load of any stage and the traffic at
  * any cut follow without another pass over the model. */
-#ifndef STAGECUT_TALLY_H
-#define STAGECUT_TALLY_H
+#ifndef STAGECUT_PREFIX_SUMS_H
+#define STAGECUT_PREFIX_SUMS_H
 
 #include "model/plan.h"
 #include "predict/setup.h"
@@ -20,15 +20,15 @@ typedef struct {
     double *workspace; /* a tree of maxima over positions, or NULL if all are 0 */
     Reuse *reuses;     /* by tie, then by position */
     int reuse_count;
-} Tally;
+} PrefixSums;
 
 /* For the plan's order; its cuts do not matter. O(layers + edges). */
-Tally tally_build(const Setup *setup, const Plan *plan);
-void tally_free(Tally *tally);
+PrefixSums prefix_sums_build(const Setup *setup, const Plan *plan);
+void prefix_sums_free(PrefixSums *sums);
 /* Whether it was built for the order that this plan has. */
-bool tally_serves(const Tally *tally, const Plan *plan);
+bool prefix_sums_serves(const PrefixSums *sums, const Plan *plan);
 
 /* Of positions first to end - 1, each shared weight counted once. O(log layers + reuses). */
-Load tally_load(const Tally *tally, int first, int end);
+Load prefix_sums_load(const PrefixSums *sums, int first, int end);
 
 #endif

@@ -1,4 +1,4 @@
-#include "read/profiler/table_survey.h"
+#include "read/profiler/table_totals.h"
 
 #include "base/alloc.h"
 #include "base/text.h"
@@ -26,20 +26,20 @@ bool row_is_on_device(const TableRow *row)
     /* With the host's columns cut away, a kernel is what is no op and holds nothing else. */
     return device_ms > 0 && row_own_ms(row, CLOCK_DEVICE) == device_ms &&
            !text_starts(row->name, "aten::") &&
-           (op_part(row->name) == PART_OP || strstr(row->name, "Kernel"));
+           (op_activity(row->name) == ACTIVITY_OP || strstr(row->name, "Kernel"));
 }
 
-static void note_parameter(Survey *survey, const TableRow *row)
+static void note_parameter(TableTotals *totals, const TableRow *row)
 {
     Shapes shapes = shapes_parse(row->shapes);
-    survey->gradients[texts_add(&survey->parameter_shapes, shape_label(&shapes.of[0]).text)] +=
+    totals->gradients[texts_add(&totals->parameter_shapes, shape_label(&shapes.of[0]).text)] +=
         row->calls;
 }
 
-double survey_gradients(const Survey *survey, const TensorShape *shape)
+double totals_gradients(const TableTotals *totals, const TensorShape *shape)
 {
-    int index = names_find(&survey->parameter_shapes.index, shape_label(shape).text);
-    return index < 0 || !shape->rank ? NAN : survey->gradients[index];
+    int index = names_find(&totals->parameter_shapes.index, shape_label(shape).text);
+    return index < 0 || !shape->rank ? NAN : totals->gradients[index];
 }
 
 bool row_is_backward_op(const TableRow *row)
@@ -50,7 +50,7 @@ bool row_is_backward_op(const TableRow *row)
     return (cut_within || strstr(row->name, "_backward")) && !strchr(row->name, ' ');
 }
 
-static void look_through(const Table *table, Survey *survey)
+static void look_through(const Table *table, TableTotals *totals)
 {
     double op_ms = 0, kernel_ms = 0;
     for (int i = 0; i < table->row_count; i++) {
@@ -61,31 +61,31 @@ static void look_through(const Table *table, Survey *survey)
         }
         op_ms += row_total_ms(row, CLOCK_DEVICE);
         OpName op = op_name(row->name);
-        survey->has_shapes |= row->shapes != NULL;
-        survey->has_namespaces |= text_starts(row->name, "aten::");
-        Part part = op_part(row->name);
-        bool node = part == PART_ENGINE || part == PART_NODE;
-        survey->trains |= node || part == PART_OPTIMIZER || row_is_backward_op(row);
-        survey->has_products |= !node && op_is(&op, "linear matmul");
-        survey->has_addmm |= !node && op_is(&op, "addmm");
-        survey->has_product_nodes |= node && op.kind == OP_LINEAR;
-        survey->has_plain_attention |= op_is(&op, "scaleddotproductattentionmath");
+        totals->has_shapes |= row->shapes != NULL;
+        totals->has_namespaces |= text_starts(row->name, "aten::");
+        Activity part = op_activity(row->name);
+        bool node = part == ACTIVITY_ENGINE || part == ACTIVITY_NODE;
+        totals->trains |= node || part == ACTIVITY_OPTIMIZER || row_is_backward_op(row);
+        totals->has_products |= !node && op_is(&op, "linear matmul");
+        totals->has_addmm |= !node && op_is(&op, "addmm");
+        totals->has_product_nodes |= node && op.kind == NAME_LINEAR;
+        totals->has_plain_attention |= op_is(&op, "scaleddotproductattentionmath");
         if (op_accumulates(row->name) && row->shapes)
-            note_parameter(survey, row);
+            note_parameter(totals, row);
     }
-    survey->clock = op_ms + kernel_ms > 0 ? CLOCK_DEVICE : CLOCK_HOST;
-    survey->kernels_only = kernel_ms > 0 && op_ms == 0;
+    totals->clock = op_ms + kernel_ms > 0 ? CLOCK_DEVICE : CLOCK_HOST;
+    totals->kernels_only = kernel_ms > 0 && op_ms == 0;
 }
 
-Survey survey_of(const Table *table)
+TableTotals totals_of(const Table *table)
 {
-    Survey survey = {.gradients = NEW(double, table->row_count)};
-    look_through(table, &survey);
-    return survey;
+    TableTotals totals = {.gradients = NEW(double, table->row_count)};
+    look_through(table, &totals);
+    return totals;
 }
 
-void survey_free(Survey *survey)
+void totals_free(TableTotals *totals)
 {
-    texts_free(&survey->parameter_shapes);
-    free(survey->gradients);
+    texts_free(&totals->parameter_shapes);
+    free(totals->gradients);
 }

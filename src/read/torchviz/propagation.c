@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-static TensorShape first_stated(const Op *op, const char *const *names)
+static TensorShape first_stated(const GradNode *op, const char *const *names)
 {
     TensorShape shape = {0};
     for (; *names && !shape.known; names++)
@@ -13,7 +13,7 @@ static TensorShape first_stated(const Op *op, const char *const *names)
     return shape;
 }
 
-TensorShape op_stated_data(const Op *op)
+TensorShape op_stated_data(const GradNode *op)
 {
     static const char *const names[] = {"input", "self", "mat1", "batch1", "query", NULL};
     /* With one operand, what such an operation saves is the other argument. */
@@ -24,20 +24,20 @@ TensorShape op_stated_data(const Op *op)
                : first_stated(op, names);
 }
 
-TensorShape op_stated_factor(const Op *op)
+TensorShape op_stated_factor(const GradNode *op)
 {
     static const char *const names[] = {"weight", "mat2", "batch2", "key", NULL};
     return first_stated(op, names);
 }
 
 /* The largest weight behind an operand. */
-static TensorShape weight_shape(const Graph *graph, const Op *op, int operand)
+static TensorShape weight_shape(const Graph *graph, const GradNode *op, int operand)
 {
-    const Op *producer = graph_producer(graph, op, operand);
+    const GradNode *producer = graph_producer(graph, op, operand);
     return producer ? producer->kernel : op->operands[operand].shape;
 }
 
-static void find_kernel(const Graph *graph, Op *op)
+static void find_kernel(const Graph *graph, GradNode *op)
 {
     if (!op->of_weights) {
         op->kernel = op_stated_factor(op);
@@ -59,14 +59,14 @@ static void find_kernel(const Graph *graph, Op *op)
     }
 }
 
-static void state(const Graph *graph, const Op *op, int operand, TensorShape shape)
+static void state(const Graph *graph, const GradNode *op, int operand, TensorShape shape)
 {
-    Op *producer = graph_producer(graph, op, operand);
+    GradNode *producer = graph_producer(graph, op, operand);
     if (producer && shape.known && !producer->stated.known)
         producer->stated = shape;
 }
 
-static void state_own_result(Op *op)
+static void state_own_result(GradNode *op)
 {
     static const char *const results[] = {"result", "output", NULL};
     bool pools = op->kind == KIND_POOL || op->kind == KIND_ADAPTIVE_POOL;
@@ -79,7 +79,7 @@ static void state_own_result(Op *op)
         op->stated = result;
 }
 
-static void state_arguments(Graph *graph, Op *op)
+static void state_arguments(Graph *graph, GradNode *op)
 {
     TensorShape data = op_stated_data(op);
     state(graph, op, op->of_weights && op->data < 0 ? 0 : op->data, data);
@@ -94,7 +94,7 @@ static void state_arguments(Graph *graph, Op *op)
     graph->has_inner_shapes |= data.known;
 }
 
-static int data_operands(const Graph *graph, const Op *op)
+static int data_operands(const Graph *graph, const GradNode *op)
 {
     int count = 0;
     for (int o = 0; o < op->operand_count; o++)
@@ -102,20 +102,20 @@ static int data_operands(const Graph *graph, const Op *op)
     return count;
 }
 
-bool op_rearranges(const Op *op)
+bool op_rearranges(const GradNode *op)
 {
     return op->kind == KIND_RESHAPE || op->kind == KIND_TRANSPOSE || op->kind == KIND_SQUEEZE ||
            op->kind == KIND_UNSQUEEZE;
 }
 
-static bool keeps_shape(const Graph *graph, const Op *op)
+static bool keeps_shape(const Graph *graph, const GradNode *op)
 {
     if (op->kind == KIND_ADD || op->kind == KIND_BROADCAST)
         return data_operands(graph, op) == 1;
     return op->kind == KIND_SAME || op->kind == KIND_CHANNEL_NORM || op->kind == KIND_FEATURE_NORM;
 }
 
-static TensorShape before_transposing(const Op *op)
+static TensorShape before_transposing(const GradNode *op)
 {
     TensorShape order = label_numbers(op->label, "dims"), shape = op->stated;
     if (label_has(op->label, "dim0"))
@@ -126,7 +126,7 @@ static TensorShape before_transposing(const Op *op)
     return order.known && order.rank == shape.rank ? shape : (TensorShape){0};
 }
 
-static void pass_shape_back(const Graph *graph, const Op *op)
+static void pass_shape_back(const Graph *graph, const GradNode *op)
 {
     if (keeps_shape(graph, op))
         state(graph, op, op->data, op->stated);
@@ -135,7 +135,7 @@ static void pass_shape_back(const Graph *graph, const Op *op)
 }
 
 /* ConvolutionBackward0 stands for both. A transposed kernel is (in, out, ...). */
-static bool is_transposed(const Graph *graph, const Op *op)
+static bool is_transposed(const Graph *graph, const GradNode *op)
 {
     if (op->is->traits & IS_TRANSPOSED || label_has(op->label, "transposed"))
         return op->is->traits & IS_TRANSPOSED || label_is_true(op->label, "transposed");
@@ -149,10 +149,11 @@ static bool is_transposed(const Graph *graph, const Op *op)
            graph->ops[op->first_user].kind == KIND_CONCATENATE;
 }
 
-static void want(const Graph *graph, const Op *op, double channels, double features)
+static void want(const Graph *graph, const GradNode *op, double channels, double features)
 {
     for (int o = 0; o < op->operand_count; o++) {
-        Op *producer = o == op->data || op->kind == KIND_ADD ? graph_producer(graph, op, o) : NULL;
+        GradNode *producer =
+            o == op->data || op->kind == KIND_ADD ? graph_producer(graph, op, o) : NULL;
         if (producer && channels)
             producer->wanted_channels = channels;
         if (producer && features)
@@ -160,12 +161,12 @@ static void want(const Graph *graph, const Op *op, double channels, double featu
     }
 }
 
-double op_groups(const Op *op)
+double op_groups(const GradNode *op)
 {
     return fmax(1, label_number(op->label, "groups", 0, 1));
 }
 
-double op_wants_channels(const Op *op)
+double op_wants_channels(const GradNode *op)
 {
     if (op->kind == KIND_CHANNEL_NORM)
         return op->bias >= 0 ? op->operands[op->bias].shape.dims[0] : op->wanted_channels;
@@ -174,7 +175,7 @@ double op_wants_channels(const Op *op)
     return op->kernel.dims[!op->transposed] * (op->transposed ? 1 : op_groups(op));
 }
 
-double op_wants_features(const Op *op)
+double op_wants_features(const GradNode *op)
 {
     if (op->kind == KIND_FEATURE_NORM)
         return op->bias >= 0 ? op->operands[op->bias].shape.dims[0] : op->wanted_features;
@@ -183,14 +184,14 @@ double op_wants_features(const Op *op)
     return op->kernel.known ? shape_dim(&op->kernel, op->kernel.rank > 1 ? -2 : -1) : 0;
 }
 
-bool op_joins_flattened(const Graph *graph, const Op *op)
+bool op_joins_flattened(const Graph *graph, const GradNode *op)
 {
-    const Op *producer = graph_producer(graph, op, op->data);
+    const GradNode *producer = graph_producer(graph, op, op->data);
     return op->kind == KIND_CONCATENATE && producer && producer->kind == KIND_RESHAPE &&
            !op->wanted_channels;
 }
 
-static void pass_wants_back(const Graph *graph, const Op *op)
+static void pass_wants_back(const Graph *graph, const GradNode *op)
 {
     switch (op->kind) {
     case KIND_CONVOLUTION:
@@ -220,7 +221,7 @@ static void pass_wants_back(const Graph *graph, const Op *op)
     }
 }
 
-void facts_gather(Graph *graph)
+void propagation_run(Graph *graph)
 {
     for (int i = 0; i < graph->op_count; i++) {
         find_kernel(graph, &graph->ops[i]);
@@ -228,7 +229,7 @@ void facts_gather(Graph *graph)
         state_arguments(graph, &graph->ops[i]);
     }
     for (int i = graph->op_count - 1; i >= 0; i--) {
-        Op *op = &graph->ops[i];
+        GradNode *op = &graph->ops[i];
         if (op->stated.known)
             pass_shape_back(graph, op);
         if (op->kind == KIND_CONVOLUTION) {

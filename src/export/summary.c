@@ -1,32 +1,33 @@
-#include "export/words.h"
+#include "export/summary.h"
 
 #include <math.h>
 
-double words_unit(const Model *model, const Settings *settings, bool batch_known, const char **unit)
+double summary_unit(const Model *model, const Settings *settings, bool batch_known,
+                    const char **unit)
 {
     *unit = model->transformer ? "tokens/s" : batch_known ? "samples/s" : "batches/s";
     return model->transformer ? settings->seq_len : 1;
 }
 
-Label words_figure(double throughput)
+Label summary_figure(double throughput)
 {
     return throughput < 1000 ? format_figure(throughput) : format_grouped(throughput);
 }
 
-Label words_throughput(const Setup *setup, double samples_per_s)
+Label summary_throughput(const Setup *setup, double samples_per_s)
 {
     const char *unit;
-    double per_sample = words_unit(setup->model, &setup->settings, setup->batch_known, &unit);
-    return label_of("%s %s", words_figure(samples_per_s * per_sample).text, unit);
+    double per_sample = summary_unit(setup->model, &setup->settings, setup->batch_known, &unit);
+    return label_of("%s %s", summary_figure(samples_per_s * per_sample).text, unit);
 }
 
-Label words_pace(const Prediction *prediction)
+Label summary_pace(const Prediction *prediction)
 {
     return label_of("%s %s", isnan(prediction->step_ms) ? "period" : "step",
                     format_duration(prediction_cost_ms(prediction)).text);
 }
 
-Label words_fit(const Setup *setup, const Prediction *prediction)
+Label summary_fit(const Setup *setup, const Prediction *prediction)
 {
     const Memory *memory = &prediction->ranks[prediction->fullest_rank].memory;
     if (prediction->fits)
@@ -36,14 +37,14 @@ Label words_fit(const Setup *setup, const Prediction *prediction)
                     format_size(memory->total - memory->capacity).text);
 }
 
-Label words_gpus(GpuSpan gpus)
+Label summary_gpus(GpuSpan gpus)
 {
     if (gpus.count == 1)
         return label_of("GPU %d", gpus.first);
     return label_of("GPU %d-%d", gpus.first, gpus.first + gpus.count - 1);
 }
 
-Label words_outcome(const Outcome *outcome, const Prediction *prediction)
+Label summary_outcome(const Outcome *outcome, const Prediction *prediction)
 {
     if (!outcome->ran)
         return label_of("%s", "");
@@ -57,7 +58,7 @@ Label words_outcome(const Outcome *outcome, const Prediction *prediction)
     return label_of("within %s%% of the best", format_figure(ceil(1e4 * gap) / 100).text);
 }
 
-char *words_training(const Settings *settings, bool batch_known, int microbatches)
+char *summary_training(const Settings *settings, bool batch_known, int microbatches)
 {
     Buffer text = {0};
     if (settings->tp > 1)
@@ -78,8 +79,8 @@ char *words_training(const Settings *settings, bool batch_known, int microbatche
     return buffer_take(&text);
 }
 
-void words_put_training(JsonWriter *json, const Settings *settings, bool batch_known,
-                        int microbatches)
+void summary_put_training(JsonWriter *json, const Settings *settings, bool batch_known,
+                          int microbatches)
 {
     json_put_string(json, "schedule", setting_choice(SET_SCHEDULE, settings->schedule));
     json_put_number(json, "chunks", settings->chunks);
