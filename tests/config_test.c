@@ -1,8 +1,8 @@
 /* Reading config.json. Parameter counts are those of Hugging Face transformers 5.17. */
 #include "support/support.h"
 
-#include "model/transformer.h"
-#include "read/config/rule.h"
+#include "base/rule.h"
+#include "parts/part.h"
 #include "read/read.h"
 
 /* Every family that uses these keys gets the same small sizes. */
@@ -43,8 +43,7 @@ static void every_family_has_its_parameter_count(void **state)
         double parameters = strtod(lines.items[i], &rest);
         const char *type = keep(text_slice(rest + 1, strcspn(rest + 1, " ")));
         Document document = open_text(config(type, text_skip_space(rest + 1 + strlen(type))));
-        if (document.model->parameters != parameters ||
-            text_equal(document.model->transformer->family.text, "unknown"))
+        if (document.model->parameters != parameters || document.model->guessed)
             fail_test("%.0f parameters for %s", document.model->parameters, lines.items[i]);
         document_free(&document);
     }
@@ -110,12 +109,15 @@ static void layers_have_their_modules_paths(void **state)
                 "bert.embeddings bert.encoder.layer.3 cls");
 }
 
-/* A digit for each block's kind. */
+/* A digit for each block: 1 for experts, plus 2 for a window. */
 static void check_kinds(const char *text, const char *expected)
 {
     Document document = open_text(text);
-    for (int i = 0; i < 4; i++)
-        assert_int_equal(document.model->transformer->block_kinds[i], expected[i] - '0');
+    for (int i = 0; i < 4; i++) {
+        const PartList *parts = parts_of_layer(document.model, 1 + i);
+        bool windowed = parts_dimension(parts, "windowed") && parts_dimension(parts, "window");
+        assert_int_equal((parts_dimension(parts, "experts") > 0) + 2 * windowed, expected[i] - '0');
+    }
     document_free(&document);
 }
 

@@ -301,7 +301,8 @@ start_up_file_gives_defaults() {
     printf '# mine\nset gpu T4\nset bandwidth 1GB/s\nview costs\n' >.config/stagecut/startup
     type_line 'stagecut --bandwidth 7GB/s'
     see '4 x T4, 7 GB/s'
-    see 'h/l sort by'
+    see 'stage layer'
+    see 'gpu has no effect'
     type_line ':write .config/stagecut/startup'
     see 'would be lost'
 }

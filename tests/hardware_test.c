@@ -2,6 +2,7 @@
 #include "support/support.h"
 
 #include "base/data.h"
+#include "cost/price.h"
 #include "hardware/cluster_file.h"
 #include "hardware/network.h"
 
@@ -68,12 +69,18 @@ static void kernels_follow_the_roofline(void **state)
                .matmul_efficiency = 0.8,
                .multiprocessors = 2,
                .launch_ms = 0.25};
-    assert_close(gpu_kernel_ms(&gpu, 1e11, 1e9, true), 0.25 + 2);
-    assert_close(gpu_kernel_ms(&gpu, 1e11, 3e9, true), 0.25 + 3);
-    assert_close(gpu_kernel_ms(&gpu, 1e11, 3e9, false), 0.25 + 20);
-    assert_close(gpu_matmul_ms(&gpu, (Product){2, 1e3, 1e3, 1e3}, 2),
-                 0.25 + 2e3 * (2e6 + 16384) / 8e10);
-    assert_close(gpu_matmul_ms(&gpu, (Product){1, 1, 1e4, 1e4}, 2), 0.25 + 2 * (1e8 + 2e4) / 1e9);
+    assert_close(gpu_kernel(&gpu, RATE_HALF, 1e11, 1e9).ms, 0.25 + 2);
+    assert_true(gpu_kernel(&gpu, RATE_HALF, 1e11, 1e9).by_compute);
+    assert_close(gpu_kernel(&gpu, RATE_HALF, 1e11, 3e9).ms, 0.25 + 3);
+    assert_false(gpu_kernel(&gpu, RATE_HALF, 1e11, 3e9).by_compute);
+    assert_close(gpu_kernel(&gpu, RATE_FP32, 1e11, 3e9).ms, 0.25 + 20);
+
+    Device device = {.gpu = gpu};
+    Op product = {.kind = OP_MATMUL, .dtype = DTYPE_BF16, .shape = {2, 1e3, 1e3, 1e3}};
+    assert_close(op_price(&device, &product).forward.gpu_ms, 0.25 + 2e3 * (2e6 + 16384) / 8e10);
+    product.forward.moved_bytes = 2e9;
+    assert_close(op_price(&device, &product).forward.gpu_ms, 0.25 + 2);
+    assert_int_equal(op_price(&device, &product).bound, BOUND_MEMORY);
 }
 
 static void transfers_share_a_nodes_cards(void **state)

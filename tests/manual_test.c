@@ -72,6 +72,8 @@ static void require_fields(const char *text, const Json *json)
 {
     if (json->key)
         require(text, "Va", json->key);
+    if (text_equal(json->key, "settings")) /* they are the flags */
+        return;
     for (int i = 0; i < json_count(json); i++)
         require_fields(text, json_item(json, i));
 }

@@ -114,7 +114,8 @@ static void bubbles_are_the_published_ones(void **state)
 
 static void spans_show_blocked_transfers(void **state)
 {
-    const StageTimes stages[] = {{2, 4, 0, 1}, {3, 5, 0, 0}};
+    const StageTimes stages[] = {{.forward_ms = 2, .backward_ms = 4, .send_ms = 1, .return_ms = 1},
+                                 {.forward_ms = 3, .backward_ms = 5}};
     Timetable timetable;
     Spans spans = {0};
     Buffer text = {0};

@@ -1,7 +1,7 @@
 /* Each framework's default split, its limits, and --layout. */
 #include "support/support.h"
 
-#include "model/target.h"
+#include "framework/target.h"
 
 static const char *config(int blocks, const char *more)
 {

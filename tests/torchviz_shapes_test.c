@@ -1,6 +1,7 @@
 /* The shapes that are inferred for graphs which state few or none. */
 #include "support/support.h"
 
+#include "model/selection.h"
 #include "read/read.h"
 
 /* Writes one operation of a sketch: "ID OPERATOR ARGUMENT... | ATTRIBUTES". An argument is an id,
@@ -55,7 +56,7 @@ static void check(const Case *expected)
         assert_true(setting_set(&settings, SET_INPUT_SHAPE, expected->input_shape, NULL));
     if (!read_document_text("sketch", keep(text_format("digraph {%s}", dot.data)), &settings,
                             &document, &error) ||
-        !model_find_layer(document.model, expected->layer, &index, &error))
+        !selection_one(document.model, expected->layer, &index, &error))
         fail_test("%s: %s", expected->what, error.message);
     const Layer *layer = &document.model->layers[index];
     if (layer->output_bytes != 4 * expected->elements || layer->forward.flops != expected->flops)

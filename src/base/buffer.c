@@ -84,12 +84,38 @@ void buffer_free(Buffer *buffer)
 
 void strings_add(Strings *strings, const char *format, ...)
 {
-    Buffer text = {0};
     va_list arguments;
     va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
+    APPEND(strings->items, strings->count, text_vformat(format, arguments));
     va_end(arguments);
-    APPEND(strings->items, strings->count, buffer_take(&text));
+}
+
+void strings_add_once(Strings *strings, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = text_vformat(format, arguments);
+    va_end(arguments);
+    if (strings_find(strings, text) < 0)
+        APPEND(strings->items, strings->count, text);
+    else
+        free(text);
+}
+
+void strings_remove(Strings *strings, int index)
+{
+    free(strings->items[index]);
+    strings->count--;
+    memmove(strings->items + index, strings->items + index + 1,
+            (strings->count - index) * sizeof(char *));
+}
+
+int strings_find(const Strings *strings, const char *text)
+{
+    int i = strings->count - 1;
+    while (i >= 0 && !text_equal(strings->items[i], text))
+        i--;
+    return i;
 }
 
 void strings_add_all(Strings *strings, const Strings *more)

@@ -31,6 +31,11 @@ typedef struct {
 } Strings;
 
 void strings_add(Strings *strings, const char *format, ...) PRINTF_LIKE(2);
+/* Unless it is there already. */
+void strings_add_once(Strings *strings, const char *format, ...) PRINTF_LIKE(2);
+/* Its index, or -1. */
+int strings_find(const Strings *strings, const char *text);
+void strings_remove(Strings *strings, int index);
 void strings_add_all(Strings *strings, const Strings *more);
 /* The pieces of `text` between any of `separators`, trimmed; empty ones are left out. */
 Strings strings_split(const char *text, const char *separators);

@@ -24,14 +24,20 @@ char *text_trimmed(const char *text, size_t length)
     return text_slice(text, length);
 }
 
-char *text_format(const char *format, ...)
+char *text_vformat(const char *format, va_list arguments)
 {
     Buffer text = {0};
+    buffer_vprintf(&text, format, arguments);
+    return buffer_take(&text);
+}
+
+char *text_format(const char *format, ...)
+{
     va_list arguments;
     va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
+    char *text = text_vformat(format, arguments);
     va_end(arguments);
-    return buffer_take(&text);
+    return text;
 }
 
 void text_replace(char **slot, const char *text)

@@ -13,6 +13,7 @@ char *text_copy(const char *text);
 char *text_slice(const char *text, size_t length);
 char *text_trimmed(const char *text, size_t length);
 char *text_format(const char *format, ...) PRINTF_LIKE(1);
+char *text_vformat(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
 /* Frees *slot and puts a copy of `text` there. */
 void text_replace(char **slot, const char *text);
 

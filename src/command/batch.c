@@ -80,15 +80,18 @@ bool batch_open(Options *options, Shell *shell, Error *error)
 
 Strings batch_commands(const Options *options, const Shell *shell)
 {
-    bool searches = options->given[OPTION_SEARCH];
-    bool pending = searches || options->given[OPTION_OPTIMIZE] || options->settings.auto_optimize;
+    bool optimizes = options->given[OPTION_OPTIMIZE] || options->settings.auto_optimize;
+    const char *pending = options->given[OPTION_SEARCH]    ? "search adopt"
+                          : optimizes                      ? "optimize"
+                          : options->given[OPTION_BALANCE] ? "balance"
+                                                           : NULL;
     Strings commands = {0};
     for (int i = 0; i <= options->commands.count; i++) {
         const char *line = i < options->commands.count ? options->commands.items[i] : NULL;
         const Command *command = line ? shell_find(shell, line, NULL) : NULL;
         if (pending && !(command && command->prepares)) {
-            strings_add(&commands, searches ? "search adopt" : "optimize");
-            pending = false;
+            strings_add(&commands, "%s", pending);
+            pending = NULL;
         }
         if (line)
             strings_add(&commands, "%s", line);
@@ -130,6 +133,11 @@ bool batch_run(const Options *options, Shell *shell, Buffer *out, Status *status
     bool has_warnings = !printed && (text_equal(format, "report") || text_equal(format, "json"));
     for (int i = 0; !has_warnings && i < session->warnings.count; i++)
         batch_tell("warning: ", session->warnings.items[i]);
+    Study study = shell_study(shell);
+    char *left_out = printed ? NULL : export_left_out(format, &study);
+    if (left_out)
+        batch_tell("warning: ", left_out);
+    free(left_out);
     if (!session->prediction.fits) {
         char *misfit = shell_misfit(shell);
         batch_tell("", misfit);

@@ -7,7 +7,8 @@
 
 /* Opens the file, or what is piped in, or else an example. */
 bool batch_open(Options *options, Shell *shell, Error *error);
-/* Those of -c, with --optimize or --search after the leading ones that prepare for it. */
+/* Those of -c, with --optimize, --balance or --search after the leading ones that prepare for it.
+ */
 Strings batch_commands(const Options *options, const Shell *shell);
 /* Runs them and adds the output to `out`, or writes it to the file of -o. */
 bool batch_run(const Options *options, Shell *shell, Buffer *out, Status *status, Error *error);

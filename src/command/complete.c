@@ -11,7 +11,7 @@
 static bool setting_values(SettingId id, Strings *words)
 {
     setting_choices(id, words);
-    if (id == SET_GPU)
+    if (id == SET_GPU || id == SET_PROFILE_GPU)
         gpu_names(words);
     if (id == SET_HARDWARE)
         data_names("clusters/", words);
@@ -53,6 +53,8 @@ static bool complete_argument(const Shell *shell, const Command *command, const 
     const Model *model = shell->session.now.model;
     if (command->completion == COMPLETE_SETTING)
         return complete_setting(typed, words);
+    if (command->completion == COMPLETE_GPU)
+        gpu_names(words);
     if (typed->count > 1)
         return command->completion == COMPLETE_FORMAT;
     if (command->completion == COMPLETE_FORMAT)
@@ -61,7 +63,11 @@ static bool complete_argument(const Shell *shell, const Command *command, const 
         usage_words(command->usage, words);
     if (text_equal(command->name, "open"))
         example_paths(words);
-    for (int i = 0; command->completion == COMPLETE_LAYER && i < model->layer_count; i++)
+    for (int i = 0; command->completion == COMPLETE_PART && i < model->part_list_count; i++)
+        for (int slot = 0; slot < model->part_lists[i].count; slot++)
+            strings_add_once(words, "%s", parts_slot_name(&model->part_lists[i], slot));
+    bool layers = command->completion == COMPLETE_LAYER || command->completion == COMPLETE_PART;
+    for (int i = 0; layers && i < model->layer_count; i++)
         strings_add(words, "%s", model->layers[i].id);
     for (int i = 0; command->completion == COMPLETE_KEPT && i < shell->kept.count; i++)
         strings_add(words, "%s", shell->kept.items[i].name);

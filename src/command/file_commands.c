@@ -8,11 +8,12 @@
 static Settings lasting_settings(const Settings *settings)
 {
     Settings lasting = settings_copy(settings);
-    for (int id = 0; id < SETTING_COUNT; id++) {
-        bool hardware = !setting_table[id].group || text_equal(setting_table[id].group, "Hardware");
-        if (!hardware && id != SET_TIME_LIMIT && id != SET_AUTO)
+    per_stage_drop(&lasting);
+    for (int id = 0; id < SETTING_COUNT; id++)
+        if (!setting_table[id].lasts)
             setting_unset(&lasting, id);
-    }
+        else if (setting_given(&lasting, id))
+            lasting.origin[id] = ORIGIN_USER; /* no longer the file's */
     return lasting;
 }
 
@@ -26,6 +27,8 @@ bool command_open(Shell *shell, const char *argument, Error *error)
                   : shell_open(shell, path, &none, &lasting, error);
     if (ok)
         shell_say(shell, "opened %s: %d layers", path, shell->session.now.model->layer_count);
+    if (ok && shell->session.carried_over)
+        shell_say(shell, "it is the same model, so the cuts and the settings stay");
     if (ok && unsaved)
         shell_say(shell, "undo brings back the unsaved plan");
     shell->left_unsaved |= ok && unsaved;
@@ -65,8 +68,10 @@ bool shell_export(Shell *shell, const char *format, const char *path, Buffer *ou
     const State *now = &shell->session.now;
     if (path && !inputs_check_output(&shell->inputs, path, text_equal(format, "plan"), error))
         return false;
-    if (text_equal(format, "report") || text_equal(format, "json"))
+    if (text_equal(format, "report") || text_equal(format, "json")) {
         shell_find_remedies(shell);
+        shell_find_pipeline(shell);
+    }
     Study study = shell_study(shell);
     Buffer text = {0};
     bool ok = export_study(format, &study, path ? &text : out, error) &&
@@ -106,6 +111,11 @@ bool command_export(Shell *shell, const char *argument, Error *error)
         buffer_clear(&shell->page);
     else if (path)
         shell_say(shell, "wrote %s", path);
+    Study study = shell_study(shell);
+    char *left_out = ok ? export_left_out(format, &study) : NULL;
+    if (left_out)
+        shell_say(shell, "%s", left_out);
+    free(left_out);
     free(format);
     free(path);
     return ok;

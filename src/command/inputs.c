@@ -19,7 +19,7 @@ void inputs_add_state(InputFiles *inputs, const State *state)
 {
     inputs_add(inputs, state->path, state->is_saved_plan);
     for (int id = 0; id < SETTING_COUNT; id++) {
-        if (setting_table[id].type != VALUE_FILE || !state->settings.given[id])
+        if (setting_table[id].type != VALUE_FILE || !setting_given(&state->settings, id))
             continue;
         char *path = setting_text(&state->settings, id);
         inputs_add(inputs, path, false);

@@ -8,6 +8,7 @@
 
 const Option option_table[OPTION_COUNT] = {
     [OPTION_OPTIMIZE] = {"optimize", 0, NULL, "find the best cuts and replicas"},
+    [OPTION_BALANCE] = {"balance", 0, NULL, "find the best cuts; ranks and replicas stay"},
     [OPTION_SEARCH] = {"search", 0, NULL,
                        "also try degrees, batch sizes, recomputation, schedules"},
     [OPTION_REPORT] = {"report", 0, NULL, "print the prediction and its explanation"},
@@ -15,6 +16,7 @@ const Option option_table[OPTION_COUNT] = {
     [OPTION_EXPORT] = {"export", 0, "FORMAT", "print the plan in one of the formats below"},
     [OPTION_OUTPUT] = {"output", 'o', "FILE", "write to FILE; with no format, save the plan"},
     [OPTION_COMMAND] = {"command", 'c', "COMMAND", "run a prompt command; may be repeated"},
+    [OPTION_UNSET] = {"unset", 0, "NAME,...", "drop these settings from a saved plan"},
     [OPTION_PRINT_CAPTURE] = {"print-capture", 0, NULL,
                               "print the Python file that profiles a model"},
     [OPTION_PRINT_COMPLETION] = {"print-completion", 0, NULL, "print the completion for bash"},
@@ -47,6 +49,22 @@ static bool take_format(Options *options, const char *format, Error *error)
     return true;
 }
 
+static bool take_unset(Options *options, const char *list, Error *error)
+{
+    Strings names = strings_split(list, ",");
+    bool ok = true;
+    for (int i = 0; ok && i < names.count; i++) {
+        SettingId id;
+        ok = setting_find(names.items[i], &id, error);
+        if (!ok)
+            break;
+        setting_unset(&options->settings, id);
+        options->settings.resets[id] = true;
+    }
+    strings_free(&names);
+    return ok;
+}
+
 static bool take_option(Options *options, OptionId id, Arguments *arguments, Error *error)
 {
     const char *value;
@@ -57,6 +75,8 @@ static bool take_option(Options *options, OptionId id, Arguments *arguments, Err
         options->output = value;
     if (id == OPTION_COMMAND)
         strings_add(&options->commands, "%s", value);
+    if (id == OPTION_UNSET)
+        return take_unset(options, value, error);
     if (id == OPTION_REPORT || id == OPTION_JSON || id == OPTION_EXPORT)
         return take_format(options, value ? value : option_table[id].name, error);
     return true;

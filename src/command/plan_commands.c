@@ -4,7 +4,7 @@
 #include "command/commands.h"
 #include "command/shape.h"
 #include "export/summary.h"
-#include "model/target.h"
+#include "framework/target.h"
 
 #include <string.h>
 
@@ -59,6 +59,7 @@ bool command_split(Shell *shell, const char *argument, Error *error)
         return fail_usage(error, "the stage already ends after this layer");
     State state = state_copy(&session->now);
     plan_insert_cut(&state.plan, position);
+    per_stage_insert_cut(&state.settings, stage + 1);
     if (session->setup->schedule->order) {
         plan_set_replicas(&state.plan, replicas);
     } else if (replicas > 1) { /* the halves share the GPUs that the stage had */
@@ -84,6 +85,7 @@ bool command_merge(Shell *shell, const char *argument, Error *error)
     State state = state_copy(&shell->session.now);
     state.plan.pinned[plan->first[cut]] = false;
     plan_remove_cut(&state.plan, cut);
+    per_stage_remove_cut(&state.settings, cut);
     return commit_edit(shell, &state, error);
 }
 
@@ -135,7 +137,7 @@ bool command_replicas(Shell *shell, const char *argument, Error *error)
     if (!parse_change(argument, plan->stage_count - 1, &stage, &replicas, &relative, error))
         return false;
     if (relative)
-        replicas = plan->replicas[stage] + replicas * session->setup->settings.ep;
+        replicas = plan->replicas[stage] + replicas * mesh_replica_step(session->setup->mesh);
     if (replicas < 1 || replicas > MAX_GPUS)
         return fail_usage(error, "a stage has from 1 to %d replicas", MAX_GPUS);
     State state = state_copy(&session->now);
@@ -160,6 +162,8 @@ bool command_even(Shell *shell, const char *argument, Error *error)
         return fail_usage(error, "%s", error->message);
     State state = state_copy(&session->now);
     plan_set_even(&state.plan, state.model, ranks * chunks);
+    if (ranks != session->prediction.rank_count)
+        shell_drop_per_stage(shell, &state);
     if (session->setup->schedule->order)
         plan_set_replicas(&state.plan, session->now.plan.replicas[0]);
     return commit_edit(shell, &state, error);
@@ -202,10 +206,11 @@ bool command_forbid(Shell *shell, const char *argument, Error *error)
 
 static int hottest_position(const Session *session, int first, int end)
 {
+    Study study = session_study(session);
     int hottest = first;
     double most_ms = 0;
     for (int i = first; i < end; i++) {
-        double ms = load_ms(&session->setup->costs[session->now.plan.order[i]].load);
+        double ms = load_ms(&study_cost(&study, i)->load);
         if (ms > most_ms) {
             most_ms = ms;
             hottest = i;

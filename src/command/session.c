@@ -3,7 +3,9 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "command/shape.h"
-#include "model/target.h"
+#include "framework/target.h"
+#include "model/assign.h"
+#include "predict/warnings.h"
 
 #include <math.h>
 #include <string.h>
@@ -37,11 +39,15 @@ static double predict_merit(const Setup *setup, const Plan *plan, bool *fits)
     return merit;
 }
 
-static void gather_warnings(Session *session)
+static void gather_warnings(Session *session, bool same_setup)
 {
+    if (!same_setup) {
+        strings_free(&session->setup_warnings);
+        setup_warn(session->setup, &session->setup_warnings);
+    }
     strings_free(&session->warnings);
     strings_add_all(&session->warnings, &session->now.model->warnings);
-    strings_add_all(&session->warnings, &session->setup->warnings);
+    strings_add_all(&session->warnings, &session->setup_warnings);
     if (session->setup->schedule->order && !session->prediction.simulated)
         strings_add(&session->warnings, "the step has too many actions to simulate, so its time "
                                         "and its peak memory are estimated by a formula");
@@ -56,9 +62,8 @@ static bool shape_and_predict(State *state, Setup *setup, Predictor *predictor,
                       prediction->microbatches, error))
         return false;
     setup->settings.gpus = state->settings.gpus;
-    for (int id = 0; id < SETTING_COUNT; id++)
-        if (setting_table[id].effect == EFFECT_ONCE)
-            setting_unset(&setup->settings, id);
+    settings_unset_all(&setup->settings, EFFECT_ONCE);
+    memcpy(setup->settings.origin, state->settings.origin, sizeof setup->settings.origin);
     return true;
 }
 
@@ -119,7 +124,7 @@ static bool enter(Session *session, State *state, Error *error)
     session->now = *state;
     *state = before;
     session->revision++;
-    gather_warnings(session);
+    gather_warnings(session, same_setup);
     return true;
 }
 
@@ -154,7 +159,9 @@ bool session_commit(Session *session, State *state, CommitKind kind, Error *erro
 bool session_commit_or_recut(Session *session, State *state, bool *recut, Error *error)
 {
     *recut = false;
-    if (!state->plan.stage_count || state->settings.split || state->settings.layout)
+    const Settings *settings = &state->settings;
+    if (!state->plan.stage_count || settings->split || settings->layout || settings->order ||
+        settings->assign)
         return session_commit(session, state, COMMIT_STEP, error);
     State even = state_copy(state);
     state_drop_cuts(&even);
@@ -165,13 +172,46 @@ bool session_commit_or_recut(Session *session, State *state, bool *recut, Error 
     return *recut = session_commit(session, &even, COMMIT_STEP, NULL);
 }
 
+/* Commits a copy of `fresh` with the plan and the settings that are open, if it is the same model.
+ * With `whole` false, what names layers or lets replicas differ is left out. */
+static bool carry_over(Session *session, const State *fresh, bool whole)
+{
+    const State *now = &session->now;
+    State state = state_copy(fresh);
+    settings_free(&state.settings);
+    plan_free(&state.plan);
+    state.settings = settings_copy(&now->settings);
+    state.plan = plan_carry_over(&now->plan, now->model, fresh->model);
+    for (int id = 0; id < SETTING_COUNT; id++) {
+        bool risky = id == SET_FREEZE || id == SET_SCALE || id == SET_REPLICAS;
+        if (text_equal(setting_table[id].group, "Input") || (risky && !whole))
+            setting_unset(&state.settings, id);
+        else if (state.settings.origin[id] == ORIGIN_FILE)
+            state.settings.origin[id] = ORIGIN_USER;
+    }
+    if (!state.plan.stage_count) {
+        state_free(&state);
+        return false;
+    }
+    if (!whole && !plan_is_uniform(&state.plan))
+        plan_set_replicas(&state.plan, 1);
+    return session_commit(session, &state, COMMIT_STEP, NULL);
+}
+
 bool session_open(Session *session, const char *path, const Settings *settings,
                   const Settings *usual, Error *error)
 {
     State state;
-    bool recut;
-    if (!state_read(&state, path, settings, usual, session->progress, error) ||
-        !session_commit_or_recut(session, &state, &recut, error))
+    if (!state_read(&state, path, settings, usual, session->progress, error))
+        return false;
+    bool may_carry = usual && !state.plan.stage_count, recut;
+    session->carried_over =
+        may_carry && (carry_over(session, &state, true) || carry_over(session, &state, false));
+    if (session->carried_over) {
+        state_free(&state);
+        return true;
+    }
+    if (!session_commit_or_recut(session, &state, &recut, error))
         return false;
     if (recut)
         strings_add(&session->warnings, "the file's plan cannot run with these settings, so the "
@@ -208,6 +248,7 @@ void session_free(Session *session)
     prediction_free(&session->prediction);
     drop_setup(session->setup, &session->predictor);
     strings_free(&session->warnings);
+    strings_free(&session->setup_warnings);
     state_free(&session->now);
 }
 
@@ -226,6 +267,7 @@ Study session_study(const Session *session)
                    .prediction = &session->prediction,
                    .outcome = &session->now.outcome,
                    .warnings = &session->warnings,
+                   .in_file = session->now.in_file,
                    .baseline = baselines[session->start_is_default][session->start_fits],
                    .gain = session_merit(session) / session->start_merit};
 }

@@ -20,7 +20,8 @@ typedef struct {
     double start_merit;    /* see session_merit() */
     bool start_is_default; /* of the target */
     bool start_fits;
-    Strings warnings;
+    bool carried_over; /* the model last opened took over the plan of the one before */
+    Strings warnings, setup_warnings;
     States undo, redo;
     long revision;         /* grows with every change */
     long listing_revision; /* and this when the layers' costs or order change */
@@ -37,7 +38,8 @@ bool session_commit(Session *session, State *state, CommitKind kind, Error *erro
 /* The same, but cuts that cannot run with the state's settings give way to even ones, and *recut
  * says so. */
 bool session_commit_or_recut(Session *session, State *state, bool *recut, Error *error);
-/* See state_read() for the settings. */
+/* See state_read() for the settings. With `usual`, another profile of the open model keeps its plan
+ * and settings, unless it has a plan of its own. */
 bool session_open(Session *session, const char *path, const Settings *settings,
                   const Settings *usual, Error *error);
 bool session_undo(Session *session, Error *error);

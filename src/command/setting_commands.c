@@ -3,55 +3,41 @@
 #include "base/text.h"
 #include "command/commands.h"
 #include "command/shape.h"
+#include "export/in_force.h"
+#include "predict/warnings.h"
 
 #include <string.h>
 
-char *shell_setting_value(const Shell *shell, SettingId id)
+void shell_drop_per_stage(Shell *shell, State *state)
 {
-    const Session *session = &shell->session;
-    const Settings *settings = &session->setup->settings;
-    const Prediction *prediction = &session->prediction;
-    const NodeKind *node = &session->setup->cluster.kinds[0];
-    const Plan *plan = &session->now.plan;
-    if (settings->given[id])
-        return setting_text(settings, id);
-    switch (id) {
-    case SET_SPLIT:
-        return plan_split_text(plan);
-    case SET_REPLICAS:
-        return plan_is_uniform(plan) ? text_format("%d", plan->replicas[0])
-                                     : plan_replicas_text(plan);
-    case SET_STAGES:
-        return text_format("%d", prediction->rank_count);
-    case SET_MICROBATCHES:
-        return text_format("%d", prediction->microbatches);
-    case SET_GLOBAL_BATCH:
-        return text_format("%ld", (long)prediction->microbatches * settings->microbatch_size *
-                                      plan->replicas[0]);
-    case SET_GPUS_PER_NODE:
-        return text_format("%d", node->gpus_per_node);
-    case SET_MEMORY:
-        return text_copy(format_size(node->gpu.memory_bytes).text);
-    case SET_INTRA_BANDWIDTH:
-        return text_copy(format_rate(node->gpu.intra_bandwidth).text);
-    case SET_INTER_BANDWIDTH:
-        return text_copy(format_rate(node->gpu.inter_bandwidth).text);
-    case SET_BANDWIDTH:
-        return text_copy("");
-    default:
-        return id == SET_PROFILE_BATCH && !settings->profile_batch ? text_copy("")
-                                                                   : setting_text(settings, id);
-    }
+    if (!per_stage_any(&state->settings))
+        return;
+    per_stage_drop(&state->settings);
+    shell_say(shell, "the stages have changed, so all now have the settings of stage 0");
+}
+
+/* "tp is 4", and why that does not matter if it does not. */
+static void tell_value(Shell *shell, SettingId id)
+{
+    Study study = shell_study(shell);
+    char *value = in_force_text(&study, id);
+    const char *reason = setup_no_effect(study.setup, id);
+    shell_say(shell, "%s is %s%s%s", setting_table[id].name, *value ? value : "not set",
+              reason ? ", and has no effect: " : "", reason ? reason : "");
+    free(value);
 }
 
 static void show_settings(Shell *shell)
 {
+    Study study = shell_study(shell);
     shell->page_title = "set";
     for (int id = 0; id < SETTING_COUNT; id++) {
-        char *value = shell_setting_value(shell, id), *safe = text_printable(value);
+        char *value = in_force_text(&study, id), *safe = text_printable(value);
+        Origin origin = shell->session.now.settings.origin[id];
         if (setting_table[id].group && *value)
-            buffer_printf(&shell->page, "%-18s %s%s\n", setting_table[id].name, safe,
-                          shell->session.now.settings.given[id] ? "" : "  (default)");
+            buffer_printf(&shell->page, "%-18s %s%s%s\n", setting_table[id].name, safe,
+                          origin == ORIGIN_USER ? "" : label_of("  (%s)", origin_name(origin)).text,
+                          setup_no_effect(study.setup, id) ? "  (no effect)" : "");
         free(value);
         free(safe);
     }
@@ -89,14 +75,29 @@ static bool needs_reading(const State *state, SettingId id)
     return setting_table[id].effect == EFFECT_READ;
 }
 
+/* Takes over `state`. If its plan cannot run, the cuts give way, and then the stages' own settings;
+ * but a setting for each stage must fit the stages that there are. */
+static bool commit_or_recut(Shell *shell, State *state, SettingId id, bool *recut, Error *error)
+{
+    *recut = false;
+    if (setting_table[id].each)
+        return shell_commit(shell, state, error);
+    State alike = state_copy(state);
+    bool ok = session_commit_or_recut(&shell->session, state, recut, error);
+    if (!ok && per_stage_any(&alike.settings)) {
+        shell_drop_per_stage(shell, &alike);
+        ok = session_commit_or_recut(&shell->session, &alike, recut, NULL);
+    }
+    state_free(&alike);
+    return ok;
+}
+
 /* Takes over `state`, in which setting `id` has changed. */
 static bool commit_setting(Shell *shell, State *state, SettingId id, Error *error)
 {
     bool recut, ok = true;
     if (id == SET_HARDWARE && state->settings.hardware)
         ok = read_hardware(&state->settings, error);
-    else if (id == SET_HARDWARE)
-        setting_unset(&state->settings, SET_HARDWARE_TEXT);
     else if (needs_reading(state, id))
         ok = read_again(shell, state, error);
     if (!ok) {
@@ -108,25 +109,17 @@ static bool commit_setting(Shell *shell, State *state, SettingId id, Error *erro
         state->start = state_default_split(state, state->plan.stage_count);
     }
     state->outcome.ran = false;
-    if (!session_commit_or_recut(&shell->session, state, &recut, error))
+    if (!commit_or_recut(shell, state, id, &recut, error))
         return false;
-    char *value = shell_setting_value(shell, id);
-    shell_say(shell, "%s is %s", setting_table[id].name, *value ? value : "not set");
-    free(value);
-    if (recut && !shell->session.now.settings.auto_optimize)
-        shell_say(shell, "the plan could not run with that, so it is now an even split");
+    tell_value(shell, id);
+    bool automatic = shell->session.now.settings.auto_optimize;
     int unused = shell->session.now.settings.gpus - shell->session.prediction.gpus;
-    if (unused && (id == SET_GPUS || id == SET_HARDWARE) &&
-        !shell->session.now.settings.auto_optimize)
+    if (recut && !automatic)
+        shell_say(shell, "the plan could not run with that, so it is now an even split");
+    if (unused && (id == SET_GPUS || id == SET_HARDWARE) && !automatic)
         shell_say(shell, "the plan leaves %d unused until it is optimized or changed", unused);
-    shell->adopted[id] = false;
-    if (shell->session.now.settings.auto_optimize && setting_table[id].effect != EFFECT_ONCE) {
-        Error cause;
-        shell->amend = shell->yields = true;
-        if (!command_optimize(shell, "", &cause))
-            shell_say(shell, "%s", cause.message);
-        shell->amend = shell->yields = false;
-    }
+    if (setting_table[id].effect != EFFECT_ONCE)
+        shell_after_setting(shell);
     return true;
 }
 
@@ -151,13 +144,11 @@ bool command_set(Shell *shell, const char *argument, Error *error)
     if (!find_setting(&argument, &id, error))
         return false;
     if (!*argument && setting_table[id].type != VALUE_SWITCH) {
-        char *value = shell_setting_value(shell, id);
-        shell_say(shell, "%s is %s: %s", setting_table[id].name, *value ? value : "not set",
-                  setting_table[id].help);
-        free(value);
+        tell_value(shell, id);
+        buffer_printf(&shell->message, ": %s", setting_table[id].help);
         return true;
     }
-    if (shell->fixed && (shell->fixed->given[id] || shell->session.now.is_saved_plan))
+    if (shell->fixed && (setting_given(shell->fixed, id) || shell->session.now.is_saved_plan))
         return true;
     if (id == SET_PROFILE)
         return command_profile(shell, argument, error);
@@ -173,7 +164,8 @@ bool command_set(Shell *shell, const char *argument, Error *error)
     }
     if (!shell->fixed)
         state_drop_rivals(&state, id);
-    if (id == SET_TARGET && shell->adopted[SET_SCHEDULE]) { /* it was not the user's own choice */
+    if (id == SET_TARGET && state.settings.origin[SET_SCHEDULE] ==
+                                ORIGIN_SEARCH) { /* it was not the user's own choice */
         setting_unset(&state.settings, SET_SCHEDULE);
         setting_unset(&state.settings, SET_CHUNKS);
     }
@@ -186,8 +178,6 @@ bool command_unset(Shell *shell, const char *argument, Error *error)
     if (!find_setting(&argument, &id, error))
         return false;
     State state = state_copy(&shell->session.now);
-    setting_unset(&state.settings, id);
-    if (id == SET_PIN || id == SET_FORBID)
-        memset(id == SET_PIN ? state.plan.pinned : state.plan.forbidden, 0, state.plan.layer_count);
+    state_unset(&state, id);
     return commit_setting(shell, &state, id, error);
 }

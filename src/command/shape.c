@@ -2,8 +2,11 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "model/target.h"
-#include "model/transformer.h"
+#include "framework/layout.h"
+#include "framework/target.h"
+#include "model/assign.h"
+#include "model/blocks.h"
+#include "model/selection.h"
 
 enum { USUAL_GPUS = 4 };
 
@@ -26,10 +29,11 @@ static bool take_split(State *state, Error *error)
     long sum = 0;
     for (int s = 0; s < sizes.count; s++)
         sum += sizes.items[s];
-    bool ok = sum == state->model->layer_count ||
-              fail_usage(error, "split adds up to %ld layers, but the model has %d%s", sum,
-                         state->model->layer_count,
-                         state->model->transformer ? ", with the embedding and the head" : "");
+    bool ok =
+        sum == state->model->layer_count ||
+        fail_usage(error, "split adds up to %ld layers, but the model has %d%s", sum,
+                   state->model->layer_count,
+                   state->model->traits & COUNTS_TOKENS ? ", with the embedding and the head" : "");
     if (ok && sizes.count != state->plan.stage_count) {
         plan_set_sizes(&state->plan, sizes.items, sizes.count);
     } else if (ok) { /* the same stages keep their replicas */
@@ -43,7 +47,7 @@ static bool take_split(State *state, Error *error)
 static int usual_replicas(const Settings *settings)
 {
     Counts replicas = counts_of(settings->replicas);
-    int usual = replicas.count ? replicas.items[0] : settings->ep;
+    int usual = replicas.count ? replicas.items[0] : mesh_replica_step(mesh_of(settings));
     free(replicas.items);
     return usual;
 }
@@ -52,19 +56,27 @@ static int usual_replicas(const Settings *settings)
 static void infer_chunks(Settings *settings, int stage_count)
 {
     int ranks = settings->stages;
-    if (!ranks && settings->given[SET_GPUS])
-        ranks = settings->gpus / settings->tp / usual_replicas(settings);
-    if (settings->given[SET_CHUNKS] || !ranks || stage_count <= ranks || stage_count % ranks)
+    if (!ranks && setting_given(settings, SET_GPUS))
+        ranks = mesh_replicas_on(mesh_of(settings), settings->gpus) / usual_replicas(settings);
+    if (setting_given(settings, SET_CHUNKS) || !ranks || stage_count <= ranks ||
+        stage_count % ranks)
         return;
     setting_give(settings, SET_CHUNKS, stage_count / ranks);
-    if (!settings->given[SET_SCHEDULE])
+    if (!setting_given(settings, SET_SCHEDULE))
         setting_give(settings, SET_SCHEDULE, SCHEDULE_INTERLEAVED);
 }
 
+/* Back to the model's order. A pin stays after its layer. */
 static void restart_plan(State *state)
 {
-    plan_free(&state->plan);
-    state->plan = plan_new(state->model->layer_count);
+    Plan old = state->plan;
+    state->plan = plan_new(old.layer_count);
+    for (int i = 0; i < old.layer_count; i++) {
+        state->plan.forbidden[i] = old.forbidden[i];
+        if (old.pinned[i] && old.order[i - 1] + 1 < old.layer_count)
+            state->plan.pinned[old.order[i - 1] + 1] = true;
+    }
+    plan_free(&old);
 }
 
 bool state_take_cuts(State *state, Error *error)
@@ -73,12 +85,14 @@ bool state_take_cuts(State *state, Error *error)
     ensure_plan(state);
     if (settings->split && settings->layout)
         return fail_usage(error, "split and layout both give the cuts: use one of them");
+    if (settings->order && !plan_reorder(&state->plan, state->model, settings->order, error))
+        return fail_at(error, "order");
     if (settings->split)
         return take_split(state, error);
     if (!settings->layout)
         return true;
     restart_plan(state);
-    if (!target_read_layout(settings->layout, state->model, &state->plan, error))
+    if (!layout_read(settings->layout, state->model, &state->plan, error))
         return false;
     infer_chunks(settings, state->plan.stage_count);
     return true;
@@ -87,9 +101,9 @@ bool state_take_cuts(State *state, Error *error)
 /* The GPUs to plan for when neither the user nor a plan says. */
 static int usual_gpus(const Setup *setup)
 {
-    if (setup->cluster.gpu_limit)
-        return setup->cluster.gpu_limit;
-    return setup->settings.hardware ? setup->cluster.kinds[0].gpus_per_node : USUAL_GPUS;
+    if (setup_cluster(setup)->gpu_limit)
+        return setup_cluster(setup)->gpu_limit;
+    return setup->settings.hardware ? setup_cluster(setup)->kinds[0].gpus_per_node : USUAL_GPUS;
 }
 
 static bool cut_evenly(State *state, const Setup *setup, int stage_count, Error *error)
@@ -101,9 +115,9 @@ static bool cut_evenly(State *state, const Setup *setup, int stage_count, Error 
         int units = 1;
         for (int i = 1; i < model->layer_count; i++)
             units += target_allows_cut(settings->target, model, i);
-        if (model->transformer)
-            units = MIN(units, model->transformer->blocks);
-        int ranks = gpus / settings->tp / usual_replicas(settings);
+        if (model->traits & COUNTS_TOKENS)
+            units = MIN(units, blocks_in_model(model));
+        int ranks = mesh_replicas_on(setup->mesh, gpus) / usual_replicas(settings);
         stage_count = MAX(1, MIN(ranks, units / settings->chunks)) * settings->chunks;
     }
     if (stage_count > model->layer_count)
@@ -147,7 +161,7 @@ static bool take_replicas(Plan *plan, const Settings *settings, Counts replicas,
         if (replicas.count)
             *count = replicas.items[s % replicas.count];
         else
-            *count = settings->straight ? 1 : MAX(*count, settings->ep);
+            *count = settings->straight ? 1 : MAX(*count, mesh_replica_step(mesh_of(settings)));
         if (settings->straight && *count > 1)
             return fail_usage(error, "straight allows no replicas, but replicas is %s",
                               settings->replicas);
@@ -155,23 +169,52 @@ static bool take_replicas(Plan *plan, const Settings *settings, Counts replicas,
     return true;
 }
 
+static bool take_mark(State *state, SettingId id, const int *positions, int layer, Error *error)
+{
+    bool last = positions[layer] + 1 == state->plan.layer_count;
+    if (id == SET_PIN && !last)
+        state->plan.pinned[positions[layer] + 1] = true;
+    else if (id == SET_FORBID && (!last || plan_partner(state->model, layer) >= 0))
+        state->plan.forbidden[layer] = true;
+    else
+        return fail_usage(error, "there can be no cut after the last layer");
+    return true;
+}
+
 static bool take_marks(State *state, SettingId id, const char *names, Error *error)
 {
-    Strings words = strings_split(names ? names : "", ",");
-    int *positions = words.count ? plan_positions(&state->plan) : NULL;
+    Strings patterns = selection_split(names);
+    int *positions = patterns.count ? plan_positions(&state->plan) : NULL;
     bool ok = true;
-    for (int i = 0, layer; ok && i < words.count; i++) {
-        ok = model_find_layer(state->model, words.items[i], &layer, error) &&
-             (positions[layer] + 1 < state->plan.layer_count ||
-              fail_usage(error, "there can be no cut after the last layer"));
-        if (ok && id == SET_PIN)
-            state->plan.pinned[positions[layer] + 1] = true;
-        else if (ok)
-            state->plan.forbidden[layer] = true;
+    for (int p = 0; ok && p < patterns.count; p++) {
+        Counts layers;
+        ok = selection_require(state->model, patterns.items[p], &layers, error);
+        /* Among several, the last layer is passed over. */
+        for (int i = 0; i < layers.count; i++)
+            ok = take_mark(state, id, positions, layers.items[i], error) || layers.count > 1;
+        free(layers.items);
     }
     free(positions);
-    strings_free(&words);
+    strings_free(&patterns);
     return ok || fail_at(error, "%s", setting_table[id].name);
+}
+
+static bool take_assignments(State *state, Error *error)
+{
+    Strings entries = selection_split(state->settings.assign);
+    Error cause;
+    bool ok = true;
+    for (int i = 0, stage, moved; ok && i < entries.count; i++) {
+        const char *value = selection_cut_value(entries.items[i]);
+        Counts layers = {0};
+        ok = (value || fail(&cause, "'%.60s' is not LAYER=STAGE", entries.items[i])) &&
+             parse_count(value, 0, MAX_LAYERS, &stage, &cause) &&
+             selection_require(state->model, entries.items[i], &layers, &cause) &&
+             plan_assign(&state->plan, state->model, layers, stage, &moved, &cause);
+        free(layers.items);
+    }
+    strings_free(&entries);
+    return ok || fail_usage(error, "assign: %s", cause.message);
 }
 
 static bool take_shape(State *state, const Setup *setup, Counts replicas, Error *error)
@@ -179,6 +222,8 @@ static bool take_shape(State *state, const Setup *setup, Counts replicas, Error 
     const Settings *settings = &setup->settings;
     Plan *plan = &state->plan;
     int ranks = settings->stages ? settings->stages : replicas.count > 1 ? replicas.count : 0;
+    if (!ranks && !plan->stage_count)
+        ranks = per_stage_ranks(settings);
     int wanted = ranks * settings->chunks;
     if (settings->split || settings->layout) {
         if (settings->stages && wanted != plan->stage_count)
@@ -198,16 +243,14 @@ bool state_shape_plan(State *state, const Setup *setup, Error *error)
 {
     Settings *settings = &state->settings;
     Counts replicas = counts_of(settings->replicas);
-    bool ok = take_shape(state, setup, replicas, error) &&
+    bool ok = take_shape(state, setup, replicas, error) && take_assignments(state, error) &&
               take_marks(state, SET_PIN, settings->pin, error) &&
               take_marks(state, SET_FORBID, settings->forbid, error);
     free(replicas.items);
     if (!ok)
         return false;
-    for (int id = 0; id < SETTING_COUNT; id++)
-        if (setting_table[id].effect == EFFECT_ONCE)
-            setting_unset(settings, id);
-    if (!settings->given[SET_GPUS]) {
+    settings_unset_all(settings, EFFECT_ONCE);
+    if (!setting_given(settings, SET_GPUS)) {
         long needed = plan_gpus(&setup->settings, &state->plan);
         int least = settings->hardware ? usual_gpus(setup) : 1;
         settings->gpus = (int)MIN(MAX_GPUS, MAX(needed, MAX(least, settings->gpus)));

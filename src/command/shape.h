@@ -4,7 +4,7 @@
 
 #include "command/state.h"
 
-/* Carries out --split and --layout, which need only the model. */
+/* Carries out --order, --split and --layout, which need only the model. */
 bool state_take_cuts(State *state, Error *error);
 /* Brings the plan into line with the other settings, making an even one if there is none. */
 bool state_shape_plan(State *state, const Setup *setup, Error *error);

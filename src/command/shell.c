@@ -4,10 +4,16 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "export/explain.h"
+#include "model/selection.h"
+#include "optimize/baselines.h"
 #include "optimize/remedy.h"
 #include "read/source.h"
 
+#include <math.h>
 #include <string.h>
+
+/* Of the time limit, as far as the optimizer has left that. */
+static const double PIPELINE_SHARE = 0.1;
 
 void shell_say(Shell *shell, const char *format, ...)
 {
@@ -28,8 +34,7 @@ char *shell_word(const char **rest)
     return closing ? text_slice(start + 1, closing - start - 1) : text_slice(start, end - start);
 }
 
-/* The argument without its quotes, if it is one quoted word. */
-static char *unquoted(const char *argument)
+char *shell_unquoted(const char *argument)
 {
     const char *rest = argument;
     char *word = shell_word(&rest);
@@ -40,7 +45,7 @@ static char *unquoted(const char *argument)
 
 char *shell_path(const char *argument)
 {
-    char *word = unquoted(argument), *path = file_expand_home(word);
+    char *word = shell_unquoted(argument), *path = file_expand_home(word);
     free(word);
     return path;
 }
@@ -51,12 +56,12 @@ bool shell_position(const Shell *shell, const char *argument, int *position, Err
     *position = shell->cursor;
     if (!*argument)
         return true;
-    char *name = unquoted(argument);
+    char *name = shell_unquoted(argument);
     int layer;
-    bool ok = model_find_layer(now->model, name, &layer, error);
+    bool ok = selection_one(now->model, name, &layer, error);
     free(name);
-    for (*position = 0; ok && now->plan.order[*position] != layer;)
-        ++*position;
+    if (ok)
+        *position = plan_position_of(&now->plan, layer);
     return ok;
 }
 
@@ -87,8 +92,12 @@ const Command *shell_find(const Shell *shell, const char *line, Error *error)
     for (int t = 0; t < COUNT_OF(tables); t++)
         for (const Command *command = tables[t]; !exact && command && command->name; command++) {
             exact = text_equal(command->name, name) ? command : NULL;
-            if (!text_starts(command->name, name))
+            if (!text_starts(command->name, name) || (begun && begun->since < command->since))
                 continue;
+            if (begun && begun->since > command->since) {
+                begun = NULL;
+                ambiguous = false;
+            }
             ambiguous |= begun && !text_equal(begun->name, command->name);
             begun = begun ? begun : command;
         }
@@ -138,6 +147,8 @@ bool shell_run(Shell *shell, const char *line, Error *error)
                       : fail_usage(error, "usage: %s %s", command->name, command->usage);
     free(argument);
     settle_cursor(shell);
+    shell->cursor_span = 0;
+    shell->cursor_part = NULL;
     inputs_add_state(&shell->inputs, &shell->session.now);
     return ok;
 }
@@ -194,6 +205,8 @@ Study shell_study(const Shell *shell)
     Study study = session_study(&shell->session);
     if (shell->remedies.revision == shell->session.revision)
         study.remedies = &shell->remedies.trials;
+    if (shell->pipeline_revision == shell->session.revision)
+        study.pipeline = &shell->pipeline;
     if (shell->tables[TABLE_SEARCH].revision)
         study.search = &shell->tables[TABLE_SEARCH].trials;
     return study;
@@ -218,6 +231,25 @@ void shell_find_remedies(Shell *shell)
     trial_free(&now);
 }
 
+void shell_find_pipeline(Shell *shell)
+{
+    const Session *session = &shell->session;
+    const State *now = &session->now;
+    bool chose_none = now->outcome.ran && !now->outcome.kept_shape && session->prediction.fits &&
+                      session->prediction.rank_count == 1 && !now->settings.stages;
+    if (!chose_none || shell->pipeline_revision == session->revision)
+        return;
+    Request request = {.model = now->model,
+                       .settings = &now->settings,
+                       .start = &now->plan,
+                       .time_limit_s = fmin(PIPELINE_SHARE * now->settings.time_limit_s,
+                                            now->settings.time_limit_s - now->outcome.seconds),
+                       .progress = session->progress};
+    trial_free(&shell->pipeline);
+    trial_best_pipeline(&shell->pipeline, &request);
+    shell->pipeline_revision = session->revision;
+}
+
 char *shell_misfit(Shell *shell)
 {
     shell_find_remedies(shell);
@@ -231,6 +263,7 @@ void shell_free(Shell *shell)
         trials_free(&shell->tables[id].trials);
     trials_free(&shell->remedies.trials);
     trials_free(&shell->kept);
+    trial_free(&shell->pipeline);
     free(shell->save_path);
     inputs_free(&shell->inputs);
     state_free(&shell->saved);

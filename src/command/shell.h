@@ -14,6 +14,8 @@ typedef enum {
     COMPLETE_SETTING, /* a name, and then its value */
     COMPLETE_FORMAT,  /* an export format, and then a file */
     COMPLETE_LAYER,
+    COMPLETE_PART, /* or a layer */
+    COMPLETE_GPU,
     COMPLETE_KEPT,
     COMPLETE_WORDS, /* those that `usage` has between bars */
 } Completion;
@@ -28,6 +30,7 @@ typedef struct {
     CommandFunction *run;
     Completion completion;
     bool prepares; /* with -c, it runs before --optimize */
+    int since; /* the releases after 0.1 that it came in. A start that once was enough stays so. */
 } Command;
 
 extern const Command command_table[];
@@ -44,6 +47,10 @@ struct Shell {
     Session session;
     int cursor;  /* the position that commands act on by default */
     bool on_cut; /* the cursor is on the cut just before that position */
+    /* The explorer's row there may be a fold that takes in this many positions before it, or a
+     * part. */
+    int cursor_span;
+    const char *cursor_part;
     bool amend;  /* changes join the last step of undo */
     bool yields; /* the work under way is not worth keeping a key waiting */
     bool quit;
@@ -55,9 +62,10 @@ struct Shell {
 
     Trials kept;
     TrialTable tables[TABLE_COUNT], remedies;
-    TableId last_table;          /* which `adopt` takes from */
-    SettingId swept;             /* by the last sweep */
-    bool adopted[SETTING_COUNT]; /* given by a search's result, and so open to the next search */
+    Trial pipeline; /* the best, where the optimizer found that none is best */
+    long pipeline_revision;
+    TableId last_table; /* which `adopt` takes from */
+    SettingId swept;    /* by the last sweep */
 
     InputFiles inputs;
     char *save_path;
@@ -79,8 +87,6 @@ bool shell_open(Shell *shell, const char *path, const Settings *settings, const 
 bool shell_export(Shell *shell, const char *format, const char *path, Buffer *out, Error *error);
 /* Lasts until the next command. */
 Study shell_study(const Shell *shell);
-/* The value in force, given or not; "" if there is none. The caller frees it. */
-char *shell_setting_value(const Shell *shell, SettingId id);
 void shell_free(Shell *shell);
 
 /* The command that a line would run: by its name, or by a start of it that no other has. */
@@ -96,6 +102,8 @@ void shell_mark_saved(Shell *shell);
 Trial shell_trial(const Shell *shell);
 /* If the plan does not fit, looks for remedies, which shell_study() then has. */
 void shell_find_remedies(Shell *shell);
+/* Likewise for the best pipeline, if the optimizer has chosen none. */
+void shell_find_pipeline(Shell *shell);
 /* What does not fit, by how much, and the cheapest remedy. The caller frees it. */
 char *shell_misfit(Shell *shell);
 
@@ -106,6 +114,8 @@ int shell_active_cut(const Shell *shell);
 void shell_say(Shell *shell, const char *format, ...) PRINTF_LIKE(2);
 /* Cuts the first word off *rest. Quotes keep a word with spaces together. The caller frees it. */
 char *shell_word(const char **rest);
+/* The argument without its quotes, if it is one quoted word. The caller frees it. */
+char *shell_unquoted(const char *argument);
 /* A file name: the whole argument, without quotes and with ~ expanded. The caller frees it. */
 char *shell_path(const char *argument);
 /* The position of the layer that `argument` names, or the cursor if it is empty. */

@@ -7,29 +7,15 @@
 
 void state_drop_rivals(State *state, SettingId id)
 {
-    static const SettingId rivals[][2] = {{SET_MICROBATCHES, SET_GLOBAL_BATCH},
-                                          {SET_GLOBAL_BATCH, SET_MICROBATCHES},
-                                          {SET_HARDWARE, SET_GPU},
-                                          {SET_HARDWARE, SET_GPUS},
-                                          {SET_HARDWARE, SET_GPUS_PER_NODE},
-                                          {SET_HARDWARE, SET_BANDWIDTH},
-                                          {SET_HARDWARE, SET_INTRA_BANDWIDTH},
-                                          {SET_HARDWARE, SET_INTER_BANDWIDTH},
-                                          {SET_INTRA_BANDWIDTH, SET_BANDWIDTH},
-                                          {SET_INTER_BANDWIDTH, SET_BANDWIDTH},
-                                          {SET_STRAIGHT, SET_REPLICAS},
-                                          {SET_REPLICAS, SET_STRAIGHT},
-                                          {SET_SPLIT, SET_STAGES},
-                                          {SET_LAYOUT, SET_STAGES}};
     Settings *settings = &state->settings;
-    for (int i = 0; i < COUNT_OF(rivals); i++)
-        if (rivals[i][0] == id)
-            setting_unset(settings, rivals[i][1]);
+    for (const SettingId *rival = setting_table[id].rivals; rival && *rival != SETTING_COUNT;
+         rival++)
+        setting_unset(settings, *rival);
     if (id == SET_SCHEDULE && schedule_table[settings->schedule].fixed_chunks)
         setting_unset(settings, SET_CHUNKS);
     if (id == SET_SCHEDULE && settings->schedule != SCHEDULE_SERVE)
         setting_unset(settings, SET_OBJECTIVE);
-    if (id == SET_MICROBATCH_SIZE && settings->given[SET_GLOBAL_BATCH])
+    if (id == SET_MICROBATCH_SIZE && setting_given(settings, SET_GLOBAL_BATCH))
         setting_unset(settings, SET_MICROBATCHES);
     bool listed = settings->replicas && strchr(settings->replicas, ',');
     if (listed && (id == SET_SPLIT || id == SET_STAGES || id == SET_LAYOUT))
@@ -38,38 +24,74 @@ void state_drop_rivals(State *state, SettingId id)
         setting_unset(settings, SET_STAGES);
 }
 
+void state_unset(State *state, SettingId id)
+{
+    setting_unset(&state->settings, id);
+    if (id == SET_HARDWARE)
+        setting_unset(&state->settings, SET_HARDWARE_TEXT);
+    if (state->plan.order && (id == SET_PIN || id == SET_FORBID))
+        memset(id == SET_PIN ? state->plan.pinned : state->plan.forbidden, 0,
+               state->plan.layer_count);
+}
+
+static void note_file(State *state)
+{
+    const Plan *plan = &state->plan;
+    for (int id = 0; id < SETTING_COUNT; id++)
+        state->in_file[id] = setting_given(&state->settings, id);
+    for (int i = 0; i < plan->layer_count; i++) {
+        state->in_file[SET_ORDER] |= plan->order[i] != i;
+        state->in_file[SET_PIN] |= plan->pinned[i];
+        state->in_file[SET_FORBID] |= plan->forbidden[i];
+    }
+}
+
+static void override(State *state, const Settings *settings)
+{
+    /* A shape that was saved gives way to one that is asked for now. */
+    for (int id = 0; id < SETTING_COUNT; id++) {
+        bool shapes =
+            setting_table[id].effect == EFFECT_SHAPE || id == SET_SPLIT || id == SET_LAYOUT;
+        if (shapes && setting_given(settings, id))
+            settings_unset_all(&state->settings, EFFECT_SHAPE);
+        if (settings->resets[id])
+            state_unset(state, id);
+    }
+    settings_overlay(&state->settings, settings);
+    for (int id = 0; id < SETTING_COUNT; id++)
+        if (setting_given(settings, id))
+            state_drop_rivals(state, id);
+    settings_overlay(&state->settings, settings); /* those given together are no rivals */
+}
+
 bool state_read(State *state, const char *path, const Settings *settings, const Settings *usual,
                 const Progress *progress, Error *error)
 {
     Document document;
     if (!read_document(path, settings, progress, &document, error))
         return false;
-    *state = (State){document.model, text_copy(path), document.settings, document.plan};
+    *state = (State){.model = document.model,
+                     .path = text_copy(path),
+                     .settings = document.settings,
+                     .plan = document.plan};
+    note_file(state);
     /* Only a saved plan says how many GPUs it is for. */
     state->is_saved_plan = document.settings.gpus && !text_equal(path, "-");
     if (usual && !document.settings.gpus)
         settings_overlay(&state->settings, usual);
-    /* A shape that was saved gives way to one that is asked for now. */
-    const bool *given = settings->given;
-    if (given[SET_SPLIT] || given[SET_LAYOUT] || given[SET_STAGES] || given[SET_REPLICAS] ||
-        given[SET_STRAIGHT])
-        for (int id = 0; id < SETTING_COUNT; id++)
-            if (setting_table[id].effect == EFFECT_SHAPE)
-                setting_unset(&state->settings, id);
-    settings_overlay(&state->settings, settings);
-    for (int id = 0; id < SETTING_COUNT; id++)
-        if (given[id])
-            state_drop_rivals(state, id);
-    settings_overlay(&state->settings, settings); /* those given together are no rivals */
+    override(state, settings);
     return true;
 }
 
 State state_copy(const State *state)
 {
-    return (State){
-        model_retain(state->model), text_copy(state->path),   settings_copy(&state->settings),
-        plan_copy(&state->plan),    plan_copy(&state->start), state->outcome,
-        state->is_saved_plan};
+    State copy = *state;
+    copy.model = model_retain(state->model);
+    copy.path = text_copy(state->path);
+    copy.settings = settings_copy(&state->settings);
+    copy.plan = plan_copy(&state->plan);
+    copy.start = plan_copy(&state->start);
+    return copy;
 }
 
 bool state_equal(const State *a, const State *b)

@@ -13,6 +13,7 @@ typedef struct {
     Plan plan;  /* no stages: one is still to be made */
     Plan start; /* what gains are measured against; no stages: this plan */
     Outcome outcome;
+    bool in_file[SETTING_COUNT]; /* the file gives it, perhaps through its plan */
     bool is_saved_plan; /* `path` is a plan in our own format, so writing over it loses nothing */
 } State;
 
@@ -25,6 +26,8 @@ State state_copy(const State *state);
 bool state_equal(const State *a, const State *b);
 void state_free(State *state);
 
+/* Also what the setting has left in the state: the marks of a plan, the text of a cluster. */
+void state_unset(State *state, SettingId id);
 /* Of settings that cannot all hold, the newest wins: this unsets the others. */
 void state_drop_rivals(State *state, SettingId id);
 #endif

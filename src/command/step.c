@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "export/in_force.h"
 
 #include <math.h>
 
@@ -26,8 +27,8 @@ static Strings usual_values(const Shell *shell, SettingId id)
             "1Gb/s 10Gb/s 25Gb/s 40Gb/s 50Gb/s 100Gb/s 200Gb/s 400Gb/s 100GB/s 150GB/s "
             "200GB/s 300GB/s 400GB/s 450GB/s 900GB/s",
             " ");
-    if (id == SET_RESERVE)
-        return strings_split("0 500MB 1GB 2GB 3GB 4GB 6GB 8GB", " ");
+    if (setting->steps)
+        return strings_split(setting->steps, " ");
     if (setting->type == VALUE_SIZE)
         return strings_split(
             "1GiB 2GiB 4GiB 8GiB 12GiB 16GiB 24GiB 32GiB 40GiB 48GiB 80GiB 96GiB 140GiB 192GiB",
@@ -74,7 +75,8 @@ bool step_setting(Shell *shell, SettingId id, int direction, Error *error)
 {
     const char *name = setting_table[id].name;
     Strings values = usual_values(shell, id);
-    char *current = shell_setting_value(shell, id);
+    Study study = shell_study(shell);
+    char *current = in_force_text(&study, id);
     error_set(error, STATUS_BAD_USAGE,
               values.count ? "%s goes no further" : "%s must be typed: press Enter", name);
     bool ok = false;

@@ -91,7 +91,6 @@ bool command_restore(Shell *shell, const char *argument, Error *error)
 bool command_adopt(Shell *shell, const char *argument, Error *error)
 {
     const Trials *trials = &shell->tables[shell->last_table].trials;
-    Settings before = shell->session.now.settings; /* only `given` is used */
     int row;
     if (!trials->count)
         return fail_usage(error, "nothing to adopt: compare, sweep or search first");
@@ -99,8 +98,6 @@ bool command_adopt(Shell *shell, const char *argument, Error *error)
         return fail_usage(error, "%s", error->message);
     if (!adopt(shell, &trials->items[row - 1], error))
         return false;
-    for (int id = 0; shell->last_table == TABLE_SEARCH && id < SETTING_COUNT; id++)
-        shell->adopted[id] |= !before.given[id] && id != SET_GLOBAL_BATCH;
     char *plan = trial_describe(&trials->items[row - 1]);
     shell_say(shell, "adopted %s", plan);
     free(plan);
@@ -132,7 +129,7 @@ bool command_sweep(Shell *shell, const char *argument, Error *error)
 {
     char *name = shell_word(&argument);
     SettingId id = shell->swept ? shell->swept : SET_GPUS;
-    bool known = !*name || (setting_find(name, &id, NULL) && sweep_can_vary(id));
+    bool known = !*name || (setting_find(name, &id, NULL) && setting_table[id].swept);
     free(name);
     if (!known)
         return fail_usage(error,
@@ -154,17 +151,17 @@ bool command_sweep(Shell *shell, const char *argument, Error *error)
     return ok;
 }
 
-static void tell_fixed(Shell *shell, const Settings *settings, int global_batch)
+static void tell_held(Shell *shell, const bool held[SETTING_COUNT], int global_batch)
 {
-    static const SettingId searched[] = {SET_STAGES,    SET_REPLICAS,     SET_TP,
-                                         SET_EP,        SET_MICROBATCHES, SET_MICROBATCH_SIZE,
-                                         SET_RECOMPUTE, SET_SCHEDULE,     SET_CHUNKS};
-    Buffer fixed = {0};
-    for (int i = 0; i < COUNT_OF(searched); i++)
-        if (settings->given[searched[i]])
-            buffer_printf(&fixed, ", %s", setting_table[searched[i]].name);
-    shell_say(shell, "held fixed: global batch %d%s", global_batch, buffer_text(&fixed));
-    buffer_free(&fixed);
+    Buffer names = {0};
+    for (int id = 0; id < SETTING_COUNT; id++) {
+        bool matters = setting_table[id].searched_to || id == SET_STAGES || id == SET_REPLICAS ||
+                       id == SET_MICROBATCHES || id == SET_SCHEDULE || id == SET_CHUNKS;
+        if (held[id] && matters)
+            buffer_printf(&names, ", %s", setting_table[id].name);
+    }
+    shell_say(shell, "held fixed: global batch %d%s", global_batch, buffer_text(&names));
+    buffer_free(&names);
 }
 
 bool command_search(Shell *shell, const char *argument, Error *error)
@@ -172,13 +169,14 @@ bool command_search(Shell *shell, const char *argument, Error *error)
     if (*argument && !text_equal(argument, "adopt"))
         return fail_usage(error, "usage: search [adopt]");
     Trial now = shell_trial(shell);
+    bool held[SETTING_COUNT];
     for (int id = 0; id < SETTING_COUNT; id++)
-        now.settings.given[id] &= !shell->adopted[id];
+        held[id] = setting_given(&now.settings, id) && now.settings.origin[id] != ORIGIN_SEARCH;
     Request request = request_for(shell, &now);
-    Trials trials = trials_search(&request, &now);
+    Trials trials = trials_search(&request, &now, held);
     bool fits = trials.count && trials.items[0].fits;
     if (fits)
-        tell_fixed(shell, &now.settings, trials.items[0].settings.global_batch);
+        tell_held(shell, held, trials.items[0].settings.global_batch);
     else
         shell_say(shell, "no combination was found that fits on %d GPU%s", now.settings.gpus,
                   text_plural(now.settings.gpus));
@@ -193,6 +191,7 @@ bool command_search(Shell *shell, const char *argument, Error *error)
 bool command_explain(Shell *shell, const char *argument, Error *error)
 {
     shell_find_remedies(shell);
+    shell_find_pipeline(shell);
     Study study = shell_study(shell);
     shell->page_title = "explain";
     explain_plan(&study, &shell->page);

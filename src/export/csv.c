@@ -51,18 +51,20 @@ static void put_names(Buffer *out, const Strings *names, const int *layers, int 
     buffer_free(&cell);
 }
 
-static void put_row(const Study *study, const Strings *names, int layer, int stage, Buffer *out)
+static void put_row(const Study *study, const Strings *names, int position, Buffer *out)
 {
+    int layer = study->plan->order[position];
     const Adjacency *producers = &study->setup->model->producers;
-    const LayerCost *cost = &study->setup->costs[layer];
-    const double figures[] = {cost->load.forward_ms, cost->load.backward_ms, cost->output_bytes,
-                              cost->parameter_bytes, cost->saved_bytes};
+    const LayerCost *cost = study_cost(study, position);
+    const LayerSize *size = &study->setup->sizes[layer];
+    const double figures[] = {cost->load.forward_ms, cost->load.backward_ms, size->output_bytes,
+                              size->parameter_bytes, layer_saved_bytes(cost)};
     put_names(out, names, &layer, 1);
     for (int i = 0; i < COUNT_OF(figures); i++)
         buffer_printf(out, "%s,", isnan(figures[i]) ? "" : format_exact(figures[i]).text);
     put_names(out, names, producers->layers + producers->first[layer],
               producers->first[layer + 1] - producers->first[layer]);
-    buffer_printf(out, "%d\n", stage);
+    buffer_printf(out, "%d\n", plan_stage_at(study->plan, position));
 }
 
 bool export_csv(const Study *study, Buffer *out, Error *error)
@@ -73,7 +75,7 @@ bool export_csv(const Study *study, Buffer *out, Error *error)
     buffer_puts(out, "name,forward_ms,backward_ms,output_bytes,parameter_bytes,saved_bytes,inputs,"
                      "stage\n");
     for (int i = 0; i < plan->layer_count; i++)
-        put_row(study, &names, plan->order[i], plan_stage_at(plan, i), out);
+        put_row(study, &names, i, out);
     strings_free(&names);
     return true;
 }

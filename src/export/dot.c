@@ -32,7 +32,7 @@ static void add_layers(const Study *study, const Strings *ids, DotWriter *writer
     const Plan *plan = study->plan;
     double longest_ms = 0;
     for (int i = 0; i < plan->layer_count; i++)
-        longest_ms = fmax(longest_ms, load_ms(&setup->costs[i].load));
+        longest_ms = fmax(longest_ms, load_ms(&study_cost(study, i)->load));
     Buffer label = {0};
     for (int s = 0; s < plan->stage_count; s++) {
         const StagePrediction *stage = &study->prediction->stages[s];
@@ -43,7 +43,7 @@ static void add_layers(const Study *study, const Strings *ids, DotWriter *writer
         dot_writer_cluster(writer, label.data);
         for (int i = plan->first[s]; i < plan->first[s + 1]; i++) {
             const Layer *layer = &setup->model->layers[plan->order[i]];
-            double ms = load_ms(&setup->costs[plan->order[i]].load);
+            double ms = load_ms(&study_cost(study, i)->load);
             buffer_clear(&label);
             add_line(&label, layer->id);
             if (!text_equal(layer->name, layer->id))
@@ -62,7 +62,7 @@ static void add_edges(const Study *study, const Strings *ids, DotWriter *writer)
     int *stages = plan_stages(study->plan);
     for (int e = 0; e < model->edge_count; e++) {
         Edge edge = model->edges[e];
-        Label size = format_size(study->setup->costs[edge.from].output_bytes);
+        Label size = format_size(study->setup->sizes[edge.from].output_bytes);
         dot_writer_edge(writer, ids->items[edge.from], ids->items[edge.to],
                         stages[edge.from] == stages[edge.to] ? NULL : size.text);
     }
@@ -76,7 +76,7 @@ bool export_dot(const Study *study, Buffer *out, Error *error)
     add_line(&title, setup->model->name);
     buffer_printf(&title, "%s; times are forward + backward, %s",
                   summary_throughput(setup, study->prediction->samples_per_s).text,
-                  setup_timing(setup));
+                  prediction_timing(setup, study->plan, study->prediction));
     DotWriter *writer = dot_writer_new(title.data);
     Strings ids = aliases_of_layers(setup->model, "\\%");
     aliases_make_unique(&ids);

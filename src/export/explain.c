@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "export/summary.h"
-#include "model/target.h"
+#include "framework/target.h"
 
 #include <math.h>
 
@@ -17,6 +17,11 @@ static Label share_label(const Prediction *prediction, double share_ms)
     return format_duration(share_ms * prediction_cost_ms(prediction) / prediction->period_ms);
 }
 
+static double computing_ms(const RankPrediction *rank)
+{
+    return rank->compute_share_ms - groups_ms(rank->collective_share_ms);
+}
+
 static void explain_rank(const Study *study, Buffer *out)
 {
     const Prediction *prediction = study->prediction;
@@ -24,21 +29,30 @@ static void explain_rank(const Study *study, Buffer *out)
     const char *what = isnan(prediction->step_ms) ? "micro-batch" : "step";
     double mean_ms = 0;
     for (int r = 0; r < prediction->rank_count; r++)
-        mean_ms += prediction->ranks[r].compute_share_ms / prediction->rank_count;
+        mean_ms += computing_ms(&prediction->ranks[r]) / prediction->rank_count;
     buffer_printf(out, "  The busiest is %s: for each %s it computes for %s",
                   prediction_rank_name(prediction, prediction->limit_at).text, what,
-                  share_label(prediction, rank->compute_share_ms).text);
+                  share_label(prediction, computing_ms(rank)).text);
     if (prediction->rank_count > 1)
         buffer_printf(out, " (the mean is %s)", share_label(prediction, mean_ms).text);
+    for (GroupId group = 0; group < GROUP_COUNT; group++)
+        if (rank->collective_share_ms[group] > 0)
+            buffer_printf(out, ", waits for %s communication for %s", mesh_group_name(group),
+                          share_label(prediction, rank->collective_share_ms[group]).text);
     if (rank->link_share_ms > 0)
         buffer_printf(out, ", is held up by transfers for %s",
                       share_label(prediction, rank->link_share_ms).text);
     if (rank->sync_share_ms > 0)
-        buffer_printf(out, ", and takes %s to %s its %s of weights",
-                      share_label(prediction, rank->sync_share_ms).text,
-                      rank->placement.replicas > 1 ? "sync" : "update",
-                      format_size(rank->load.parameter_bytes).text);
+        buffer_printf(
+            out, ", and takes %s to %s its %s of weights",
+            share_label(prediction, rank->sync_share_ms).text,
+            rank->placement.replicas > 1 ? "sync" : "update",
+            format_size(rank->load.trained_parameters * memory_parameter_bytes(study->setup).weight)
+                .text);
     buffer_puts(out, ".\n");
+    if (prediction->limit == LIMIT_COLLECTIVE)
+        buffer_printf(out, "  Every layer waits for it: lower %s, or give its GPUs faster links.\n",
+                      mesh_group_name(prediction->limit_group));
     if (prediction->limit == LIMIT_SYNC && rank->placement.replicas > 1)
         buffer_puts(out, "  Replicas pay for weights: give the layers that hold most of them a "
                          "stage with fewer.\n");
@@ -61,14 +75,18 @@ static void explain_limit(const Study *study, Buffer *out)
         buffer_printf(out,
                       "  Cut %d carries %s for each micro-batch, which takes %s. Cut where less is "
                       "sent, or replicate the stages on both sides.\n",
-                      prediction->limit_at + 1, format_size(stage->send_bytes).text,
-                      format_duration(stage->send_ms).text);
+                      prediction->limit_at + 1, format_size(stage->traffic.bytes).text,
+                      format_duration(stage->transfer.send_ms).text);
     } else {
         explain_rank(study, out);
     }
-    buffer_printf(out, "  The %d GPU%s in use compute%s %.0f%% of the time.\n", prediction->gpus,
+    buffer_printf(out, "  The %d GPU%s in use compute%s %.0f%% of the time", prediction->gpus,
                   text_plural(prediction->gpus), prediction->gpus == 1 ? "s" : "",
-                  100 * (1 - prediction->bubble));
+                  100 * (1 - prediction->bubble - prediction->collective_share));
+    if (prediction->collective_share > 0)
+        buffer_printf(out, ", and communicate within layers for %.0f%%",
+                      100 * prediction->collective_share);
+    buffer_puts(out, ".\n");
 }
 
 static Label change_label(double gain, bool fitted, bool fits)
@@ -83,7 +101,8 @@ static Label try_move(const Study *study, Predictor *predictor, Plan *plan, int 
 {
     Prediction moved = {0};
     Label label = label_of("not possible");
-    int to = plan->first[cut] += by;
+    plan->first[cut] += by;
+    int to = plan->first[cut];
     if (to > plan->first[cut - 1] && to < plan->first[cut + 1] &&
         target_allows_cut(study->setup->settings.target, study->setup->model, plan->order[to]) &&
         predict(predictor, plan, &moved, NULL))
@@ -136,27 +155,62 @@ static void try_hardware(const Study *study, const char *what, const Settings *s
     trial_free(&recut);
 }
 
+/* A borrowing copy. *cuts holds the text of its cut-bandwidth, and the caller frees it. */
+static Settings with_faster_links(const Setup *setup, Buffer *cuts)
+{
+    const Hardware *hardware = &setup->hardware;
+    Settings faster = setup->settings;
+    double intra = 0, inter = 0;
+    for (const Cluster *cluster = hardware->clusters;
+         cluster < hardware->clusters + hardware->cluster_count; cluster++)
+        for (const NodeKind *kind = cluster->kinds; kind < cluster->kinds + cluster->kind_count;
+             kind++) {
+            intra = fmax(intra, kind->gpu.intra_bandwidth);
+            inter = fmax(inter, kind->gpu.inter_bandwidth);
+        }
+    faster.bandwidth *= 2;
+    setting_give(&faster, SET_INTRA_BANDWIDTH, 2 * intra);
+    setting_give(&faster, SET_INTER_BANDWIDTH, 2 * inter);
+    for (const CutRate *cut = hardware->cuts; cut < hardware->cuts + hardware->cut_count; cut++)
+        buffer_printf(cuts, "%d=%.17g%s,", cut->cut, 2 * cut->bytes_per_s,
+                      isinf(cut->bytes_per_s) ? "" : "B/s");
+    faster.cut_bandwidth = cuts->data;
+    return faster;
+}
+
+/* Likewise, and *sizes holds its list of memories. */
+static Settings with_more_memory(const Study *study, Buffer *sizes)
+{
+    const Prediction *prediction = study->prediction;
+    double most_bytes = 0;
+    for (int r = 0; r < prediction->rank_count; r++) {
+        double bytes = 2 * prediction->ranks[r].memory.capacity;
+        most_bytes = fmax(most_bytes, bytes);
+        buffer_printf(sizes, "%s%.0fB", r ? "," : "", bytes);
+    }
+    Settings larger = settings_with(&study->setup->settings, SET_MEMORY, most_bytes);
+    if (study->setup->hardware.rank_count > 1)
+        larger.lists[SET_MEMORY] = sizes->data;
+    return larger;
+}
+
 static void explain_hardware(const Study *study, Buffer *out)
 {
-    const Cluster *cluster = &study->setup->cluster;
     const Settings *now = &study->setup->settings;
-    Settings faster = *now, larger = *now, more = settings_with_gpus(now, now->gpus + now->tp);
-    faster.bandwidth *= 2;
-    faster.given[SET_INTRA_BANDWIDTH] = faster.given[SET_INTER_BANDWIDTH] =
-        larger.given[SET_MEMORY] = true;
-    for (const NodeKind *kind = cluster->kinds; kind < cluster->kinds + cluster->kind_count;
-         kind++) {
-        faster.intra_bandwidth = fmax(faster.intra_bandwidth, 2 * kind->gpu.intra_bandwidth);
-        faster.inter_bandwidth = fmax(faster.inter_bandwidth, 2 * kind->gpu.inter_bandwidth);
-        larger.memory_bytes = fmax(larger.memory_bytes, 2 * kind->gpu.memory_bytes);
-    }
+    int replica = (int)mesh_gpus(study->setup->mesh, 1);
+    Buffer cuts = {0}, sizes = {0};
+    Settings faster = with_faster_links(study->setup, &cuts),
+             larger = with_more_memory(study, &sizes);
+    Settings more = settings_with_gpus(now, now->gpus + replica);
     buffer_printf(out, "\nThroughput with other hardware\n  %-24s %-24s %s\n", "", "same plan",
                   "cut again, in this order");
     try_hardware(study, "as it is", now, out);
     try_hardware(study, "links twice as fast", &faster, out);
     try_hardware(study, "twice the memory", &larger, out);
-    try_hardware(study, now->tp > 1 ? label_of("%d more GPUs", now->tp).text : "one more GPU",
+    try_hardware(study, replica > 1 ? label_of("%d more GPUs", replica).text : "one more GPU",
                  &more, out);
+    buffer_free(&cuts);
+    buffer_free(&sizes);
 }
 
 char *explain_misfit(const Study *study)
@@ -196,6 +250,11 @@ void explain_plan(const Study *study, Buffer *out)
 {
     if (!study->prediction->fits)
         explain_fit(study, out);
+    char *unsplit = summary_no_pipeline(study);
+    if (unsplit)
+        buffer_printf(out, "Why there are no cuts\n  %s. ':optimize pipeline' takes it.\n\n",
+                      unsplit);
+    free(unsplit);
     explain_limit(study, out);
     explain_cuts(study, out);
     explain_hardware(study, out);

@@ -1,18 +1,20 @@
 #include "export/export.h"
 
 #include "base/text.h"
-#include "model/target.h"
+#include "framework/options.h"
+#include "framework/target.h"
+#include "predict/warnings.h"
 
 const Exporter export_table[] = {
     {"report", "the plan and its prediction, for people", export_report},
     {"json", "the same for programs", export_json},
     {"plan", "a saved plan, which stagecut opens again", export_plan},
-    {"megatron", "Megatron-LM's flags, with the layout", export_megatron, TARGET_MEGATRON},
+    {"megatron", "Megatron-LM's flags, with the layout", NULL, TARGET_MEGATRON},
     {"torch", "a split_spec for torch.distributed.pipelining", export_torch, TARGET_TORCH},
     {"torch-schedule", "each rank's actions, as PyTorch's CSV", export_torch_schedule},
-    {"torchtitan", "lines for a torchtitan config", export_torchtitan, TARGET_TORCHTITAN},
-    {"vllm", "VLLM_PP_LAYER_PARTITION", export_vllm, TARGET_VLLM},
-    {"sglang", "SGLANG_PP_LAYER_PARTITION", export_sglang, TARGET_SGLANG},
+    {"torchtitan", "lines for a torchtitan config", NULL, TARGET_TORCHTITAN},
+    {"vllm", "VLLM_PP_LAYER_PARTITION", NULL, TARGET_VLLM},
+    {"sglang", "SGLANG_PP_LAYER_PARTITION", NULL, TARGET_SGLANG},
     {"pipedream", "PipeDream's graph.txt with stage_id", export_pipedream, TARGET_PIPEDREAM},
     {"pipedream-conf", "PipeDream's map of stages to GPUs", export_pipedream_conf,
      TARGET_PIPEDREAM},
@@ -28,16 +30,49 @@ void export_names(Strings *names)
         strings_add(names, "%s", exporter->name);
 }
 
-bool export_study(const char *format, const Study *study, Buffer *out, Error *error)
+static const Exporter *find_exporter(const char *format)
 {
     for (const Exporter *exporter = export_table; exporter->name; exporter++)
         if (text_equal(exporter->name, format))
-            return target_check(exporter->target, study->setup->model, &study->setup->settings,
-                                study->plan, study->prediction->microbatches, error) &&
-                   exporter->write(study, out, error);
-    Strings names = {0};
-    export_names(&names);
-    text_unknown(error, STATUS_BAD_USAGE, "export format", format, &names);
-    strings_free(&names);
-    return false;
+            return exporter;
+    return NULL;
+}
+
+bool export_study(const char *format, const Study *study, Buffer *out, Error *error)
+{
+    const Exporter *exporter = find_exporter(format);
+    if (!exporter) {
+        Strings names = {0};
+        export_names(&names);
+        text_unknown(error, STATUS_BAD_USAGE, "export format", format, &names);
+        strings_free(&names);
+        return false;
+    }
+    Launch launch = {.model = study->setup->model,
+                     .settings = &study->setup->settings,
+                     .plan = study->plan,
+                     .ranks = study->prediction->rank_count,
+                     .microbatches = study->prediction->microbatches};
+    if (!target_check(exporter->target, launch.model, launch.settings, launch.plan,
+                      launch.microbatches, error))
+        return false;
+    return exporter->write
+               ? exporter->write(study, out, error)
+               : framework_write_options(framework_of(exporter->target), &launch, out, error);
+}
+
+char *export_left_out(const char *format, const Study *study)
+{
+    const Exporter *exporter = find_exporter(format);
+    const Framework *framework = framework_of(exporter ? exporter->target : TARGET_NONE);
+    Buffer names = {0};
+    for (int id = 0; framework->describes_job && id < SETTING_COUNT; id++)
+        if (setting_table[id].of_job && setting_changed(&study->setup->settings, id) &&
+            !setup_no_effect(study->setup, id) && !framework_binds(framework, id))
+            buffer_printf(&names, "%s%s", names.length ? ", " : "", setting_table[id].name);
+    char *note = names.length ? text_format("the export does not carry %s: tell %s yourself",
+                                            names.data, framework->name)
+                              : NULL;
+    buffer_free(&names);
+    return note;
 }

@@ -1,7 +1,7 @@
 /* --json: the plan and its prediction for programs. stagecut(1) lists the fields. */
 #include "base/alloc.h"
 #include "export/explain.h"
-#include "export/summary.h"
+#include "export/in_force.h"
 #include "export/trial_table.h"
 
 #include <math.h>
@@ -18,6 +18,7 @@ static void put_model(JsonWriter *json, const Setup *setup)
     json_put_string(json, "name", model->name);
     json_put_string(json, "source_format", model->format);
     json_put_number(json, "parameters", setup->parameters);
+    json_put_number(json, "trained_parameters", setup->trained_parameters);
     json_put_number(json, "parameter_bytes", setup->parameter_bytes);
     json_put_number(json, "forward_flops", setup->forward_flops);
     json_put_string(json, "device", model->device);
@@ -30,12 +31,8 @@ static void put_model(JsonWriter *json, const Setup *setup)
 
 static void put_settings(JsonWriter *json, const Study *study)
 {
-    const Settings *settings = &study->setup->settings;
     json_open_object(json, "settings");
-    json_put_string(json, "gpu", settings->gpu);
-    json_put_number(json, "gpus", settings->gpus);
-    summary_put_training(json, settings, study->setup->batch_known,
-                         study->prediction->microbatches);
+    in_force_put_json(study, json);
     json_close_object(json);
 }
 
@@ -44,36 +41,55 @@ static const char *timing(bool estimated)
     return estimated ? "estimated" : "measured";
 }
 
-static void put_layer(JsonWriter *json, const Study *study, int index, int stage)
+static void put_parts(JsonWriter *json, const Study *study, int position, PricedOps *priced)
+{
+    Breakdown breakdown;
+    study_breakdown(study, position, priced, &breakdown);
+    json_open_array(json, "parts");
+    for (const PartCost *part = breakdown.parts; part < breakdown.parts + breakdown.count; part++) {
+        json_open_object(json, NULL);
+        json_put_string(json, "name", part->name);
+        json_put_number(json, "forward_ms", part->forward_ms);
+        json_put_number(json, "backward_ms",
+                        if_known(study->setup->traits & TRAINS, part->backward_ms));
+        json_put_number(json, "saved_bytes", part->saved_bytes);
+        json_put_number(json, "parameter_bytes", part->parameter_bytes);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
+static void put_layer(JsonWriter *json, const Study *study, int position, int stage,
+                      PricedOps *priced)
 {
     const Setup *setup = study->setup;
-    const LayerCost *cost = &setup->costs[index];
-    const Placement *placement =
-        &study->prediction->ranks[study->prediction->stages[stage].rank].placement;
-    bool trains = !setup->schedule->forward_only, rescaled = placement->slowdown != 1;
+    int index = study->plan->order[position];
+    const LayerCost *cost = study_cost(study, position);
+    bool trains = setup->traits & TRAINS;
     json_open_object(json, NULL);
     json_put_string(json, "id", setup->model->layers[index].id);
     json_put_string(json, "name", setup->model->layers[index].name);
     json_put_number(json, "stage", stage);
-    json_put_number(json, "forward_ms", cost->load.forward_ms * placement->slowdown);
-    json_put_number(json, "backward_ms",
-                    if_known(trains, cost->load.backward_ms * placement->slowdown));
-    json_put_number(json, "output_bytes", cost->output_bytes);
-    json_put_number(json, "parameter_bytes", cost->parameter_bytes);
-    json_put_number(json, "saved_bytes", cost->saved_bytes);
-    json_put_string(json, "timing", timing(cost->forward_estimated || rescaled));
-    json_put_string(json, "backward_timing",
-                    trains ? timing(cost->backward_estimated || rescaled) : NULL);
+    json_put_number(json, "forward_ms", cost->load.forward_ms);
+    json_put_number(json, "backward_ms", if_known(trains, cost->load.backward_ms));
+    json_put_number(json, "output_bytes", setup->sizes[index].output_bytes);
+    json_put_number(json, "parameter_bytes", setup->sizes[index].parameter_bytes);
+    json_put_number(json, "saved_bytes", layer_saved_bytes(cost));
+    json_put_string(json, "timing", timing(cost->forward_estimated));
+    json_put_string(json, "backward_timing", trains ? timing(cost->backward_estimated) : NULL);
+    put_parts(json, study, position, priced);
     json_close_object(json);
 }
 
 static void put_stages(JsonWriter *json, const Study *study)
 {
     const Plan *plan = study->plan;
+    PricedOps priced = {0};
     json_open_array(json, "layers");
     for (int s = 0; s < plan->stage_count; s++)
         for (int i = plan->first[s]; i < plan->first[s + 1]; i++)
-            put_layer(json, study, plan->order[i], s);
+            put_layer(json, study, i, s, &priced);
+    priced_ops_free(&priced);
     json_close_array(json);
     json_open_array(json, "stages");
     for (int s = 0; s < plan->stage_count; s++) {
@@ -82,9 +98,10 @@ static void put_stages(JsonWriter *json, const Study *study)
         json_open_object(json, NULL);
         json_put_number(json, "replicas", plan->replicas[s]);
         json_put_number(json, "compute_ms", stage->compute_ms);
-        json_put_number(json, "send_bytes", if_known(known, stage->send_bytes));
+        json_put_number(json, "collective_ms", groups_ms(stage->collective_ms));
+        json_put_number(json, "send_bytes", if_known(known, stage->traffic.bytes));
         json_put_number(json, "in_flight", stage->in_flight);
-        json_put_number(json, "send_ms", if_known(known, stage->send_ms));
+        json_put_number(json, "send_ms", if_known(known, stage->transfer.send_ms));
         json_put_number(json, "layers", plan_stage_size(plan, s));
         json_put_number(json, "rank", stage->rank);
         json_close_object(json);
@@ -95,11 +112,8 @@ static void put_stages(JsonWriter *json, const Study *study)
 static void put_memory(JsonWriter *json, const Setup *setup, const Memory *memory)
 {
     json_open_object(json, "memory");
-    json_put_number(json, "weights", if_known(setup->parameters_known, memory->weights));
-    json_put_number(json, "gradients", if_known(setup->parameters_known, memory->gradients));
-    json_put_number(json, "optimizer", if_known(setup->parameters_known, memory->optimizer));
-    json_put_number(json, "activations", if_known(setup->saved_known, memory->activations));
-    json_put_number(json, "other", memory->other);
+    for (MemoryUse use = 0; use < MEMORY_USES; use++)
+        json_put_number(json, memory_use_names[use], memory_known_bytes(setup, memory, use));
     json_put_number(json, "total", memory->total);
     json_put_number(json, "capacity", memory->capacity);
     json_close_object(json);
@@ -119,6 +133,7 @@ static void put_ranks(JsonWriter *json, const Study *study)
                             schedule_stage_of(setup->schedule, prediction->rank_count, r, c));
         json_close_array(json);
         put_memory(json, setup, &rank->memory);
+        json_put_string(json, "gpu", placement_gpu(setup, &rank->placement)->name.text);
         json_put_number(json, "first_gpu", rank->placement.gpus.first);
         json_put_number(json, "gpus", rank->placement.gpus.count);
         json_put_number(json, "busy_ms", rank->busy_ms);
@@ -136,6 +151,8 @@ static void put_prediction(JsonWriter *json, const Study *study)
     json_put_number(json, "period_ms", prediction->period_ms);
     json_put_number(json, "step_ms", prediction->step_ms);
     json_put_number(json, "samples_per_s", prediction->samples_per_s);
+    json_put_number(json, "tokens_per_s", prediction->tokens_per_s);
+    json_put_number(json, "mfu", prediction->mfu);
     json_put_number(json, "bubble", prediction->bubble);
     json_put_flag(json, "fits", prediction->fits);
     json_put_number(json, "kv_tokens", prediction->kv_tokens);
@@ -148,14 +165,23 @@ static void put_prediction(JsonWriter *json, const Study *study)
     json_close_object(json);
 }
 
-static void put_outcome(JsonWriter *json, const Outcome *outcome)
+static void put_verdict(JsonWriter *json, const Outcome *outcome, const char *key, bool value)
 {
+    if (outcome->ran)
+        json_put_flag(json, key, value);
+    else
+        json_put_string(json, key, NULL);
+}
+
+static void put_outcome(JsonWriter *json, const Study *study)
+{
+    const Outcome *outcome = study->outcome;
+    const Trial *pipeline = study->pipeline;
     json_open_object(json, "optimizer");
     json_put_number(json, "lower_bound_ms", if_known(outcome->ran, outcome->lower_bound_ms));
-    if (outcome->ran)
-        json_put_flag(json, "proven", outcome->proven);
-    else
-        json_put_string(json, "proven", NULL);
+    put_verdict(json, outcome, "proven", outcome->proven);
+    put_verdict(json, outcome, "timed_out", outcome->timed_out);
+    json_put_number(json, "best_pipeline_ms", pipeline && pipeline->fits ? pipeline->cost_ms : NAN);
     json_close_object(json);
 }
 
@@ -170,7 +196,10 @@ bool export_json(const Study *study, Buffer *out, Error *error)
     put_stages(&json, study);
     put_ranks(&json, study);
     put_prediction(&json, study);
-    put_outcome(&json, study->outcome);
+    put_outcome(&json, study);
+    char *arguments = in_force_arguments(study);
+    json_put_string(&json, "arguments", arguments);
+    free(arguments);
     trials_put_json(study->search, &json, "search");
     json_put_strings(&json, "warnings", study->warnings);
     json_close_object(&json);

@@ -119,10 +119,11 @@ bool export_pipedream(const Study *study, Buffer *out, Error *error)
     put_inputs(model, ids.items + model->layer_count, out);
     for (int i = 0; i < plan->layer_count; i++) {
         int layer = plan->order[i];
-        const LayerCost *cost = &study->setup->costs[layer];
+        const LayerCost *cost = study_cost(study, i);
+        const LayerSize *size = &study->setup->sizes[layer];
         put_node(out, ids.items[layer], model->layers[layer].name,
-                 (double[]){cost->load.forward_ms, cost->load.backward_ms, cost->output_bytes,
-                            cost->parameter_bytes},
+                 (double[]){cost->load.forward_ms, cost->load.backward_ms, size->output_bytes,
+                            size->parameter_bytes},
                  plan_stage_at(plan, i));
     }
     put_edges(model, ids.items, out);

@@ -29,12 +29,13 @@ static void put_summary(const Study *study, Buffer *out)
     put_owned_line(out, "model",
                    text_format("%s: %d layer%s, %s parameters, times %s", model->name,
                                model->layer_count, text_plural(model->layer_count),
-                               format_grouped(setup->parameters).text, setup_timing(setup)));
+                               format_grouped(setup->parameters).text,
+                               prediction_timing(setup, study->plan, prediction)));
     for (int i = 0; i < model->detail_count; i++)
         put_owned_line(out, "",
                        text_format("%s %s", model->details[i].key,
                                    format_figure(model->details[i].value).text));
-    put_owned_line(out, "hardware", cluster_describe(&setup->cluster, setup->settings.gpus));
+    put_owned_line(out, "hardware", summary_hardware(study));
     put_owned_line(
         out, "schedule",
         summary_training(&setup->settings, setup->batch_known, prediction->microbatches));
@@ -48,6 +49,11 @@ static void put_summary(const Study *study, Buffer *out)
                    text_format("%s, %s, bubble %.0f%%",
                                summary_throughput(setup, prediction->samples_per_s).text,
                                summary_pace(prediction).text, 100 * prediction->bubble));
+    Label per_gpu = summary_per_gpu(prediction), mfu = summary_mfu(prediction);
+    if (*per_gpu.text || *mfu.text)
+        put_owned_line(
+            out, "",
+            text_format("%s%s%s", per_gpu.text, *per_gpu.text && *mfu.text ? ", " : "", mfu.text));
     if (!isnan(prediction->kv_tokens))
         put_owned_line(out, "KV cache",
                        text_format("%s tokens", format_grouped(prediction->kv_tokens).text));
@@ -71,34 +77,40 @@ static void put_stages(const Study *study, Buffer *out)
                   "compute", "sends", "send time", "in flight", "last layer");
     for (int s = 0; s < plan->stage_count; s++) {
         const StagePrediction *stage = &study->prediction->stages[s];
+        Label own = per_stage_any(&study->setup->settings) || study->setup->variants.partial
+                        ? summary_recomputation(study, s)
+                        : (Label){0};
         char *last = text_printable(layer_label(&layers[plan->order[plan->first[s + 1] - 1]]));
-        buffer_printf(out, "%5d %6d %8d %10s %9s %9s %9d  %s\n", s, plan_stage_size(plan, s),
+        buffer_printf(out, "%5d %6d %8d %10s %9s %9s %9d  %s%s%s\n", s, plan_stage_size(plan, s),
                       plan->replicas[s], format_duration(stage->compute_ms).text,
-                      format_size(known ? stage->send_bytes : NAN).text,
-                      format_duration(known ? stage->send_ms : NAN).text, stage->in_flight, last);
+                      format_size(known ? stage->traffic.bytes : NAN).text,
+                      format_duration(known ? stage->transfer.send_ms : NAN).text, stage->in_flight,
+                      last, *own.text ? ", " : "", own.text);
         free(last);
     }
 }
 
 static void put_ranks(const Study *study, Buffer *out)
 {
-    static const char row[] = "%-13s %8s %9s %9s %11s %8s %8s %8s%s\n";
-    double weights = study->setup->parameters_known ? 1 : NAN;
-    double saved = study->setup->saved_known ? 1 : NAN;
-    buffer_putc(out, '\n');
-    buffer_printf(out, row, "each of", "weights", "gradients", "optimizer", "activations", "other",
-                  "total", "capacity", "");
+    static const int widths[MEMORY_USES] = {8, 9, 9, 11, 8};
+    const Setup *setup = study->setup;
+    buffer_printf(out, "\n%-13s", "each of");
+    for (MemoryUse use = 0; use < MEMORY_USES; use++)
+        buffer_printf(out, " %*s", widths[use], memory_use_names[use]);
+    buffer_printf(out, " %8s %8s\n", "total", "capacity");
     for (int r = 0; r < study->prediction->rank_count; r++) {
         const RankPrediction *rank = &study->prediction->ranks[r];
         const Memory *memory = &rank->memory;
-        buffer_printf(out, row, summary_gpus(rank->placement.gpus).text,
-                      format_size(weights * memory->weights).text,
-                      format_size(weights * memory->gradients).text,
-                      format_size(weights * memory->optimizer).text,
-                      format_size(saved * memory->activations).text,
-                      format_size(memory->other).text, format_size(memory->total).text,
+        buffer_printf(out, "%-13s", summary_gpus(rank->placement.gpus).text);
+        for (MemoryUse use = 0; use < MEMORY_USES; use++)
+            buffer_printf(out, " %*s", widths[use],
+                          format_size(memory_known_bytes(setup, memory, use)).text);
+        buffer_printf(out, " %8s %8s%s", format_size(memory->total).text,
                       format_size(memory->capacity).text,
                       memory->total > memory->capacity ? " OVER" : "");
+        if (setup->variants.device_count > 1)
+            buffer_printf(out, " %s", placement_gpu(setup, &rank->placement)->name.text);
+        buffer_putc(out, '\n');
     }
 }
 

@@ -91,7 +91,7 @@ static void put_settings(JsonWriter *json, const Settings *settings)
 {
     json_open_object(json, "settings");
     for (int id = 0; id < SETTING_COUNT; id++) {
-        if (!settings->given[id] || setting_table[id].effect == EFFECT_READ)
+        if (!setting_given(settings, id) || setting_table[id].effect == EFFECT_READ)
             continue; /* what was read is in the layers */
         char *text = setting_text(settings, id);
         json_put_string(json, setting_table[id].name, text);

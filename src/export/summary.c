@@ -1,12 +1,15 @@
 #include "export/summary.h"
+#include "base/text.h"
 
 #include <math.h>
+#include <string.h>
 
 double summary_unit(const Model *model, const Settings *settings, bool batch_known,
                     const char **unit)
 {
-    *unit = model->transformer ? "tokens/s" : batch_known ? "samples/s" : "batches/s";
-    return model->transformer ? settings->seq_len : 1;
+    bool tokens = model->traits & COUNTS_TOKENS;
+    *unit = tokens ? "tokens/s" : batch_known ? "samples/s" : "batches/s";
+    return tokens ? settings->seq_len : 1;
 }
 
 Label summary_figure(double throughput)
@@ -46,25 +49,93 @@ Label summary_gpus(GpuSpan gpus)
 
 Label summary_outcome(const Outcome *outcome, const Prediction *prediction)
 {
+    const char *among = outcome->kept_shape ? " cuts" : outcome->piped ? " pipeline" : "";
     if (!outcome->ran)
         return label_of("%s", "");
     if (!prediction->fits)
-        return label_of(outcome->proven ? "no plan fits" : "no plan that fits was found");
+        return label_of(outcome->kept_shape
+                            ? (outcome->proven ? "no cuts fit" : "no cuts that fit were found")
+                        : outcome->proven ? "no plan fits"
+                                          : "no plan that fits was found");
     if (outcome->proven)
-        return label_of("proven best");
+        return label_of("proven best%s", among);
     if (!(outcome->lower_bound_ms > 0))
         return label_of("best found");
     double gap = prediction_cost_ms(prediction) / outcome->lower_bound_ms - 1;
-    return label_of("within %s%% of the best", format_figure(ceil(1e4 * gap) / 100).text);
+    return label_of("within %s%% of the best%s", format_figure(ceil(1e4 * gap) / 100).text, among);
+}
+
+char *summary_hardware(const Study *study)
+{
+    const Setup *setup = study->setup;
+    const Prediction *prediction = study->prediction;
+    if (setup->hardware.cluster_count == 1)
+        return cluster_describe(setup_cluster(setup), setup->settings.gpus);
+    Strings names = {0};
+    int *counts = NEW(int, prediction->rank_count);
+    for (int r = 0; r < prediction->rank_count; r++) {
+        const Placement *placement = &prediction->ranks[r].placement;
+        strings_add_once(&names, "%s", placement_gpu(setup, placement)->name.text);
+        counts[strings_find(&names, placement_gpu(setup, placement)->name.text)] +=
+            placement->gpus.count;
+    }
+    Buffer text = {0};
+    for (int i = 0; i < names.count; i++)
+        buffer_printf(&text, "%s%d x %s", i ? " + " : "", counts[i], names.items[i]);
+    if (setup->settings.bandwidth > 0)
+        buffer_printf(&text, ", %s", format_rate(setup->settings.bandwidth).text);
+    strings_free(&names);
+    free(counts);
+    return buffer_take(&text);
+}
+
+Label summary_recomputation(const Study *study, int stage)
+{
+    const StagePrediction *own = &study->prediction->stages[stage];
+    const int *before = study->predictor->sums.blocks_before, *first = &study->plan->first[stage];
+    int mode = study->setup->variants.items[own->pricing.variant].recompute;
+    if (own->rest < first[1])
+        return label_of("recompute %d of %d", own->pricing.blocks,
+                        before[first[1]] - before[first[0]]);
+    return label_of(mode == RECOMPUTE_NONE ? "" : "recompute %s",
+                    setting_choice(SET_RECOMPUTE, mode));
+}
+
+Label summary_per_gpu(const Prediction *prediction)
+{
+    return label_of(isnan(prediction->tokens_per_s) ? "" : "%s tokens/s/GPU",
+                    summary_figure(prediction->tokens_per_s / prediction->gpus).text);
+}
+
+Label summary_mfu(const Prediction *prediction)
+{
+    return label_of(isnan(prediction->mfu) ? "" : "MFU %.*f%%", prediction->mfu < 0.0995,
+                    100 * prediction->mfu);
+}
+
+char *summary_no_pipeline(const Study *study)
+{
+    const Trial *pipeline = study->pipeline;
+    if (!pipeline || !pipeline->model)
+        return NULL;
+    Buffer text = {0};
+    double behind = 1 - pipeline->samples_per_s / study->prediction->samples_per_s;
+    buffer_printf(&text, "no pipeline is best here: the best pipeline%s, of %d stages on %d GPUs, ",
+                  pipeline->outcome.proven ? "" : " found", pipeline->plan.stage_count,
+                  pipeline->gpus);
+    if (pipeline->fits)
+        buffer_printf(&text, "is %.*f%% behind", behind < 0.0995, 100 * fmax(0, behind));
+    else
+        buffer_puts(&text, "does not fit");
+    return buffer_take(&text);
 }
 
 char *summary_training(const Settings *settings, bool batch_known, int microbatches)
 {
     Buffer text = {0};
-    if (settings->tp > 1)
-        buffer_printf(&text, "tp=%d ", settings->tp);
-    if (settings->ep > 1)
-        buffer_printf(&text, "ep=%d ", settings->ep);
+    for (int id = 0; id < SETTING_COUNT; id++)
+        if (setting_table[id].is_degree && setting_changed(settings, id))
+            buffer_printf(&text, "%s=%.0f ", setting_table[id].name, setting_number(settings, id));
     buffer_puts(&text, setting_choice(SET_SCHEDULE, settings->schedule));
     if (settings->schedule != SCHEDULE_PIPEDREAM)
         buffer_printf(&text, " m=%d", microbatches);
@@ -72,23 +143,15 @@ char *summary_training(const Settings *settings, bool batch_known, int microbatc
         buffer_printf(&text, " b=%d", settings->microbatch_size);
     if (settings->chunks > 1)
         buffer_printf(&text, " v=%d", settings->chunks);
-    if (settings->zero)
-        buffer_puts(&text, " zero");
-    if (settings->recompute != RECOMPUTE_NONE)
-        buffer_printf(&text, " recompute=%s", setting_choice(SET_RECOMPUTE, settings->recompute));
+    for (int id = 0; id < SETTING_COUNT; id++) {
+        const char *tag = setting_table[id].tag;
+        if (!tag || !setting_changed(settings, id))
+            continue;
+        char *value =
+            per_stage_varies(settings, id) ? text_copy("mixed") : setting_text(settings, id);
+        buffer_printf(&text, " %s%.*s", tag, text_ends(tag, "=") ? (int)strcspn(value, ",") : 0,
+                      value);
+        free(value);
+    }
     return buffer_take(&text);
-}
-
-void summary_put_training(JsonWriter *json, const Settings *settings, bool batch_known,
-                          int microbatches)
-{
-    json_put_string(json, "schedule", setting_choice(SET_SCHEDULE, settings->schedule));
-    json_put_number(json, "chunks", settings->chunks);
-    json_put_number(json, "tp", settings->tp);
-    json_put_number(json, "ep", settings->ep);
-    json_put_number(json, "zero", settings->zero);
-    json_put_number(json, "microbatches", microbatches);
-    json_put_number(json, "microbatch_size", batch_known ? (double)settings->microbatch_size : NAN);
-    json_put_string(json, "precision", setting_choice(SET_PRECISION, settings->precision));
-    json_put_string(json, "recompute", setting_choice(SET_RECOMPUTE, settings->recompute));
 }

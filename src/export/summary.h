@@ -2,8 +2,7 @@
 #ifndef STAGECUT_SUMMARY_H
 #define STAGECUT_SUMMARY_H
 
-#include "base/json_writer.h"
-#include "export/export.h"
+#include "export/study.h"
 
 /* What throughput is counted in, as "tokens/s", and how many of those a sample is. */
 double summary_unit(const Model *model, const Settings *settings, bool batch_known,
@@ -18,12 +17,19 @@ Label summary_pace(const Prediction *prediction);
 Label summary_fit(const Setup *setup, const Prediction *prediction);
 /* "GPU 3" or "GPU 0-2". */
 Label summary_gpus(GpuSpan gpus);
+/* "4 x V100-16, 10 GB/s" or "2 x H100 + 2 x L40S". The caller frees it. */
+char *summary_hardware(const Study *study);
+/* "recompute 2 of 10", "recompute selective", or "". */
+Label summary_recomputation(const Study *study, int stage);
+/* "1,040 tokens/s/GPU" and "MFU 44%"; "" where they do not apply. */
+Label summary_per_gpu(const Prediction *prediction);
+Label summary_mfu(const Prediction *prediction);
+/* Where the optimizer found that no pipeline is best: that, and how far behind the best one is.
+ * Else NULL. The caller frees it. */
+char *summary_no_pipeline(const Study *study);
 /* "proven best", "within 1.2% of the best", or "" if the optimizer has not run. */
 Label summary_outcome(const Outcome *outcome, const Prediction *prediction);
 /* The schedule with the settings that matter to it. The caller frees it. */
 char *summary_training(const Settings *settings, bool batch_known, int microbatches);
-/* The same as members of a JSON object. */
-void summary_put_training(JsonWriter *json, const Settings *settings, bool batch_known,
-                          int microbatches);
 
 #endif

@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "base/json_writer.h"
 #include "export/summary.h"
-#include "model/target.h"
+#include "framework/target.h"
 
 #include <math.h>
 
@@ -96,11 +96,12 @@ static void put_span(JsonWriter *json, int track, const Span *span)
 static int track_of(JsonWriter *json, const Study *study, const Span *span, bool *named)
 {
     const Prediction *prediction = study->prediction;
-    int tp = study->setup->settings.tp, stage = span->action.stage;
+    int stage = span->action.stage;
     bool synchronous = study->setup->schedule->order,
          backward = span->action.kind != ACTION_FORWARD;
     GpuSpan gpus = prediction->ranks[span->rank].placement.gpus;
-    int track = synchronous ? span->rank : gpus.first / tp + span->replica;
+    int track =
+        synchronous ? span->rank : mesh_replicas_on(study->setup->mesh, gpus.first) + span->replica;
     Label name = synchronous ? label_of("rank %d, %s", span->rank, summary_gpus(gpus).text)
                              : label_of("stage %d, replica %d", stage, span->replica);
     if (timeline_is_beside(study->setup, span)) {

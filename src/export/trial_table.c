@@ -51,6 +51,18 @@ void trials_print(const Trials *trials, double samples_per_s, Buffer *out)
     }
 }
 
+static void put_setting(const Trial *trial, SettingId id, JsonWriter *json)
+{
+    char *text = setting_text(&trial->settings, id);
+    if (id == SET_MICROBATCH_SIZE && !trial->batch_known)
+        json_put_string(json, setting_key(id).text, NULL);
+    else if (setting_table[id].choices)
+        json_put_string(json, setting_key(id).text, text);
+    else
+        json_put_number(json, setting_key(id).text, setting_number(&trial->settings, id));
+    free(text);
+}
+
 static void put_trial(const Trial *trial, JsonWriter *json)
 {
     const Settings *settings = &trial->settings;
@@ -59,7 +71,11 @@ static void put_trial(const Trial *trial, JsonWriter *json)
     json_put_number(json, "ranks", trial->ranks);
     json_put_number(json, "replicas",
                     plan_is_uniform(&trial->plan) ? (double)trial->plan.replicas[0] : NAN);
-    summary_put_training(json, settings, trial->batch_known, trial->microbatches);
+    for (int id = 0; id < SETTING_COUNT; id++)
+        if (setting_table[id].searched_to || id == SET_SCHEDULE || id == SET_CHUNKS ||
+            id == SET_ZERO || id == SET_PRECISION)
+            put_setting(trial, id, json);
+    json_put_number(json, "microbatches", trial->microbatches);
     json_put_number(json, "global_batch", settings->global_batch);
     json_open_array(json, "split");
     for (int s = 0; s < trial->plan.stage_count; s++)

@@ -8,13 +8,13 @@
 
 static void override(NodeKind *kind, const Settings *settings)
 {
-    if (settings->given[SET_GPUS_PER_NODE])
+    if (setting_given(settings, SET_GPUS_PER_NODE))
         kind->gpus_per_node = settings->gpus_per_node;
-    if (settings->given[SET_MEMORY])
+    if (setting_given(settings, SET_MEMORY))
         kind->gpu.memory_bytes = settings->memory_bytes;
-    if (settings->given[SET_INTRA_BANDWIDTH])
+    if (setting_given(settings, SET_INTRA_BANDWIDTH))
         kind->gpu.intra_bandwidth = settings->intra_bandwidth;
-    if (settings->given[SET_INTER_BANDWIDTH])
+    if (setting_given(settings, SET_INTER_BANDWIDTH))
         kind->gpu.inter_bandwidth = settings->inter_bandwidth;
 }
 
@@ -33,7 +33,7 @@ bool cluster_build(Cluster *cluster, const Settings *settings, const char *defau
                    Error *error)
 {
     Gpu gpu;
-    if (!gpu_find(settings->given[SET_GPU] ? settings->gpu : default_gpu, &gpu, error))
+    if (!gpu_find(setting_given(settings, SET_GPU) ? settings->gpu : default_gpu, &gpu, error))
         return false;
     *cluster = (Cluster){.kinds = {{gpu, settings->gpus_per_node}}, .kind_count = 1};
     if (settings->hardware && settings->hardware_text &&
@@ -43,7 +43,7 @@ bool cluster_build(Cluster *cluster, const Settings *settings, const char *defau
     int nodes = 0;
     for (int k = 0; k < cluster->kind_count; k++) {
         NodeKind *kind = &cluster->kinds[k];
-        if (settings->hardware && settings->given[SET_GPU])
+        if (settings->hardware && setting_given(settings, SET_GPU))
             replace_gpu(&kind->gpu, gpu);
         override(kind, settings);
         kind->first_gpu = (int)gpus;

@@ -173,39 +173,22 @@ bool gpu_identify(const char *device, Gpu *gpu)
     return longest > 0;
 }
 
-double gpu_tflops(const Gpu *gpu, bool half_precision)
+double gpu_tflops(const Gpu *gpu, Rate rate)
 {
-    return half_precision ? gpu->half_tflops : gpu->fp32_tflops;
+    return rate == RATE_HALF ? gpu->half_tflops : gpu->fp32_tflops;
 }
 
-/* `flops` are divided by the share of the peak that they reach. */
-static double roofline_ms(const Gpu *gpu, double flops, double moved_bytes, bool half_precision)
-{
-    double compute_s = flops / (1e12 * gpu_tflops(gpu, half_precision));
-    double memory_s = moved_bytes / (gpu->memory_bandwidth * gpu->memory_efficiency);
-    return gpu->launch_ms + 1000 * fmax(compute_s, memory_s);
-}
-
-double gpu_kernel_ms(const Gpu *gpu, double flops, double moved_bytes, bool half_precision)
+Roofline gpu_roofline(const Gpu *gpu, Rate rate, double flops, double moved_bytes)
 {
     if (flops <= 0 && moved_bytes <= 0)
-        return 0;
-    return roofline_ms(gpu, flops / gpu->compute_efficiency, moved_bytes, half_precision);
+        return (Roofline){0};
+    double compute_s = flops / (1e12 * gpu_tflops(gpu, rate));
+    double memory_s = moved_bytes / (gpu->memory_bandwidth * gpu->memory_efficiency);
+    return (Roofline){gpu->launch_ms + 1000 * fmax(compute_s, memory_s), compute_s > memory_s};
 }
 
-double gpu_matmul_ms(const Gpu *gpu, Product product, int element_bytes)
+Roofline gpu_kernel(const Gpu *gpu, Rate rate, double flops, double moved_bytes)
 {
-    /* Each multiprocessor works on one tile of the result at a time, and on average half of them
-     * idle during the last wave of tiles. */
-    const double tile = 128 * 128;
-    double outputs = product.count * product.rows * product.columns;
-    double inputs = product.count * product.inner * (product.rows + product.columns);
-    double flops = 2 * product.inner * (outputs + tile * gpu->multiprocessors / 2);
-    return roofline_ms(gpu, flops / gpu->matmul_efficiency, (inputs + outputs) * element_bytes,
-                       element_bytes < 4);
-}
-
-double gpu_attention_ms(const Gpu *gpu, double flops, double moved_bytes, int element_bytes)
-{
-    return roofline_ms(gpu, flops / gpu->attention_efficiency, moved_bytes, element_bytes < 4);
+    return gpu_roofline(gpu, rate, flops > 0 ? flops / gpu->compute_efficiency : 0,
+                        moved_bytes > 0 ? moved_bytes : 0);
 }

@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/units.h"
+#include "settings/dtype.h"
 
 #define DEFAULT_GPU "A100-80"
 
@@ -24,11 +25,6 @@ typedef struct {
     bool calibrated;      /* its efficiencies and overheads were fitted to measured runs */
 } Gpu;
 
-/* `count` products of a rows x inner matrix with an inner x columns one. */
-typedef struct {
-    double count, rows, inner, columns;
-} Product;
-
 /* By its catalog name, in any letter case. Fails as bad usage. */
 bool gpu_find(const char *name, Gpu *gpu, Error *error);
 /* By the name that a driver reports, such as "Tesla V100-SXM2-32GB". */
@@ -40,11 +36,18 @@ void gpu_names(Strings *names);
 bool gpu_set(Gpu *gpu, const char *key, const char *value, const char *other_keys, Error *error);
 
 /* Its nominal peak. */
-double gpu_tflops(const Gpu *gpu, bool half_precision);
-/* The time of one kernel: its launch, and the slower of its arithmetic and its memory traffic. */
-double gpu_kernel_ms(const Gpu *gpu, double flops, double moved_bytes, bool half_precision);
-/* The same for kernels of known shape, whose operands have this many bytes per element. */
-double gpu_matmul_ms(const Gpu *gpu, Product product, int element_bytes);
-double gpu_attention_ms(const Gpu *gpu, double flops, double moved_bytes, int element_bytes);
+double gpu_tflops(const Gpu *gpu, Rate rate);
+
+typedef struct {
+    double ms;
+    bool by_compute; /* else memory limits it */
+} Roofline;
+
+/* One kernel: its launch, and the slower of its arithmetic and its memory traffic. `flops` have
+ * been divided by the share of the peak that they reach. No work takes no time. */
+Roofline gpu_roofline(const Gpu *gpu, Rate rate, double flops, double moved_bytes);
+
+/* The same for a kernel whose shape is not known. Work that is NAN counts as none. */
+Roofline gpu_kernel(const Gpu *gpu, Rate rate, double flops, double moved_bytes);
 
 #endif

@@ -29,15 +29,15 @@ static Fabric fabric_between(const Cluster *cluster, int first_gpu, int last_gpu
     return fabric;
 }
 
-double link_ms(Link link, double bytes)
+Link link_at_rate(double bytes_per_s)
 {
-    return bytes > 0 ? link.latency_ms + bytes * link.ms_per_byte : 0;
+    return (Link){0, 1000 / bytes_per_s};
 }
 
 Link network_link(const Cluster *cluster, GpuSpan from, GpuSpan to)
 {
     if (cluster->flat_bandwidth > 0)
-        return (Link){0, 1000 / cluster->flat_bandwidth};
+        return link_at_rate(cluster->flat_bandwidth);
     int first = MIN(from.first, to.first);
     int last = MAX(from.first + from.count, to.first + to.count) - 1;
     Fabric fabric = fabric_between(cluster, first, last);

@@ -15,7 +15,13 @@ typedef struct {
 } Link;
 
 /* Sending nothing takes no time. */
-double link_ms(Link link, double bytes);
+static inline double link_ms(Link link, double bytes)
+{
+    return bytes > 0 ? link.latency_ms + bytes * link.ms_per_byte : 0;
+}
+
+/* Exactly that, with no latency. */
+Link link_at_rate(double bytes_per_s);
 
 /* One GPU's link to its peer, while as many GPUs send as the smaller span holds. */
 Link network_link(const Cluster *cluster, GpuSpan from, GpuSpan to);

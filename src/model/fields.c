@@ -19,5 +19,3 @@ const LayerField layer_fields[] = {
     {"saved_bytes", FIELD_NUMBER, offsetof(Layer, saved_bytes)},
     {NULL},
 };
-
-const char *const layer_role_names[] = {NULL, "embedding", "block", "head"};

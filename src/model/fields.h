@@ -16,7 +16,5 @@ typedef struct {
 } LayerField;
 
 extern const LayerField layer_fields[];
-/* By LayerRole; the first is NULL. */
-extern const char *const layer_role_names[ROLE_HEAD + 1];
 
 #endif

@@ -2,17 +2,22 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "model/transformer.h"
 
 #include <ctype.h>
 #include <math.h>
 #include <string.h>
 #include <strings.h>
 
+const char *const layer_role_names[] = {NULL, "embedding", "block", "head"};
+
 Model *model_new(void)
 {
     Model *model = NEW(Model, 1);
     model->parameters = NAN;
+    model->traits = HAS_RECORDS;
+    model->usual.schedule = SCHEDULE_1F1B;
+    model->usual.optimizer = OPTIMIZER_MOMENTUM;
+    model->usual.precision = DTYPE_FP32;
     return model_retain(model);
 }
 
@@ -54,7 +59,7 @@ void model_release(Model *model)
                      model->format,
                      model->device,
                      model->config,
-                     model->transformer,
+                     model->part_lists,
                      model->layers,
                      model->edges,
                      model->ties,
@@ -105,7 +110,11 @@ Model *model_copy(const Model *model)
     copy->format = text_copy(model->format);
     copy->device = text_copy(model->device);
     copy->config = text_copy(model->config);
-    copy->transformer = model->transformer ? COPY(model->transformer, 1) : NULL;
+    copy->part_lists = COPY(model->part_lists, model->part_list_count);
+    copy->part_list_count = model->part_list_count;
+    copy->traits = model->traits;
+    copy->guessed = model->guessed;
+    copy->usual = model->usual;
     copy->batch_size = model->batch_size;
     copy->parameters = model->parameters;
     copy->element_bytes = model->element_bytes;
@@ -128,6 +137,7 @@ Layer *model_add_layer(Model *model, const char *id, const char *name)
                    .output_bytes = NAN,
                    .parameter_bytes = NAN,
                    .saved_bytes = NAN,
+                   .parts = RECORDED_PARTS,
                    .stage = -1});
     return &model->layers[model->layer_count - 1];
 }
@@ -153,22 +163,6 @@ Input *model_add_input(Model *model, const char *id, const char *name)
 void model_add_detail(Model *model, const char *key, double value)
 {
     APPEND(model->details, model->detail_count, (Detail){text_copy(key), value});
-}
-
-bool model_find_layer(const Model *model, const char *text, int *layer, Error *error)
-{
-    *layer = names_find(&model->ids, text);
-    if (*layer >= 0)
-        return true;
-    for (int i = 0; i < model->layer_count; i++) {
-        if (!text_equal(model->layers[i].name, text) && !text_equal(model->layers[i].path, text))
-            continue;
-        if (*layer >= 0)
-            return fail_usage(error, "several layers are called '%.80s': use an id, such as %s",
-                              text, model->layers[*layer].id);
-        *layer = i;
-    }
-    return *layer >= 0 || fail_usage(error, "no layer is called '%.80s'", text);
 }
 
 const char *layer_label(const Layer *layer)

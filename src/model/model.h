@@ -6,6 +6,7 @@
 
 #include "base/buffer.h"
 #include "base/names.h"
+#include "settings/settings.h"
 
 /* One direction of a layer. Without `ms`, the time is estimated from the work. */
 typedef struct {
@@ -16,6 +17,25 @@ typedef struct {
 } Pass;
 
 typedef enum { ROLE_OTHER, ROLE_EMBEDDING, ROLE_BLOCK, ROLE_HEAD } LayerRole;
+
+/* By LayerRole; the first is NULL. */
+extern const char *const layer_role_names[ROLE_HEAD + 1];
+
+enum { MAX_PARTS = 6, MAX_DIMENSIONS = 24 };
+
+/* A piece of a layer, such as its attention. Its type, in parts/, says what the dimensions are. */
+typedef struct {
+    const struct PartType *type;
+    int dimensions[MAX_DIMENSIONS];
+} Part;
+
+typedef struct {
+    Part items[MAX_PARTS];
+    int count;
+} PartList;
+
+/* In place of a list: one part, whose figures are the layer's own. */
+enum { RECORDED_PARTS = -1 };
 
 typedef struct {
     char *id;     /* unique: the file's own */
@@ -28,7 +48,9 @@ typedef struct {
     Pass forward, backward;
     double output_bytes;
     double parameter_bytes; /* with every shared weight that it uses */
+    double tied_bytes;      /* those shared weights, once finished */
     double saved_bytes;
+    int parts; /* an index into the model's part_lists, which like layers share */
     LayerRole role;
     int stage; /* in the file's own plan, or -1 */
     int line;  /* in the file, or 0 */
@@ -38,6 +60,7 @@ typedef struct {
 typedef struct {
     char *name;
     double bytes;
+    int rows;    /* that tp divides, or 0 */
     int *layers; /* ascending, once finished */
     int layer_count;
 } Tie;
@@ -74,14 +97,21 @@ typedef struct {
     /* Above 0 if sizes were worked out from shapes at this many bytes per element, and so follow
      * --precision. 0 if they were recorded. */
     int element_bytes;
-    char *config; /* a transformer's config.json, from which its costs are worked out; or NULL */
-    struct Transformer *transformer; /* `config` as parsed: one block of memory */
+    char *config; /* the config.json that its parts were built from, to save in their place; or NULL
+                   */
+    unsigned traits; /* see settings/traits.h */
+    bool guessed;    /* some of its dimensions are not the file's */
+    struct {
+        int schedule, optimizer, precision;
+    } usual; /* the defaults of those settings */
 
     Layer *layers; /* in topological order, once finished */
     Edge *edges;   /* sorted and distinct, once finished */
     Tie *ties;
     Input *inputs;
     Detail *details;
+    PartList *part_lists;
+    int part_list_count;
     int layer_count, edge_count, tie_count, input_count, detail_count;
     Strings warnings;
 
@@ -110,8 +140,6 @@ void model_add_detail(Model *model, const char *key, double value);
  * before no longer hold. O(n log n). An error begins with `file`. */
 bool model_finish(Model *model, const char *file, Error *error);
 
-/* The layer with this id or, failing that, the only one with this path or name. */
-bool model_find_layer(const Model *model, const char *text, int *layer, Error *error);
 /* Its id or, if that is a bare number such as an address, its name. */
 const char *layer_label(const Layer *layer);
 /* Whether an op of this description makes no new tensor, and so keeps nothing for backward. */

@@ -154,6 +154,14 @@ int plan_stage_size(const Plan *plan, int stage)
     return plan->first[stage + 1] - plan->first[stage];
 }
 
+int plan_position_of(const Plan *plan, int layer)
+{
+    int position = 0;
+    while (plan->order[position] != layer)
+        position++;
+    return position;
+}
+
 int *plan_positions(const Plan *plan)
 {
     int *positions = NEW(int, plan->layer_count);

@@ -42,6 +42,8 @@ bool plan_is_uniform(const Plan *plan);
 /* O(log stages). */
 int plan_stage_at(const Plan *plan, int position);
 int plan_stage_size(const Plan *plan, int stage);
+/* O(layers). */
+int plan_position_of(const Plan *plan, int layer);
 /* New arrays, by layer. */
 int *plan_positions(const Plan *plan);
 int *plan_stages(const Plan *plan);

@@ -147,6 +147,15 @@ static void renumber(Model *model, const int *place)
     index_ids(model, "", NULL);
 }
 
+static void sum_ties(Model *model)
+{
+    for (int i = 0; i < model->layer_count; i++)
+        model->layers[i].tied_bytes = 0;
+    for (const Tie *tie = model->ties; tie < model->ties + model->tie_count; tie++)
+        for (int i = 0; i < tie->layer_count; i++)
+            model->layers[tie->layers[i]].tied_bytes += tie->bytes;
+}
+
 bool model_finish(Model *model, const char *file, Error *error)
 {
     if (!model->layer_count)
@@ -158,8 +167,10 @@ bool model_finish(Model *model, const char *file, Error *error)
     index_edges(model);
     int *place = NEW(int, model->layer_count);
     bool ok = place_layers(model, place, file, error);
-    if (ok)
+    if (ok) {
         renumber(model, place);
+        sum_ties(model);
+    }
     free(place);
     return ok;
 }

@@ -1,7 +1,7 @@
 #include "optimize/asynchronous.h"
 
 #include "base/alloc.h"
-#include "model/target.h"
+#include "framework/target.h"
 #include "optimize/even_out.h"
 #include "optimize/pack.h"
 
@@ -23,7 +23,7 @@ static void search_nearby(Bisection *search, int most_nodes);
 static Counts list_choices(const Problem *problem, bool all)
 {
     Counts choices = {0};
-    int step = problem->setup.settings.ep, most = problem->slots / step;
+    int step = mesh_replica_step(problem->setup.mesh), most = problem->slots / step;
     if (problem->replicas.count) {
         APPEND(choices.items, choices.count, problem->replicas.items[0]);
         return choices;
@@ -80,7 +80,7 @@ static double bisect(Bisection *search, Packing packing, bool exact)
 static void save_gpus(Bisection *search, const Lattice *lattice)
 {
     Problem *problem = search->problem;
-    int fewer = problem->score.gpus / problem->setup.settings.tp - 1;
+    int fewer = mesh_replicas_on(problem->setup.mesh, problem->score.gpus) - 1;
     bool full = !problem->uniform && fewer < MOST_FULL_SLOTS;
     Packing packing = {lattice, full ? PACK_FULL : PACK_FEWEST, full ? 1 : fewer, search->choices};
     Score score;
@@ -224,10 +224,10 @@ static double simple_bound_ms(const Problem *problem)
     for (int i = 0; i < problem->replicas.count; i++)
         widest = MAX(widest, problem->replicas.items[i]);
     for (int i = 0; i < problem->base.layer_count; i++) {
-        total_ms += load_ms(&problem->setup.costs[i].load);
-        dearest_ms = fmax(dearest_ms, load_ms(&problem->setup.costs[i].load));
+        total_ms += load_ms(setup_least_load(&problem->setup, i));
+        dearest_ms = fmax(dearest_ms, load_ms(setup_least_load(&problem->setup, i)));
     }
-    return problem->fastest * fmax(total_ms / MAX(1, problem->slots), dearest_ms / MAX(1, widest));
+    return fmax(total_ms / MAX(1, problem->slots), dearest_ms / MAX(1, widest));
 }
 
 /* For a framework that takes one replica count: each count is a problem of its own. */

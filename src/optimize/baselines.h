@@ -4,7 +4,9 @@
 
 #include "optimize/trial.h"
 
-/* Adds the optimum, plain data parallelism and one GPU. */
+/* The best plan of two ranks or more. False, leaving {0}, if there is none. */
+bool trial_best_pipeline(Trial *trial, const Request *request);
+/* Adds the optimum, the best pipeline if that is none, plain data parallelism and one GPU. */
 void trials_add_baselines(Trials *trials, const Request *request, const Trial *now);
 
 #endif

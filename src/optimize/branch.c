@@ -31,12 +31,11 @@ static double target_ms(const Brancher *brancher)
 }
 
 /* Every node above `from` that leaves a stage short enough to be of use. */
-static End *list_ends(Brancher *brancher, int from, int *count)
+static End *list_ends(Brancher *brancher, int variant, int from, int *count)
 {
     const Lattice *lattice = brancher->lattice;
-    double most_ms =
-        load_ms(&lattice->nodes[from].load) +
-        target_ms(brancher) / brancher->pipeline->shape.microbatches / brancher->problem->fastest;
+    double most_ms = load_ms(&lattice->nodes[from].load) +
+                     target_ms(brancher) / brancher->pipeline->shape.microbatches;
     End *ends = NULL;
     *count = 0;
     brancher->visit++;
@@ -51,7 +50,8 @@ static End *list_ends(Brancher *brancher, int from, int *count)
                 continue;
             brancher->visited[step->node] = brancher->visit;
             APPEND(ends, *count,
-                   (End){step->node, MAX(end.workspace_bytes, step->workspace_bytes)});
+                   (End){step->node, fmax(end.workspace_bytes,
+                                          lattice_step_workspace(lattice, variant, step))});
         }
     }
     return ends;
@@ -70,11 +70,31 @@ static bool rest_can_keep_up(const Brancher *brancher, int stage, int node)
                                target_ms(brancher));
 }
 
+static Slice slice_of(const Brancher *brancher, int stage, int from, End end)
+{
+    const Lattice *lattice = brancher->lattice;
+    const Node *first = &lattice->nodes[from], *last = &lattice->nodes[end.node];
+    Pricing pricing = brancher->pipeline->pricings[stage];
+    Slice slice = {.stage = stage,
+                   .before = &first->load,
+                   .through = &last->load,
+                   .received = first->cut,
+                   .sent = last->cut};
+    if (pricing.blocks != ALL_BLOCKS) {
+        slice.load = lattice_partial_load(lattice, pricing, from, end.node);
+        problem_spend(brancher->problem, lattice->count / 8);
+        return slice;
+    }
+    uint64_t kind;
+    slice.load = lattice_load(lattice, pricing.variant, from, end.node, &kind);
+    slice.load.workspace_bytes = end.workspace_bytes;
+    return slice;
+}
+
 /* Tries every end for a stage. False only if all were ruled out whatever came before. */
 static bool branch(Brancher *brancher, int stage, int from, Upstream upstream)
 {
     const Pipeline *pipeline = brancher->pipeline;
-    const Node *nodes = brancher->lattice->nodes;
     if (stage == pipeline->stage_count) {
         lattice_offer(brancher->lattice, brancher->problem, brancher->ends, brancher->replicas,
                       stage);
@@ -85,25 +105,21 @@ static bool branch(Brancher *brancher, int stage, int from, Upstream upstream)
     if (pruned && *pruned)
         return false;
     int count, rank = pipeline->rank_of[stage];
-    End *ends = list_ends(brancher, from, &count);
+    End *ends = list_ends(brancher, pipeline->pricings[stage].variant, from, &count);
     bool feasible = false;
     double rank_ms = brancher->rank_ms[rank];
     for (int i = count - 1; i > 0 && !problem_spend(brancher->problem, 3); i--) {
         int node = ends[i].node;
         if (!rest_can_keep_up(brancher, stage, node))
             continue;
-        uint64_t kind;
-        Slice slice = {stage, lattice_load(brancher->lattice, from, node, &kind), nodes[from].load,
-                       nodes[from].cut_bytes, nodes[node].cut_bytes};
-        slice.load.workspace_bytes = ends[i].workspace_bytes;
+        Slice slice = slice_of(brancher, stage, from, ends[i]);
         Memory memory = pipeline_memory(pipeline, &slice);
         if (memory.total > memory.capacity ||
             pipeline_bound_ms(pipeline, &slice, NULL) >= target_ms(brancher))
             continue;
         Upstream next = upstream;
         brancher->ends[stage] = node;
-        brancher->rank_ms[rank] =
-            rank_ms + stage_compute_ms(&pipeline->placements[rank], &slice.load);
+        brancher->rank_ms[rank] = rank_ms + load_ms(&slice.load);
         if (pipeline_bound_ms(pipeline, &slice, &next) >= target_ms(brancher) ||
             brancher->rank_ms[rank] * pipeline->shape.microbatches >= target_ms(brancher))
             feasible = true;

@@ -26,7 +26,7 @@ typedef struct {
 
 static double ms_before(const PrefixSums *sums, const Places *places, int place)
 {
-    return load_ms(&sums->before[places->positions[place]]);
+    return load_ms(&sums->least_before[places->positions[place]]);
 }
 
 /* How many places have less than that much time before them. */

@@ -18,6 +18,7 @@ void lattice_free(Lattice *lattice)
     free(lattice->positions);
     free(lattice->nodes);
     free(lattice->steps);
+    free(lattice->loads);
     free(lattice->bits);
     *lattice = (Lattice){0};
 }
@@ -27,16 +28,36 @@ void lattice_free(Lattice *lattice)
 static int next_coarse_place(const PrefixSums *sums, const Places *places, int from, int most)
 {
     const int *at = places->positions;
-    double stride_ms = 2 * load_ms(&sums->before[sums->layer_count]) / most;
+    double stride_ms = 2 * load_ms(&sums->least_before[sums->layer_count]) / most;
     int last = from + 1, stride = 2 * places->count / most + 1;
     while (last < MIN(from + stride, places->reach[from]) &&
-           load_ms(&sums->before[at[last + 1]]) - load_ms(&sums->before[at[from]]) <= stride_ms)
+           load_ms(&sums->least_before[at[last + 1]]) - load_ms(&sums->least_before[at[from]]) <=
+               stride_ms)
         last++;
     int cheapest = last;
     for (int place = last - 1; last != places->reach[from] && place > (from + last) / 2; place--)
-        if (sums->cut_bytes[at[place]] < sums->cut_bytes[at[cheapest]])
+        if (sums->cuts[at[place]].bytes < sums->cuts[at[cheapest]].bytes)
             cheapest = place;
     return cheapest;
+}
+
+static void copy_variants(Lattice *lattice, const PrefixSums *sums)
+{
+    int others = sums->setup->variants.least;
+    lattice->loads = NEW(Load, (size_t)lattice->node_count * others);
+    for (int v = 0; v < others; v++)
+        for (int node = 0; node < lattice->node_count; node++)
+            *lattice_node_load(lattice, v, node) =
+                sums->variants[v].before[lattice->nodes[node].base];
+}
+
+static double largest_workspace(const Lattice *lattice, int variant, int first, int end)
+{
+    const LayerCost *costs = lattice->problem->setup.variants.items[variant].costs;
+    double bytes = 0;
+    for (int i = first; i < end; i++)
+        bytes = MAX(bytes, costs[lattice->order[i]].load.workspace_bytes);
+    return bytes;
 }
 
 void lattice_of_order(Lattice *lattice, const Problem *problem, const int *order, int most)
@@ -45,26 +66,33 @@ void lattice_of_order(Lattice *lattice, const Problem *problem, const int *order
     Plan listing = {.layer_count = count, .order = COPY(order, count)};
     PrefixSums sums = prefix_sums_build(&problem->setup, &listing);
     Places places = problem_places(problem, order, count);
-    *lattice = (Lattice){problem, listing.order, count, plan_positions(&listing)};
-    lattice->complete = problem->is_chain && places.count <= most;
+    *lattice = (Lattice){.problem = problem,
+                         .order = listing.order,
+                         .count = count,
+                         .positions = plan_positions(&listing),
+                         .nodes = NEW(Node, places.count + 1),
+                         .complete = problem->is_chain && places.count <= most};
     bool pinned = false;
     for (int place = 0, next;; place = next) {
-        int first = places.positions[place], level = lattice->node_count;
-        APPEND(
-            lattice->nodes, lattice->node_count,
-            (Node){sums.before[first], sums.cut_bytes[first], level, level, first, true, pinned});
+        int first = places.positions[place], level = lattice->node_count++;
+        lattice->nodes[level] = (Node){.load = sums.least_before[first],
+                                       .cut = sums.cuts[first],
+                                       .first_step = level,
+                                       .level = level,
+                                       .base = first,
+                                       .can_cut = true,
+                                       .must_cut = pinned};
         if (first == count)
             break;
         next = places.count <= most ? place + 1 : next_coarse_place(&sums, &places, place, most);
         pinned = next == places.reach[place];
         int end = places.positions[next];
-        double workspace_bytes =
-            sums.workspace ? prefix_sums_load(&sums, first, end).workspace_bytes : 0;
         APPEND(lattice->steps, lattice->step_count,
-               (Step){level + 1, first, end - first, workspace_bytes});
+               (Step){level + 1, first, end - first,
+                      largest_workspace(lattice, problem->setup.variants.least, first, end)});
     }
-    APPEND(lattice->nodes, lattice->node_count, (Node){.first_step = lattice->step_count});
-    lattice->node_count--;
+    lattice->nodes[lattice->node_count].first_step = lattice->step_count;
+    copy_variants(lattice, &sums);
     places_free(&places);
     prefix_sums_free(&sums);
 }
@@ -76,12 +104,18 @@ bool lattice_holds(const Lattice *lattice, int node, int position)
                        lattice->bits[(size_t)node * lattice->words + bit / 64] >> bit % 64 & 1);
 }
 
-Load lattice_load(const Lattice *lattice, int from, int to, uint64_t *kind)
+Load *lattice_node_load(const Lattice *lattice, int variant, int node)
+{
+    int others = lattice->problem->setup.variants.least;
+    return variant == others ? &lattice->nodes[node].load
+                             : &lattice->loads[(size_t)node * others + variant];
+}
+
+/* Returns a bit for each shared weight that is used both within the stage and before it. */
+static uint64_t drop_copies(const Lattice *lattice, int from, int to, Load *load)
 {
     const Setup *setup = &lattice->problem->setup;
-    Load load = load_between(&lattice->nodes[from].load, &lattice->nodes[to].load);
-    /* A collective's latency is paid with the first byte. */
-    *kind = (load.parameter_bytes > load.expert_bytes) + 2 * (load.expert_bytes > 0);
+    uint64_t bits = 0;
     for (int t = 0; t < setup->model->tie_count; t++) {
         const Tie *tie = &setup->model->ties[t];
         int inside = 0, before = 0;
@@ -92,10 +126,49 @@ Load lattice_load(const Lattice *lattice, int from, int to, uint64_t *kind)
             inside += !earlier && lattice_holds(lattice, to, position);
         }
         if (inside > 1)
-            load_drop_copy(&load, (inside - 1) * setup->tie_bytes[t]);
+            load_drop_copies(load, setup->ties[t], inside - 1);
         if (inside && before)
-            *kind ^= t < 62 ? (uint64_t)4 << t : scramble(t);
+            bits ^= t < 62 ? (uint64_t)4 << t : scramble(t);
     }
+    return bits;
+}
+
+Load lattice_load(const Lattice *lattice, int variant, int from, int to, uint64_t *kind)
+{
+    Load load = load_between(lattice_node_load(lattice, variant, from),
+                             lattice_node_load(lattice, variant, to));
+    /* A collective's latency is paid with the first byte. */
+    *kind = (load.trained_parameters > load.expert_parameters) + 2 * (load.expert_parameters > 0);
+    if (lattice->problem->setup.model->tie_count)
+        *kind ^= drop_copies(lattice, from, to, &load);
+    return load;
+}
+
+double lattice_step_workspace(const Lattice *lattice, int variant, const Step *step)
+{
+    return variant == lattice->problem->setup.variants.least
+               ? step->workspace_bytes
+               : largest_workspace(lattice, variant, step->first, step->first + step->count);
+}
+
+Load lattice_partial_load(const Lattice *lattice, Pricing pricing, int from, int to)
+{
+    const Problem *problem = lattice->problem;
+    const Variant *variants = problem->setup.variants.items;
+    /* A lattice without bits is of the base's own order. */
+    int first = lattice->words ? 0 : lattice->nodes[from].base;
+    int end = lattice->words ? problem->base.layer_count : lattice->nodes[to].base;
+    Load load = {0};
+    for (int i = first, blocks = 0; i < end; i++) {
+        int layer = problem->base.order[i], position = lattice->positions[layer];
+        if (lattice_holds(lattice, from, position) || !lattice_holds(lattice, to, position))
+            continue;
+        blocks += setup_is_block(&problem->setup, layer);
+        load_add(
+            &load,
+            &variants[blocks > pricing.blocks ? pricing.rest : pricing.variant].costs[layer].load);
+    }
+    drop_copies(lattice, from, to, &load);
     return load;
 }
 

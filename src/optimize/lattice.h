@@ -9,8 +9,8 @@
 #include <stdint.h>
 
 typedef struct {
-    Load load; /* of its layers, with every copy of a shared weight */
-    double cut_bytes;
+    Load load; /* the least of its layers, with every copy of a shared weight */
+    Traffic cut;
     int first_step; /* its steps end where the next node's begin */
     int level;      /* a step leads to the next level */
     int base;       /* it holds every position before this, and then those of its bits */
@@ -19,8 +19,8 @@ typedef struct {
 
 typedef struct {
     int node;
-    int first, count; /* the positions that it adds */
-    double workspace_bytes;
+    int first, count;       /* the positions that it adds */
+    double workspace_bytes; /* the least */
 } Step;
 
 typedef struct {
@@ -29,6 +29,7 @@ typedef struct {
     int *positions;    /* by layer, or -1 */
     Node *nodes;       /* by level; one more ends the last one's steps */
     Step *steps;
+    Load *loads; /* by node, then by variant but the least */
     int node_count, step_count;
     uint64_t *bits; /* `words` for each node */
     int words;
@@ -46,10 +47,16 @@ bool lattice_of_all(Lattice *lattice, Problem *problem, bool lean);
 void lattice_free(Lattice *lattice);
 
 bool lattice_holds(const Lattice *lattice, int node, int position);
+/* Of a node's layers, in that variant. */
+Load *lattice_node_load(const Lattice *lattice, int variant, int node);
 /* Of the layers that `to` has and `from` has not, each shared weight counted once, without the
  * workspace. Two stages that start at `from` and have the same *kind gain the same load from the
  * same layers before them. */
-Load lattice_load(const Lattice *lattice, int from, int to, uint64_t *kind);
+Load lattice_load(const Lattice *lattice, int variant, int from, int to, uint64_t *kind);
+double lattice_step_workspace(const Lattice *lattice, int variant, const Step *step);
+/* The load, with its workspace, of a stage that recomputes only some blocks. Which those are
+ * depends on where it starts, so this takes O(layers). */
+Load lattice_partial_load(const Lattice *lattice, Pricing pricing, int from, int to);
 /* Offers the plan whose stage s ends at ends[s]. */
 Score lattice_offer(const Lattice *lattice, Problem *problem, const int *ends, const int *replicas,
                     int stage_count);

@@ -11,7 +11,7 @@ typedef struct {
     uint64_t key;
     int parent, added; /* it is that node and that position */
     int lowest;        /* the first position that it lacks */
-    int crossing;      /* outputs that its cut carries */
+    Crossing crossing; /* of its cut */
     int parted;        /* forbidden cuts that it makes */
 } Derivation;
 
@@ -32,14 +32,16 @@ static int degree(const Adjacency *edges, int layer)
 
 static bool costs_nothing(const Setup *setup, int layer)
 {
-    const Load *load = &setup->costs[layer].load;
-    return load_ms(load) + load->parameter_bytes + load->saved_bytes + load->workspace_bytes == 0;
+    const Load *load = setup_least_load(setup, layer);
+    return load_ms(load) + load->parameter_bytes + load->saved_bytes + load->replayed_bytes +
+               load->workspace_bytes ==
+           0;
 }
 
 static bool is_idle_source(const Setup *setup, int layer)
 {
     return !degree(&setup->model->producers, layer) && degree(&setup->model->consumers, layer) &&
-           costs_nothing(setup, layer) && !(setup->costs[layer].output_bytes > 0);
+           costs_nothing(setup, layer) && !(setup->sizes[layer].output_bytes > 0);
 }
 
 /* A dead end of one producer, such as an unused part of a tuple, or a source of nothing. Each would
@@ -58,7 +60,8 @@ static void choose_layers(Builder *builder, const int *order, bool lean)
     Lattice *lattice = builder->lattice;
     const Problem *problem = lattice->problem;
     int all = builder->model->layer_count;
-    lean &= !problem->pin_count && !problem->has_forbidden && !builder->model->tie_count;
+    lean &= !problem->pin_count && !problem->has_forbidden && !builder->model->tie_count &&
+            problem->setup.variants.count == 1;
     lattice->order = NEW(int, all);
     lattice->positions = NEW(int, all);
     for (int i = 0; i < all; i++) {
@@ -85,14 +88,12 @@ static bool holds_all(const Lattice *lattice, int node, const Adjacency *edges, 
     return true;
 }
 
-static void count_output(const Builder *builder, int node, int layer, int change)
+static void count_output(const Builder *builder, int node, int layer, int sign)
 {
-    Node *own = &builder->lattice->nodes[node];
-    double bytes = builder->lattice->problem->setup.costs[layer].output_bytes;
-    if (!(bytes > 0))
-        return;
-    builder->derivations[node].crossing += change;
-    own->cut_bytes = builder->derivations[node].crossing ? own->cut_bytes + change * bytes : 0;
+    Crossing *crossing = &builder->derivations[node].crossing;
+    Traffic *cut = &builder->lattice->nodes[node].cut;
+    crossing_add(crossing, cut, setup_output(&builder->lattice->problem->setup, layer), sign);
+    crossing_settle(*crossing, cut);
 }
 
 static void count_parted(const Builder *builder, int node, int layer)
@@ -120,7 +121,12 @@ static void settle_node(const Builder *builder, int node, int position)
     Derivation *derivation = &builder->derivations[node];
     int layer = lattice->order[position];
     own->level++;
-    load_add(&own->load, &lattice->problem->setup.costs[layer].load);
+    const Variants *variants = &lattice->problem->setup.variants;
+    for (int v = 0; v < variants->count; v++) {
+        Load *load = lattice_node_load(lattice, v, node);
+        *load = *lattice_node_load(lattice, v, derivation->parent);
+        load_add(load, &variants->items[v].costs[layer].load);
+    }
     if (!holds_all(lattice, node, &model->consumers, layer))
         count_output(builder, node, layer, 1);
     for (int e = model->producers.first[layer]; e < model->producers.first[layer + 1]; e++)
@@ -196,7 +202,7 @@ static int limit_of(const Builder *builder, int node)
 
 static void add_step(Lattice *lattice, int position)
 {
-    const Load *load = &lattice->problem->setup.costs[lattice->order[position]].load;
+    const Load *load = setup_least_load(&lattice->problem->setup, lattice->order[position]);
     APPEND(lattice->steps, lattice->step_count, (Step){-1, position, 1, load->workspace_bytes});
 }
 
@@ -253,7 +259,8 @@ static bool list_nodes(Builder *builder, Problem *problem, int most)
 static int most_nodes(const Problem *problem, int words)
 {
     double most = CLAMP(problem->request->time_limit_s * 150000, 20000, 1000000);
-    return (int)fmin(most + 4.0 * problem->base.layer_count, 2e7 / words);
+    return (int)fmin(most + 4.0 * problem->base.layer_count,
+                     2e7 / (words + problem->setup.variants.least * sizeof(Load) / 8.0));
 }
 
 bool lattice_of_graph(Lattice *lattice, Problem *problem, const int *order, int window, bool lean)
@@ -267,6 +274,7 @@ bool lattice_of_graph(Lattice *lattice, Problem *problem, const int *order, int 
     /* Pages that are never touched cost nothing. */
     builder.derivations = NEW(Derivation, most);
     lattice->nodes = NEW(Node, most + 1);
+    lattice->loads = NEW(Load, (size_t)most * problem->setup.variants.least);
     lattice->bits = NEW(uint64_t, (size_t)most * lattice->words);
     bool ok = list_nodes(&builder, problem, most);
     free(builder.table);

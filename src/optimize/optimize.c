@@ -8,6 +8,10 @@
 
 static bool explain_failure(const Problem *problem, Error *error)
 {
+    if (problem->request->needs_pipeline &&
+        problem->slots < 2 * mesh_replica_step(problem->setup.mesh))
+        return fail_usage(error, "%d GPU%s cannot hold a pipeline: raise gpus",
+                          problem->setup.settings.gpus, text_plural(problem->setup.settings.gpus));
     if (problem->pin_count || problem->has_forbidden)
         return fail_usage(error, "no plan on %d GPU%s keeps to the pinned and forbidden cuts",
                           problem->setup.settings.gpus, text_plural(problem->setup.settings.gpus));
@@ -34,10 +38,15 @@ bool optimize(const Request *request, Answer *answer, Error *error)
         bool proven = problem_proven(&problem), fits = problem.score.shortfall_bytes == 0;
         double bound_ms =
             proven ? problem.score.cost : fmin(problem.lower_bound_ms, problem_target(&problem));
-        *answer = (Answer){
-            plan_copy(&problem.best),
-            problem_settings(&problem, &problem.best),
-            {true, proven, capacity || !fits ? NAN : bound_ms, clock_seconds() - problem.began_s}};
+        *answer = (Answer){plan_copy(&problem.best),
+                           problem_settings(&problem, &problem.best),
+                           {.ran = true,
+                            .proven = proven,
+                            .kept_shape = request->keeps_shape,
+                            .piped = request->needs_pipeline,
+                            .timed_out = problem.ran_late && !proven,
+                            .lower_bound_ms = capacity || !fits ? NAN : bound_ms,
+                            .seconds = clock_seconds() - problem.began_s}};
     }
     problem_free(&problem);
     return ok;

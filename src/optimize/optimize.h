@@ -11,6 +11,9 @@ typedef struct {
     bool ran;
     /* No plan within the limits does better. If the plan does not fit: none does. */
     bool proven;
+    bool kept_shape; /* the limits held the ranks and replicas */
+    bool piped;      /* they ruled out a single rank */
+    bool timed_out;
     /* On prediction_cost_ms(), for every plan that fits; NAN for the objective capacity. */
     double lower_bound_ms;
     double seconds;
@@ -23,7 +26,9 @@ typedef struct {
      * cuts and, unless the settings do, the global batch. */
     const Plan *start;
     double time_limit_s;
-    bool quick; /* cut only the listed order, and attempt no proof */
+    bool quick;          /* cut only the listed order, and attempt no proof */
+    bool keeps_shape;    /* the ranks and replicas stay those of `start` */
+    bool needs_pipeline; /* one rank will not do */
     const Progress *progress;
     /* If not NULL, it is shown the best plan so far now and then. */
     void (*watch)(void *context, const Plan *plan, const Settings *settings);

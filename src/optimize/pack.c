@@ -4,14 +4,15 @@
 
 #include <math.h>
 
-enum { MOST_OPENINGS = 4000000, PLACEMENTS_KEPT = 4096, BUCKETS = 1024, GUESSED_CLOSERS = 4 };
+enum { FEW_PLACEMENTS = 128, PLACEMENTS_KEPT = 4096 }; /* powers of two */
+enum { MOST_OPENINGS = 4000000, BUCKETS = 1024, GUESSED_CLOSERS = 4 };
 
 /* A stage that ends at a node, and the stages after it. */
 typedef struct {
     int node, after; /* the opening of the next stage, or -1 */
     int replicas, slots_after, stages_after;
     int seen;        /* the node at which it was last weighed */
-    double links_ms; /* of the boundary at its end */
+    double links_ms; /* of the boundary at its end, both ways */
 } Opening;
 
 /* That stage, if it started at the node at hand. */
@@ -47,21 +48,51 @@ typedef struct {
     OpenList levels[2];           /* of this level and the last, by turns */
     int *first_label, *end_label; /* by node */
     Bucket buckets[BUCKETS];
-    Placement *placements;
+    Placement *placements; /* a cache */
+    unsigned placement_mask;
     Closer *closers;
     int closer_capacity;
     int *opened; /* by choice of replicas: the group of closers that has opened it */
     int group;
 } Sweep;
 
-static const Placement *placement_for(Sweep *sweep, int slots_after, int replicas)
+/* Its number matters only where the ranks are fixed. */
+static int stage_of(const Sweep *sweep, const Opening *opening)
 {
-    int first_slot = sweep->problem->uniform ? 0 : sweep->packing->slots - slots_after - replicas;
-    int first_gpu = first_slot * sweep->setup->settings.tp;
-    Placement *placement = &sweep->placements[(first_slot * 67u + replicas) % PLACEMENTS_KEPT];
-    if (placement->replicas != replicas || placement->gpus.first != first_gpu)
-        *placement = placement_at(sweep->setup, first_gpu, replicas);
+    return MAX(0, sweep->problem->ranks - 1 - opening->stages_after);
+}
+
+static const Placement *placement_for(Sweep *sweep, const Opening *opening)
+{
+    const Setup *setup = sweep->setup;
+    int replicas = opening->replicas;
+    int rank = setup->hardware.rank_count > 1 ? stage_of(sweep, opening) : 0;
+    int first_slot =
+        sweep->problem->uniform ? 0 : sweep->packing->slots - opening->slots_after - replicas;
+    int first_gpu = (int)mesh_gpus(setup->mesh, first_slot);
+    Placement *placement =
+        &sweep->placements[(first_slot * 67u + rank * 521u + replicas) & sweep->placement_mask];
+    if (placement->replicas != replicas || placement->gpus.first != first_gpu ||
+        placement->rank != rank)
+        *placement = placement_at(setup, rank, first_gpu, replicas);
     return placement;
+}
+
+static Pricing pricing_of(const Sweep *sweep, const Opening *opening, const Placement *placement)
+{
+    return placement_pricing(sweep->setup, placement, stage_of(sweep, opening));
+}
+
+/* Of the stage from `node` on. */
+static Load exact_load(const Sweep *sweep, int node, const Opening *opening, Pricing pricing,
+                       double workspace_bytes)
+{
+    if (pricing.blocks != ALL_BLOCKS)
+        return lattice_partial_load(sweep->lattice, pricing, node, opening->node);
+    uint64_t kind;
+    Load load = lattice_load(sweep->lattice, pricing.variant, node, opening->node, &kind);
+    load.workspace_bytes = workspace_bytes;
+    return load;
 }
 
 static double memory_bytes(const Sweep *sweep, const Opening *opening, const Load *load,
@@ -69,7 +100,7 @@ static double memory_bytes(const Sweep *sweep, const Opening *opening, const Loa
 {
     int in_flight = stage_in_flight(opening->replicas, opening->slots_after + opening->replicas);
     return memory_of_stage(sweep->setup, load, received_bytes,
-                           sweep->lattice->nodes[opening->node].cut_bytes, in_flight,
+                           sweep->lattice->nodes[opening->node].cut.bytes, in_flight,
                            opening->replicas, 0)
         .total;
 }
@@ -77,31 +108,39 @@ static double memory_bytes(const Sweep *sweep, const Opening *opening, const Loa
 /* Whether that many replicas could do the work before a node, and `more_ms`, if none were idle. */
 static bool can_finish(const Sweep *sweep, int node, double more_ms, int slots)
 {
-    double work_ms = load_ms(&sweep->lattice->nodes[node].load) * sweep->problem->fastest + more_ms;
+    double work_ms = load_ms(&sweep->lattice->nodes[node].load) + more_ms;
     return slots > 0 && work_ms <= slots * sweep->packing->period_ms * (1 + 1e-12);
 }
 
-/* Fills in a label for a stage from `node` on. False if that stage is too slow or too large. */
-static bool weigh(Sweep *sweep, int node, Open *label)
+/* Fills in a label for a stage that this step extends to `node`. False if the stage is too slow or
+ * too large. One that recomputes only its first blocks may get faster as it grows, so until it
+ * closes it is weighed by the least that it could be, and has no rival that ends elsewhere. */
+static bool weigh(Sweep *sweep, int node, const Step *step, Open *label)
 {
     const Packing *packing = sweep->packing;
     const Opening *opening = &sweep->openings[label->opening];
-    const Placement *placement = placement_for(sweep, opening->slots_after, opening->replicas);
+    const Placement *placement = placement_for(sweep, opening);
+    Pricing pricing = pricing_of(sweep, opening, placement);
+    bool partial = pricing.blocks != ALL_BLOCKS;
+    int variant = partial ? sweep->setup->variants.least : pricing.variant;
     uint64_t kind;
-    Load load = lattice_load(sweep->lattice, node, opening->node, &kind);
+    Load load = lattice_load(sweep->lattice, variant, node, opening->node, &kind);
     label->ms = stage_period_ms(sweep->setup, placement, &load, opening->links_ms, 1);
     if (label->ms > packing->period_ms || !can_finish(sweep, node, label->ms * opening->replicas,
                                                       packing->slots - opening->slots_after))
         return false;
-    uint64_t stages = sweep->problem->ranks ? opening->stages_after : 0;
+    uint64_t stages = sweep->problem->ranks
+                          ? opening->stages_after
+                          : sweep->problem->request->needs_pipeline && opening->slots_after;
     uint64_t slots = packing->mode == PACK_FULL ? opening->slots_after : 0;
-    label->rivals = scramble(kind) ^ (stages << 42 | slots << 21 | opening->replicas);
+    label->rivals = scramble(partial ? (uint64_t)opening->node : kind) ^
+                    (stages << 42 | slots << 21 | opening->replicas);
     label->slots_after = opening->slots_after;
-    if (isinf(packing->slack_bytes)) {
-        label->workspace_bytes = 0;
+    if (isinf(packing->slack_bytes))
         return true;
-    }
     /* The workspace is a maximum, not a sum, so it is compared apart. */
+    label->workspace_bytes =
+        fmax(label->workspace_bytes, lattice_step_workspace(sweep->lattice, variant, step));
     label->bytes = memory_bytes(sweep, opening, &load, 0);
     return label->bytes <= placement->capacity_bytes + packing->slack_bytes;
 }
@@ -155,9 +194,8 @@ static long gather(Sweep *sweep, int node, OpenList *labels, const OpenList *abo
                 continue;
             opening->seen = node;
             Open label = {above->items[i].opening,
-                          .workspace_bytes =
-                              MAX(above->items[i].workspace_bytes, step->workspace_bytes)};
-            if (weigh(sweep, node, &label))
+                          .workspace_bytes = above->items[i].workspace_bytes};
+            if (weigh(sweep, node, step, &label))
                 insert(sweep, node, labels, label);
             work += 1 + sweep->setup->model->tie_count;
         }
@@ -170,35 +208,42 @@ static long gather(Sweep *sweep, int node, OpenList *labels, const OpenList *abo
     return work;
 }
 
-static bool fits_from(Sweep *sweep, int node, const Open *label)
+/* Whether the stage can start at `node`, as far as weigh() could not tell. */
+static bool can_close(Sweep *sweep, int node, const Open *label)
 {
-    if (isinf(sweep->packing->slack_bytes))
+    const Packing *packing = sweep->packing;
+    if (isinf(packing->slack_bytes) && !sweep->setup->variants.partial)
         return true;
     const Opening *opening = &sweep->openings[label->opening];
-    uint64_t kind;
-    Load load = lattice_load(sweep->lattice, node, opening->node, &kind);
-    load.workspace_bytes = label->workspace_bytes;
-    return memory_bytes(sweep, opening, &load, sweep->lattice->nodes[node].cut_bytes) <=
-           placement_for(sweep, opening->slots_after, opening->replicas)->capacity_bytes +
-               sweep->packing->slack_bytes;
+    const Placement *placement = placement_for(sweep, opening);
+    Pricing pricing = pricing_of(sweep, opening, placement);
+    Load load = exact_load(sweep, node, opening, pricing, label->workspace_bytes);
+    if (pricing.blocks != ALL_BLOCKS) {
+        problem_spend(sweep->problem, sweep->lattice->count / 8);
+        if (stage_period_ms(sweep->setup, placement, &load, opening->links_ms, 1) >
+            packing->period_ms)
+            return false;
+    }
+    return memory_bytes(sweep, opening, &load, sweep->lattice->nodes[node].cut.bytes) <=
+           placement->capacity_bytes + packing->slack_bytes;
 }
 
 /* Whether a stage with that many replicas can come just before this one, which starts at `node`. */
-static bool can_join(Sweep *sweep, int node, const Opening *later, int replicas, double *send_ms)
+static bool can_join(Sweep *sweep, int node, const Opening *later, int replicas, double *links_ms)
 {
     const Setup *setup = sweep->setup;
-    Placement to = *placement_for(sweep, later->slots_after, later->replicas);
-    GpuSpan from = {MAX(0, to.gpus.first - replicas * setup->settings.tp),
-                    replicas * setup->settings.tp};
-    *send_ms = stage_send_ms(setup, network_link(&setup->cluster, from, to.gpus),
-                             sweep->lattice->nodes[node].cut_bytes);
-    if (boundary_period_ms(*send_ms, replicas, later->replicas) > sweep->packing->period_ms)
+    const Placement *placement = placement_for(sweep, later);
+    int stage = stage_of(sweep, later), gpus = (int)mesh_gpus(setup->mesh, replicas);
+    RankGpus from = {MAX(0, stage - 1), {MAX(0, placement->gpus.first - gpus), gpus}};
+    Link link = hardware_cut_link(&setup->hardware, stage, from, placement_gpus(placement));
+    Transfer transfer = stage_transfer(setup, link, sweep->lattice->nodes[node].cut);
+    *links_ms = transfer_ms(transfer);
+    if (boundary_period_ms(transfer, replicas, later->replicas) > sweep->packing->period_ms)
         return false;
     if (setup->settings.overlap)
         return true;
-    uint64_t kind;
-    Load load = lattice_load(sweep->lattice, node, later->node, &kind);
-    return stage_period_ms(setup, &to, &load, later->links_ms + *send_ms, 1) <=
+    Load load = exact_load(sweep, node, later, pricing_of(sweep, later, placement), 0);
+    return stage_period_ms(setup, placement, &load, later->links_ms + *links_ms, 1) <=
            sweep->packing->period_ms;
 }
 
@@ -213,16 +258,16 @@ static void open_stages(Sweep *sweep, int node, Closer closer, OpenList *labels)
     bool alike = problem->uniform || sweep->setup->settings.overlap;
     for (int c = 0; c < choices.count && closer.slots + choices.items[c] <= sweep->packing->slots;
          c++) {
-        double send_ms = 0;
+        double links_ms = 0;
         if ((alike && sweep->opened[c] == sweep->group) ||
             (closer.opening >= 0 &&
-             !can_join(sweep, node, &sweep->openings[closer.opening], choices.items[c], &send_ms)))
+             !can_join(sweep, node, &sweep->openings[closer.opening], choices.items[c], &links_ms)))
             continue;
         sweep->opened[c] = sweep->group;
         push(labels, (Open){sweep->opening_count});
         APPEND(sweep->openings, sweep->opening_count,
                (Opening){node, closer.opening, choices.items[c], closer.slots, closer.stages, -1,
-                         send_ms});
+                         links_ms});
     }
 }
 
@@ -249,14 +294,15 @@ static int list_closers(Sweep *sweep, int node, const OpenList *labels, int firs
         Closer closer = {labels->items[i].opening, opening->slots_after + opening->replicas,
                          problem->ranks ? opening->stages_after + 1 : 0};
         int stages_left = problem->ranks - closer.stages;
-        double send_ms;
+        double links_ms;
         bool goes_on =
             node ? can_finish(sweep, node, 0, slots - closer.slots) &&
                        (!problem->ranks || (stages_left > 0 && stages_left <= slots - closer.slots))
-                 : !stages_left && (sweep->packing->mode == PACK_FEWEST || closer.slots == slots);
+                 : !stages_left && (opening->slots_after || !problem->request->needs_pipeline) &&
+                       (sweep->packing->mode == PACK_FEWEST || closer.slots == slots);
         if (goes_on && node && problem->uniform)
-            goes_on = can_join(sweep, node, opening, opening->replicas, &send_ms);
-        if (goes_on && fits_from(sweep, node, &labels->items[i]))
+            goes_on = can_join(sweep, node, opening, opening->replicas, &links_ms);
+        if (goes_on && can_close(sweep, node, &labels->items[i]))
             sweep->closers[count++] = closer;
     }
     if (count > 1)
@@ -338,6 +384,9 @@ static PackResult run(Sweep *sweep, Score *score)
 PackResult pack(Problem *problem, const Packing *packing, Score *score)
 {
     int nodes = packing->lattice->node_count;
+    bool one_place = problem->uniform && problem->setup.hardware.rank_count == 1;
+    unsigned placements =
+        one_place && packing->slots < FEW_PLACEMENTS ? FEW_PLACEMENTS : PLACEMENTS_KEPT;
     Sweep sweep = {problem,
                    &problem->setup,
                    packing,
@@ -347,7 +396,8 @@ PackResult pack(Problem *problem, const Packing *packing, Score *score)
                    .closers = NEW(Closer, 1),
                    .first_label = NEW(int, nodes),
                    .end_label = NEW(int, nodes),
-                   .placements = NEW(Placement, PLACEMENTS_KEPT),
+                   .placements = NEW(Placement, placements),
+                   .placement_mask = placements - 1,
                    .opened = NEW(int, packing->choices.count + 1)};
     PackResult result = run(&sweep, score);
     void *owned[] = {sweep.openings,    sweep.levels[0].items, sweep.levels[1].items,

@@ -1,7 +1,7 @@
 #include "optimize/pipeline.h"
 
 #include "base/alloc.h"
-#include "model/target.h"
+#include "framework/target.h"
 
 #include <math.h>
 
@@ -23,17 +23,22 @@ bool pipeline_build(Pipeline *pipeline, Problem *problem, int ranks, int replica
                            .placements = NEW(Placement, ranks),
                            .rank_of = COPY(timetable.rank_of, stages),
                            .held = COPY(timetable.held, stages),
+                           .pricings = NEW(Pricing, stages),
                            .links = NEW(Link, stages),
                            .simulated = timetable.actions.count > 0};
     for (int i = 0; i < setup->model->layer_count; i++)
-        load_add(&pipeline->total, &setup->costs[i].load);
+        pipeline->least_ms += load_ms(setup_least_load(setup, i));
     for (int r = 0; r < ranks; r++)
-        pipeline->placements[r] = placement_at(setup, r * replicas * settings->tp, replicas);
-    for (int s = 0; s + 1 < stages; s++)
-        if (pipeline->rank_of[s] != pipeline->rank_of[s + 1])
-            pipeline->links[s] =
-                network_link(&setup->cluster, pipeline->placements[pipeline->rank_of[s]].gpus,
-                             pipeline->placements[pipeline->rank_of[s + 1]].gpus);
+        pipeline->placements[r] =
+            placement_at(setup, r, (int)mesh_gpus(setup->mesh, r * replicas), replicas);
+    for (int s = 0; s < stages; s++) {
+        const Placement *own = &pipeline->placements[pipeline->rank_of[s]];
+        const Placement *next = &pipeline->placements[pipeline->rank_of[MIN(s + 1, stages - 1)]];
+        pipeline->pricings[s] = placement_pricing(setup, own, s);
+        if (next != own)
+            pipeline->links[s] = hardware_cut_link(&setup->hardware, s + 1, placement_gpus(own),
+                                                   placement_gpus(next));
+    }
     problem_spend(problem, timetable.actions.count + setup->model->layer_count / 4);
     /* The predictor will want the same one. */
     timetable_free(&problem->predictor.timetable);
@@ -46,14 +51,15 @@ void pipeline_free(Pipeline *pipeline)
     free(pipeline->placements);
     free(pipeline->rank_of);
     free(pipeline->held);
+    free(pipeline->pricings);
     free(pipeline->links);
 }
 
 Memory pipeline_memory(const Pipeline *pipeline, const Slice *slice)
 {
     const Placement *placement = &pipeline->placements[pipeline->rank_of[slice->stage]];
-    return memory_of_stage(&pipeline->problem->setup, &slice->load, slice->received_bytes,
-                           slice->sent_bytes, pipeline->held[slice->stage], placement->replicas,
+    return memory_of_stage(&pipeline->problem->setup, &slice->load, slice->received.bytes,
+                           slice->sent.bytes, pipeline->held[slice->stage], placement->replicas,
                            placement->capacity_bytes);
 }
 
@@ -85,47 +91,43 @@ double pipeline_bound_ms(const Pipeline *pipeline, const Slice *slice, Upstream 
     const Setup *setup = &problem->setup;
     const Placement *placement = &pipeline->placements[pipeline->rank_of[slice->stage]];
     int s = slice->stage, microbatches = pipeline->shape.microbatches;
-    bool overlap = setup->settings.overlap, trains = !setup->schedule->forward_only;
-    double in_ms = s ? stage_send_ms(setup, pipeline->links[s - 1], slice->received_bytes) : 0;
-    double out_ms = stage_send_ms(setup, pipeline->links[s], slice->sent_bytes);
-    double blocked_ms = overlap ? 0 : in_ms + out_ms;
-    double forward_ms = slice->load.forward_ms * placement->slowdown + blocked_ms;
-    double backward_ms = trains ? slice->load.backward_ms * placement->slowdown + blocked_ms : 0;
-    double after_ms =
-        fmax(0, load_ms(&pipeline->total) - load_ms(&slice->before) - load_ms(&slice->load)) *
-        problem->fastest;
-    double own_finish_ms =
-        stage_sync_ms(setup, placement, &slice->load, memory_gradient_ratio(setup)) +
-        stage_update_ms(setup, placement, &slice->load);
+    Transfer in =
+        s ? stage_transfer(setup, pipeline->links[s - 1], slice->received) : (Transfer){0};
+    Transfer out = stage_transfer(setup, pipeline->links[s], slice->sent);
+    /* A transfer either runs beside the stage or blocks it. */
+    double beside = setup->settings.overlap, blocking = 1 - beside;
+    double forward_ms = slice->load.forward_ms + blocking * (in.send_ms + out.send_ms);
+    double backward_ms = slice->load.backward_ms + blocking * (in.return_ms + out.return_ms);
+    double after_ms = fmax(0, pipeline->least_ms - load_ms(slice->through));
+    double own_finish_ms = stage_sync_ms(setup, placement, &slice->load) +
+                           stage_update_ms(setup, placement, &slice->load);
 
-    Upstream known =
-        upstream ? *upstream : (Upstream){0, slice->before.backward_ms * problem->fastest};
-    double head_ms =
-        slice->before.forward_ms * problem->fastest + known.sends_ms + (overlap ? in_ms : 0);
+    Upstream known = upstream ? *upstream : (Upstream){0, slice->before->backward_ms};
+    double head_ms = slice->before->forward_ms + known.sends_ms + beside * in.send_ms;
     double span_ms = microbatches * (forward_ms + backward_ms), tail_ms = own_finish_ms;
     if (is_plain(problem)) {
         span_ms = plain_span_ms(microbatches, pipeline->held[s], forward_ms, backward_ms,
-                                after_ms + (overlap ? 2 * out_ms : 0));
-        tail_ms = fmax(tail_ms, known.finish_ms + (overlap ? in_ms : 0));
-    } else if (!trains) {
+                                after_ms + beside * transfer_ms(out));
+        tail_ms = fmax(tail_ms, known.finish_ms + beside * in.return_ms);
+    } else if (setup->schedule->forward_only) {
         tail_ms = after_ms;
     }
     if (upstream)
         *upstream =
-            (Upstream){known.sends_ms + in_ms,
-                       fmax(own_finish_ms + (overlap ? 0 : in_ms), known.finish_ms + in_ms) +
-                           slice->load.backward_ms * placement->slowdown};
-    return head_ms + fmax(span_ms + tail_ms, microbatches * out_ms);
+            (Upstream){known.sends_ms + in.send_ms, fmax(own_finish_ms + blocking * in.return_ms,
+                                                         known.finish_ms + in.return_ms) +
+                                                        slice->load.backward_ms};
+    return head_ms + fmax(span_ms + tail_ms, microbatches * out.send_ms);
 }
 
 double pipeline_work_bound_ms(const Problem *problem, int microbatches, int ranks, double before_ms,
                               double work_ms)
 {
     if (!is_plain(problem) && !problem->setup.schedule->forward_only)
-        return problem->fastest * microbatches * work_ms / ranks;
+        return microbatches * work_ms / ranks;
     /* A stage idles for one micro-batch's time in all the stages before it, so each can do at most
      * a share 1 - 1/M of what the one before does. */
-    return problem->fastest * (before_ms + work_ms / (1 - pow(1 - 1.0 / microbatches, ranks)));
+    return before_ms + work_ms / (1 - pow(1 - 1.0 / microbatches, ranks));
 }
 
 /* Treats the work as a fluid, and gives each stage as much of it as plain_span_ms() allows. A stage
@@ -134,11 +136,10 @@ bool pipeline_can_finish(const Pipeline *pipeline, int stage, double before_ms, 
 {
     const Problem *problem = pipeline->problem;
     int microbatches = pipeline->shape.microbatches, left = pipeline->stage_count - stage;
-    double total_ms = load_ms(&pipeline->total), done_ms = before_ms;
+    double total_ms = pipeline->least_ms, done_ms = before_ms;
     if (pipeline_work_bound_ms(problem, microbatches, MIN(left, pipeline->shape.ranks), before_ms,
                                total_ms - before_ms) >= step_ms)
         return false;
-    step_ms /= problem->fastest;
     if (problem->setup.settings.schedule == SCHEDULE_GPIPE)
         return total_ms + (microbatches - 1) * (total_ms - before_ms) / left < step_ms;
     for (; is_plain(problem) && stage < pipeline->stage_count; stage++) {
@@ -166,7 +167,7 @@ double pipeline_fluid_bound_ms(const Pipeline *pipeline, double low_ms)
 
 double pipeline_target_ms(const Problem *problem, int ranks, int replicas)
 {
-    bool fewer_gpus = ranks * replicas * problem->setup.settings.tp < problem->score.gpus;
+    bool fewer_gpus = mesh_gpus(problem->setup.mesh, ranks * replicas) < problem->score.gpus;
     double best_ms = problem_target(problem);
     return fewer_gpus ? nextafter(best_ms * (1 + TOLERANCE), INFINITY) : best_ms * (1 - TOLERANCE);
 }

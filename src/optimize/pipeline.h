@@ -9,10 +9,11 @@ typedef struct {
     Problem *problem;
     Shape shape;
     int replicas, stage_count;
-    Load total;
+    double least_ms;       /* of all the layers */
     Placement *placements; /* by rank */
     int *rank_of;          /* by stage */
     int *held;             /* by stage: micro-batches in flight */
+    Pricing *pricings;     /* by stage */
     Link *links;           /* by stage: to the next */
     bool simulated;
 } Pipeline;
@@ -20,8 +21,9 @@ typedef struct {
 /* A stage, with what lies before it. */
 typedef struct {
     int stage;
-    Load load, before;
-    double received_bytes, sent_bytes;
+    Load load;
+    const Load *before, *through; /* the least of all the layers before it, and with its own */
+    Traffic received, sent;
 } Slice;
 
 /* What the stages before one add to its bound, once they are known. */

@@ -1,7 +1,7 @@
 #include "optimize/places.h"
 
 #include "base/alloc.h"
-#include "model/target.h"
+#include "framework/target.h"
 
 /* By position: how many forbidden cuts a cut just before it would be. */
 static int *count_bans(const Problem *problem, const int *order, int count)

@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "model/target.h"
+#include "framework/target.h"
 
 #include <math.h>
 
@@ -18,7 +18,7 @@ static void hold_batch(Problem *problem)
 {
     Settings *settings = &problem->setup.settings;
     int replicas = problem->request->start->replicas[0];
-    if (settings->given[SET_GLOBAL_BATCH])
+    if (setting_given(settings, SET_GLOBAL_BATCH))
         return;
     int microbatches = setup_microbatches(&problem->setup, start_ranks(problem), replicas);
     if (problem->replicas.count)
@@ -35,13 +35,15 @@ Settings problem_settings(const Problem *problem, const Plan *plan)
     const Setup *held = &problem->setup;
     Settings settings = settings_copy(problem->request->settings);
     Setup loose = *held;
-    loose.settings.given[SET_GLOBAL_BATCH] = settings.given[SET_GLOBAL_BATCH];
-    loose.settings.given[SET_MICROBATCHES] = settings.given[SET_MICROBATCHES];
+    loose.settings.origin[SET_GLOBAL_BATCH] = settings.origin[SET_GLOBAL_BATCH];
+    loose.settings.origin[SET_MICROBATCHES] = settings.origin[SET_MICROBATCHES];
     int ranks = plan->stage_count / held->settings.chunks, replicas = plan->replicas[0];
     if (setup_microbatches(&loose, ranks, replicas) == setup_microbatches(held, ranks, replicas))
         return settings;
-    SettingId id = held->settings.given[SET_GLOBAL_BATCH] ? SET_GLOBAL_BATCH : SET_MICROBATCHES;
-    setting_give(&settings, id, (int)setting_number(&held->settings, id));
+    SettingId id =
+        setting_given(&held->settings, SET_GLOBAL_BATCH) ? SET_GLOBAL_BATCH : SET_MICROBATCHES;
+    setting_give(&settings, id, setting_number(&held->settings, id));
+    settings.origin[id] = ORIGIN_OPTIMIZER;
     return settings;
 }
 
@@ -74,18 +76,23 @@ static void take_marks(Problem *problem)
 
 static void take_limits(Problem *problem)
 {
-    Settings *settings = &problem->setup.settings;
-    const Cluster *cluster = &problem->setup.cluster;
-    settings->given[SET_GPUS] = true;
-    problem->slots = settings->gpus / settings->tp;
-    problem->replicas = counts_of(settings->straight ? "1" : settings->replicas);
-    problem->ranks = settings->stages;
-    if (problem->replicas.count > 1)
+    const Request *request = problem->request;
+    const Settings *settings = &problem->setup.settings;
+    problem->slots = mesh_replicas_on(problem->setup.mesh, settings->gpus);
+    problem->ranks = settings->stages ? settings->stages : per_stage_ranks(settings);
+    if (request->keeps_shape) {
+        const Plan *start = request->start;
+        int count = plan_is_uniform(start) ? 1 : start->stage_count;
+        problem->replicas = (Counts){COPY(start->replicas, count), count};
+        problem->slots = mesh_replicas_on(problem->setup.mesh, (int)plan_gpus(settings, start));
+    } else {
+        problem->replicas = counts_of(settings->straight ? "1" : settings->replicas);
+    }
+    if (request->keeps_shape || problem->replicas.count > 1 ||
+        (!problem->ranks && per_stage_any(settings)))
         problem->ranks = start_ranks(problem);
-    problem->uniform = cluster_is_uniform(cluster, settings->gpus);
-    problem->fastest = INFINITY;
-    for (int k = 0; k <= cluster_kind_of(cluster, settings->gpus - 1); k++)
-        problem->fastest = fmin(problem->fastest, problem->setup.slowdown[k]);
+    problem->uniform = hardware_is_uniform(
+        &problem->setup.hardware, (int)mesh_gpus(problem->setup.mesh, MAX(1, problem->slots)));
     problem->is_chain =
         target_needs_model_order(settings->target) || has_one_order(problem->setup.model);
 }
@@ -94,7 +101,9 @@ bool problem_begin(Problem *problem, const Request *request, Error *error)
 {
     *problem = (Problem){request, .predictor = {&problem->setup}, .score = UNUSABLE};
     problem->began_s = problem->watched_s = clock_seconds();
-    if (!setup_build(&problem->setup, request->model, request->settings, error))
+    Settings budgeted = *request->settings;
+    setting_give(&budgeted, SET_GPUS, budgeted.gpus);
+    if (!setup_build(&problem->setup, request->model, &budgeted, error))
         return false;
     take_limits(problem);
     take_marks(problem);
@@ -140,6 +149,7 @@ bool problem_spend(Problem *problem, long work)
         double now_s = clock_seconds();
         problem->work = 0;
         problem->late = now_s > problem->deadline_s;
+        problem->ran_late |= problem->late;
         if (problem->request->progress && now_s - problem->reported_s > 0.002 &&
             !problem->cancelled)
             report(problem, now_s);
@@ -152,6 +162,7 @@ void problem_allow(Problem *problem, double share)
 {
     problem->deadline_s = problem->began_s + share * problem->request->time_limit_s;
     problem->late = clock_seconds() > problem->deadline_s;
+    problem->ran_late |= problem->late;
 }
 
 static int compare(double a, double b)
@@ -205,7 +216,8 @@ static bool within_limits(Problem *problem, const Plan *plan)
 {
     const Settings *settings = &problem->setup.settings;
     Counts replicas = problem->replicas;
-    if (problem->ranks && problem->prediction.rank_count != problem->ranks)
+    if ((problem->ranks && problem->prediction.rank_count != problem->ranks) ||
+        (problem->request->needs_pipeline && problem->prediction.rank_count == 1))
         return false;
     for (int s = 0; replicas.count && s < plan->stage_count; s++)
         if (plan->replicas[s] != replicas.items[s % replicas.count])

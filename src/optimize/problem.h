@@ -35,7 +35,6 @@ typedef struct {
     int ranks;       /* required, or 0 */
     Counts replicas; /* required: one for all stages, or one each; or none */
     bool uniform;    /* where a stage runs does not matter */
-    double fastest;  /* the least slowdown of any GPU */
 
     Plan best;
     Score score;
@@ -44,7 +43,7 @@ typedef struct {
 
     double began_s, deadline_s, reported_s, watched_s;
     long work;
-    bool late, cancelled, unwatched;
+    bool late, ran_late, cancelled, unwatched;
 } Problem;
 
 /* The problem must stay where it is. */

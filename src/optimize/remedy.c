@@ -2,7 +2,6 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "model/transformer.h"
 
 /* Of the time limit. */
 static const double SHARE = 0.5, SHARE_EACH = 0.05;
@@ -28,13 +27,13 @@ static bool fits_with(const Finder *finder, const Settings *settings, Trial *tri
 /* The trial's value of a setting, if the user must be told it. The caller frees it. */
 static char *value_to_tell(const Trial *now, const Trial *trial, SettingId id)
 {
-    bool given = now->settings.given[id];
+    bool given = setting_given(&now->settings, id);
     if (given && id == SET_REPLICAS)
         return plan_is_uniform(&trial->plan) ? text_format("%d", trial->plan.replicas[0])
                                              : plan_replicas_text(&trial->plan);
     if (given && (id == SET_STAGES || id == SET_MICROBATCHES))
         return text_format("%d", id == SET_STAGES ? trial->ranks : trial->microbatches);
-    return trial->settings.given[id] ? setting_text(&trial->settings, id) : NULL;
+    return setting_given(&trial->settings, id) ? setting_text(&trial->settings, id) : NULL;
 }
 
 /* Takes over the trial, and names it with all the flags that lead from the current plan to it. */
@@ -45,8 +44,10 @@ static void add_remedy(Finder *finder, Trial *trial, const char *words)
     for (int id = 0; id < SETTING_COUNT; id++) {
         char *value = value_to_tell(now, trial, id), *before = setting_text(&now->settings, id);
         /* GPUs that were not given follow the shape, so with a new shape they must be. */
-        bool follows = id == SET_GPUS && !now->settings.given[id];
-        if (value && (follows || !text_equal(value, before)))
+        bool follows = id == SET_GPUS && !setting_given(&now->settings, id);
+        if (id == SET_RECOMPUTE_LAYERS && !value && setting_given(&now->settings, id))
+            buffer_printf(&flags, " --unset %s", setting_table[id].name);
+        else if (value && (follows || !text_equal(value, before)))
             buffer_printf(&flags, " --%s %s", setting_table[id].name, value);
         free(value);
         free(before);
@@ -66,65 +67,67 @@ static bool try_change(Finder *finder, const Settings *settings, const char *wor
     return true;
 }
 
-static bool try_setting(Finder *finder, SettingId id, int value, const char *words)
+/* The next value of a setting that saves memory, or -1. A degree stays within a node. */
+static int next_leaner(const Trial *now, SettingId id, int value)
 {
-    const Settings *now = &finder->now->settings;
-    Settings settings =
-        id == SET_MICROBATCH_SIZE ? settings_with_microbatch_size(now, value) : *now;
-    setting_give(&settings, id, value);
-    return try_change(finder, &settings, words);
+    const Setting *setting = &setting_table[id];
+    int most = trial_setting_limit(now, id);
+    if (!setting->leaner || !most)
+        return -1;
+    if (setting->leaner < 0)
+        return value > 1 ? value / 2 : -1;
+    value = setting->least > 0 ? 2 * value : value + 1;
+    return value <= (setting->is_degree ? MIN(most, now->settings.gpus_per_node) : most) ? value
+                                                                                         : -1;
 }
 
-static bool can_shrink_microbatch(const Trial *now)
+/* Where only some stages or blocks have the value, giving it to all saves memory too. */
+static int first_leaner(const Trial *now, SettingId id)
 {
-    return now->settings.microbatch_size > 1 &&
-           (now->model->transformer || now->settings.profile_batch);
+    const Settings *settings = &now->settings;
+    if (!setting_table[id].leaner)
+        return -1;
+    bool partly = per_stage_varies(settings, id) ||
+                  (id == SET_RECOMPUTE && setting_given(settings, SET_RECOMPUTE_LAYERS));
+    return next_leaner(now, id, partly ? 0 : (int)setting_number(settings, id));
 }
 
 static void try_single_settings(Finder *finder)
 {
-    const Settings *now = &finder->now->settings;
-    bool transformer = finder->now->model->transformer, trains = now->schedule != SCHEDULE_SERVE;
-    for (int more = now->recompute + 1; trains && more <= RECOMPUTE_FULL; more++)
-        if ((transformer || more == RECOMPUTE_FULL) &&
-            try_setting(finder, SET_RECOMPUTE, more, "recomputation"))
-            break;
-    for (int size = now->microbatch_size / 2; can_shrink_microbatch(finder->now) && size; size /= 2)
-        if (try_setting(finder, SET_MICROBATCH_SIZE, size, "a smaller micro-batch"))
-            break;
-    if (trains && !now->zero)
-        try_setting(finder, SET_ZERO, 1, "a sharded optimizer");
-    for (int tp = 2 * now->tp; transformer && tp <= MIN(now->gpus, now->gpus_per_node); tp *= 2)
-        if (try_setting(finder, SET_TP, tp, "tensor parallelism"))
-            break;
-    if (now->schedule == SCHEDULE_GPIPE)
-        try_setting(finder, SET_SCHEDULE, SCHEDULE_1F1B, "fewer micro-batches in flight");
+    const Trial *now = finder->now;
+    for (int id = 0; id < SETTING_COUNT; id++)
+        for (int value = first_leaner(now, id); value >= 0; value = next_leaner(now, id, value)) {
+            Settings settings = settings_with(&now->settings, id, value);
+            if (try_change(finder, &settings, setting_table[id].remedy))
+                break;
+        }
+    Settings settings = settings_with(&now->settings, SET_SCHEDULE, SCHEDULE_1F1B);
+    if (now->settings.schedule == SCHEDULE_GPIPE)
+        try_change(finder, &settings, "fewer micro-batches in flight");
 }
 
 /* Every setting that saves memory, at once. */
 static Settings leanest(const Trial *now)
 {
-    Settings settings = can_shrink_microbatch(now)
-                            ? settings_with_microbatch_size(&now->settings, 1)
-                            : now->settings;
-    if (settings.schedule != SCHEDULE_SERVE) {
-        setting_give(&settings, SET_RECOMPUTE, RECOMPUTE_FULL);
-        setting_give(&settings, SET_ZERO, 1);
-    }
-    int tp = MIN(settings.gpus, settings.gpus_per_node);
-    while (now->model->transformer && !transformer_allows_tp(now->model->transformer, tp))
-        tp--;
-    if (now->model->transformer && tp > settings.tp)
-        setting_give(&settings, SET_TP, tp);
+    Settings settings = now->settings;
+    for (int id = 0; id < SETTING_COUNT; id++)
+        for (int value = first_leaner(now, id); value >= 0; value = next_leaner(now, id, value)) {
+            Settings leaner = settings_with(&settings, id, value);
+            if (parts_check_mesh(now->model, &leaner, NULL))
+                settings = leaner;
+        }
     return settings;
 }
 
 static int most_gpus(const Trial *now)
 {
     const Settings *settings = &now->settings;
-    Cluster cluster;
-    if (cluster_build(&cluster, settings, settings->gpu, NULL) && cluster.gpu_limit)
-        return cluster.gpu_limit;
+    Hardware hardware;
+    int limit =
+        hardware_build(&hardware, settings, DEFAULT_GPU, NULL) ? hardware.clusters[0].gpu_limit : 0;
+    hardware_free(&hardware);
+    if (limit)
+        return limit;
     return (int)MIN(MOST_GPUS,
                     4L * settings->gpus_per_node * MAX(settings->gpus, now->plan.layer_count));
 }

@@ -1,20 +1,21 @@
-/* The search over settings. Each combination gets a hopeful estimate; they are then optimized from
- * the most hopeful on, until no estimate beats the list of results. */
+/* The search over settings. Each combination gets an estimate of its upper bound; they are then
+ * optimized from the highest on, until no estimate beats the list of results. */
 #include "optimize/search.h"
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "model/transformer.h"
+#include "model/blocks.h"
 
 #include <math.h>
 
-enum { LISTED = 10, LARGEST_MICROBATCH = 32, LARGEST_TP = 64 };
+enum { LISTED = 10 };
 static const double USUAL_LIMIT_S = 5, LIMIT_EACH_S = 0.05;
 
 typedef struct {
-    int tp, ep, microbatch_size, recompute, schedule, chunks;
+    int values[SETTING_COUNT]; /* of the settings that are varied */
+    int schedule, chunks;
     int ranks, replicas; /* 0 leaves them to the optimizer */
-    double hope;         /* trial_merit() that it will hardly beat */
+    double upper_bound;  /* trial_merit() that it will hardly beat */
     double fill;         /* likewise, the share of memory that it will at least take */
 } Combination;
 
@@ -22,6 +23,7 @@ typedef struct {
     const Request *request;
     const Trial *now;
     Settings settings; /* borrowed, with the global batch given */
+    const bool *held;
     Combination *combinations;
     int count;
     Trials best;
@@ -33,7 +35,7 @@ static int choose_batch(const Trial *now)
 {
     const Settings *settings = &now->settings;
     long batch = (long)now->microbatches * settings->microbatch_size * now->plan.replicas[0];
-    if (settings->given[SET_GLOBAL_BATCH] || settings->given[SET_MICROBATCHES])
+    if (setting_given(settings, SET_MICROBATCHES))
         return (int)MIN(batch, 1 << 30);
     long rounded = (long)settings->gpus * settings->microbatch_size;
     while (rounded < batch)
@@ -41,18 +43,28 @@ static int choose_batch(const Trial *now)
     return (int)MIN(rounded, 1 << 30);
 }
 
+static bool is_varied(const Searcher *searcher, SettingId id)
+{
+    return setting_table[id].searched_to && !searcher->held[id] &&
+           trial_setting_limit(searcher->now, id);
+}
+
+static void choose(const Searcher *searcher, Settings *settings, SettingId id, int value)
+{
+    if (searcher->held[id])
+        return;
+    setting_give(settings, id, value);
+    settings->origin[id] = ORIGIN_SEARCH;
+}
+
 static Settings settings_for(const Searcher *searcher, const Combination *c)
 {
     Settings settings = searcher->settings;
-    const int values[][2] = {{SET_TP, c->tp},
-                             {SET_EP, c->ep},
-                             {SET_MICROBATCH_SIZE, c->microbatch_size},
-                             {SET_RECOMPUTE, c->recompute},
-                             {SET_SCHEDULE, c->schedule},
-                             {SET_CHUNKS, c->chunks}};
-    for (int i = 0; i < COUNT_OF(values); i++)
-        setting_give(&settings, values[i][0], values[i][1]);
-    settings.given[SET_MICROBATCH_SIZE] &= searcher->now->batch_known;
+    for (int id = 0; id < SETTING_COUNT; id++)
+        if (is_varied(searcher, id))
+            choose(searcher, &settings, id, c->values[id]);
+    choose(searcher, &settings, SET_SCHEDULE, c->schedule);
+    choose(searcher, &settings, SET_CHUNKS, c->chunks);
     return settings;
 }
 
@@ -66,7 +78,8 @@ static double bubble_per_rank(const Combination *c)
 static Load share_of(const Load *total, int ranks)
 {
     return (Load){.parameter_bytes = total->parameter_bytes / ranks,
-                  .expert_bytes = total->expert_bytes / ranks,
+                  .trained_parameters = total->trained_parameters / ranks,
+                  .expert_parameters = total->expert_parameters / ranks,
                   .saved_bytes = total->saved_bytes / ranks,
                   .kv_bytes = total->kv_bytes / ranks};
 }
@@ -75,31 +88,32 @@ static void add_shape(Searcher *searcher, const Setup *setup, const Load *total,
                       Combination c)
 {
     int microbatches = setup_microbatches(setup, c.ranks, c.replicas);
-    int blocks = setup->model->transformer ? setup->model->transformer->blocks : 0;
+    int blocks = blocks_in_model(setup->model);
     int most_blocks = (blocks + c.ranks - 1) / c.ranks;
     /* Where the blocks divide evenly, some rank has the head or a block more. */
-    double head_ms = load_ms(&setup->costs[setup->model->layer_count - 1].load);
+    double head_ms = load_ms(setup_least_load(setup, setup->model->layer_count - 1));
     double extra_ms = blocks % c.ranks ? 0 : fmin(head_ms, block_ms);
     double rank_ms = fmax(load_ms(total) / c.ranks, most_blocks * block_ms + extra_ms);
     Load share = share_of(total, c.ranks);
-    Placement placement = placement_at(setup, 0, c.replicas);
+    Placement placement = placement_at(setup, 0, 0, c.replicas);
     double step_ms = microbatches * rank_ms +
                      bubble_per_rank(&c) * (c.ranks - 1) * load_ms(total) / c.ranks +
-                     stage_sync_ms(setup, &placement, &share, memory_gradient_ratio(setup));
+                     stage_sync_ms(setup, &placement, &share);
     int held = setup->schedule->forward_only ? 1 : MAX(1, MIN(microbatches, c.ranks) / 2);
     Memory memory =
         memory_of_stage(setup, &share, 0, 0, held, c.replicas, placement.capacity_bytes);
     bool capacity = setup->settings.objective == OBJECTIVE_CAPACITY;
-    c.hope = capacity ? memory.kv_tokens : 1000.0 * setup->settings.global_batch / step_ms;
-    c.fill = setup->cluster.kind_count > 1 ? 0 : memory.total / memory.capacity;
+    c.upper_bound = capacity ? memory.kv_tokens : 1000.0 * setup->settings.global_batch / step_ms;
+    bool alike = setup->variants.device_count == 1 && setup->hardware.rank_count == 1;
+    c.fill = !alike ? 0 : memory.total / memory.capacity;
     if (c.fill <= 1 || c.ranks == 1)
         APPEND(searcher->combinations, searcher->count, c);
 }
 
 static bool allows_replicas(const Setup *setup, Counts fixed, int replicas)
 {
-    return replicas % setup->settings.ep == 0 && setup_microbatches(setup, 1, replicas) &&
-           (!fixed.count || replicas == fixed.items[0]);
+    return replicas % mesh_replica_step(setup->mesh) == 0 &&
+           setup_microbatches(setup, 1, replicas) && (!fixed.count || replicas == fixed.items[0]);
 }
 
 /* Each number of ranks, with as many replicas as the GPUs and the batch allow. */
@@ -111,33 +125,27 @@ static void add_shapes(Searcher *searcher, Combination c)
     if (!setup_build(&setup, model, &settings, NULL))
         return;
     Load total = {0};
-    double block_ms = model->transformer ? INFINITY : 0;
+    double block_ms = blocks_in_model(model) ? INFINITY : 0;
     for (int i = 0; i < model->layer_count; i++) {
-        load_add(&total, &setup.costs[i].load);
+        load_add(&total, setup_least_load(&setup, i));
         if (model->layers[i].role == ROLE_BLOCK)
-            block_ms = fmin(block_ms, load_ms(&setup.costs[i].load));
+            block_ms = fmin(block_ms, load_ms(setup_least_load(&setup, i)));
     }
     Counts fixed = counts_of(settings.straight ? "1" : settings.replicas);
-    int slots = settings.gpus / c.tp;
+    int slots = mesh_replicas_on(setup.mesh, settings.gpus);
+    int held_ranks = per_stage_any(&settings) ? searcher->now->ranks : settings.stages;
     for (c.ranks = 1, c.replicas = slots; c.ranks * c.chunks <= model->layer_count; c.ranks++) {
         c.replicas = MIN(c.replicas, slots / c.ranks);
         while (c.replicas && !allows_replicas(&setup, fixed, c.replicas))
             c.replicas--;
         if (!c.replicas)
             break;
-        bool pointless =
-            c.ranks == 1 && c.chunks > 1 && !searcher->now->settings.given[SET_SCHEDULE];
-        if (!pointless && (!settings.stages || c.ranks == settings.stages))
+        bool pointless = c.ranks == 1 && c.chunks > 1 && !searcher->held[SET_SCHEDULE];
+        if (!pointless && (!held_ranks || c.ranks == held_ranks))
             add_shape(searcher, &setup, &total, block_ms, c);
     }
     free(fixed.items);
     setup_free(&setup);
-}
-
-static bool is_open(const Searcher *searcher, SettingId id, int value)
-{
-    const Settings *settings = &searcher->now->settings;
-    return !settings->given[id] || setting_number(settings, id) == value;
 }
 
 static void add_schedules(Searcher *searcher, Combination c)
@@ -151,64 +159,50 @@ static void add_schedules(Searcher *searcher, Combination c)
     if (schedule_table[c.schedule].order) {
         add_shapes(searcher, c);
     } else {
-        c.hope = INFINITY;
+        c.upper_bound = INFINITY;
         APPEND(searcher->combinations, searcher->count, c);
     }
     for (int i = 0; i < COUNT_OF(usual); i++) {
         c.schedule = usual[i][0];
-        c.chunks = settings->given[SET_CHUNKS] ? settings->chunks : usual[i][1];
+        c.chunks = searcher->held[SET_CHUNKS] ? settings->chunks : usual[i][1];
         bool tried = (c.schedule == settings->schedule && c.chunks == settings->chunks) ||
-                     (i && usual[i - 1][0] == c.schedule && settings->given[SET_CHUNKS]);
+                     (i && usual[i - 1][0] == c.schedule && searcher->held[SET_CHUNKS]);
         if (!tried && settings->schedule != SCHEDULE_SERVE &&
-            is_open(searcher, SET_SCHEDULE, c.schedule))
+            (!searcher->held[SET_SCHEDULE] || c.schedule == settings->schedule))
             add_shapes(searcher, c);
     }
 }
 
-/* What is given; else what it is now, and the powers of two up to `most`. */
-static Counts choices_of(const Searcher *searcher, SettingId id, int most)
+/* A varied setting takes its value of now, and each of its choices or each power of two. */
+static void list_combinations(Searcher *searcher, SettingId id, Combination c)
 {
-    Counts choices = {0};
-    int now = (int)setting_number(&searcher->now->settings, id);
-    APPEND(choices.items, choices.count, now);
-    for (int value = 1; value <= most; value *= 2)
-        if (value != now && is_open(searcher, id, value))
-            APPEND(choices.items, choices.count, value);
-    return choices;
+    while (id < SETTING_COUNT && !is_varied(searcher, id))
+        id++;
+    if (id == SETTING_COUNT) {
+        add_schedules(searcher, c);
+        return;
+    }
+    const Trial *now = searcher->now;
+    int current = c.values[id] = (int)setting_number(&now->settings, id);
+    list_combinations(searcher, id + 1, c);
+    bool doubles = setting_table[id].least > 0;
+    for (int value = doubles; value <= trial_setting_limit(now, id); value += doubles ? value : 1) {
+        Settings settings = settings_with(&now->settings, id, value);
+        bool useless =
+            id == SET_RECOMPUTE && value == RECOMPUTE_SELECTIVE && !(now->traits & HAS_ATTENTION);
+        c.values[id] = value;
+        if (value != current && !useless && parts_check_mesh(now->model, &settings, NULL))
+            list_combinations(searcher, id + 1, c);
+    }
 }
 
-static void list_combinations(Searcher *searcher)
-{
-    const Settings *settings = &searcher->now->settings;
-    const Transformer *transformer = searcher->request->model->transformer;
-    bool trains = settings->schedule != SCHEDULE_SERVE;
-    Counts tps = choices_of(searcher, SET_TP, transformer ? MIN(settings->gpus, LARGEST_TP) : 0);
-    Counts eps =
-        choices_of(searcher, SET_EP, transformer ? MIN(settings->gpus, transformer->experts) : 0);
-    Counts sizes = choices_of(searcher, SET_MICROBATCH_SIZE,
-                              transformer ? LARGEST_MICROBATCH : settings->profile_batch);
-    for (int i = 0; i < tps.count * eps.count * sizes.count; i++)
-        for (int recompute = RECOMPUTE_NONE; recompute <= RECOMPUTE_FULL; recompute++) {
-            bool useful = recompute == settings->recompute ||
-                          (trains && (recompute != RECOMPUTE_SELECTIVE || transformer));
-            if (useful && is_open(searcher, SET_RECOMPUTE, recompute))
-                add_schedules(searcher,
-                              (Combination){tps.items[i % tps.count],
-                                            eps.items[i / tps.count % eps.count],
-                                            sizes.items[i / tps.count / eps.count], recompute});
-        }
-    free(tps.items);
-    free(eps.items);
-    free(sizes.items);
-}
-
-/* Those that may fit come first, by hope, and then the others by how little they lack. */
-static int compare_hopes(const void *a, const void *b)
+/* Those that may fit come first, by upper_bound, and then the others by how little they lack. */
+static int compare_bounds(const void *a, const void *b)
 {
     const Combination *left = a, *right = b;
     if (left->fill > 1 || right->fill > 1)
         return (left->fill > right->fill) - (left->fill < right->fill);
-    return (left->hope < right->hope) - (left->hope > right->hope);
+    return (left->upper_bound < right->upper_bound) - (left->upper_bound > right->upper_bound);
 }
 
 static int compare_merits(const void *a, const void *b)
@@ -223,8 +217,9 @@ static Trial *rival_of(const Searcher *searcher, const Combination *c)
 {
     for (Trial *trial = searcher->best.items; trial < searcher->best.items + searcher->best.count;
          trial++)
-        if (trial->settings.tp == c->tp && trial->settings.schedule == c->schedule &&
-            (trial->ranks == c->ranks || !c->ranks))
+        if (trial->settings.tp ==
+                (is_varied(searcher, SET_TP) ? c->values[SET_TP] : searcher->settings.tp) &&
+            trial->settings.schedule == c->schedule && (trial->ranks == c->ranks || !c->ranks))
             return trial;
     return searcher->best.count == LISTED ? &searcher->best.items[LISTED - 1] : NULL;
 }
@@ -243,7 +238,7 @@ static bool try_combination(const Searcher *searcher, const Combination *c, Tria
         return false;
     /* The shape is the result's, not a limit on later optimizing. */
     trial->settings.stages = searcher->settings.stages;
-    trial->settings.given[SET_STAGES] = searcher->settings.given[SET_STAGES];
+    trial->settings.origin[SET_STAGES] = searcher->settings.origin[SET_STAGES];
     text_replace(&trial->settings.replicas, searcher->settings.replicas);
     return true;
 }
@@ -252,7 +247,7 @@ static void weigh_combination(Searcher *searcher, const Combination *c)
 {
     Trial *rival = rival_of(searcher, c), trial;
     double to_beat = rival ? trial_merit(rival) : 0;
-    if (c->fill > 1 || c->hope <= to_beat || !try_combination(searcher, c, &trial))
+    if (c->fill > 1 || c->upper_bound <= to_beat || !try_combination(searcher, c, &trial))
         return;
     if (trial_merit(&trial) > to_beat) {
         if (rival) {
@@ -271,7 +266,7 @@ static void find_unsplit(Searcher *searcher)
     Trial *best = &searcher->unsplit, trial;
     for (const Combination *c = searcher->combinations;
          c < searcher->combinations + searcher->count; c++) {
-        if (c->ranks != 1 || c->hope <= trial_merit(best) || (c->fill > 1 && best->model) ||
+        if (c->ranks != 1 || c->upper_bound <= trial_merit(best) || (c->fill > 1 && best->model) ||
             !try_combination(searcher, c, &trial))
             continue;
         if (!best->model || trial_merit(&trial) > trial_merit(best) ||
@@ -288,7 +283,7 @@ static void weigh_combinations(Searcher *searcher)
 {
     const Request *request = searcher->request;
     double limit_s =
-        searcher->settings.given[SET_TIME_LIMIT] ? request->time_limit_s : USUAL_LIMIT_S;
+        setting_given(&searcher->settings, SET_TIME_LIMIT) ? request->time_limit_s : USUAL_LIMIT_S;
     double began_s = clock_seconds();
     for (int i = 0; i < searcher->count; i++) {
         double share = (clock_seconds() - began_s) / limit_s;
@@ -301,14 +296,17 @@ static void weigh_combinations(Searcher *searcher)
     }
 }
 
-Trials trials_search(const Request *request, const Trial *now)
+Trials trials_search(const Request *request, const Trial *now, const bool held[SETTING_COUNT])
 {
     Trials trials = {0};
-    Searcher searcher = {request, now, now->settings};
-    setting_give(&searcher.settings, SET_GLOBAL_BATCH, choose_batch(now));
-    list_combinations(&searcher);
+    Searcher searcher = {.request = request, .now = now, .settings = now->settings, .held = held};
+    if (!setting_given(&now->settings, SET_GLOBAL_BATCH)) {
+        setting_give(&searcher.settings, SET_GLOBAL_BATCH, choose_batch(now));
+        searcher.settings.origin[SET_GLOBAL_BATCH] = ORIGIN_OPTIMIZER;
+    }
+    list_combinations(&searcher, 0, (Combination){0});
     if (searcher.count)
-        qsort(searcher.combinations, searcher.count, sizeof(Combination), compare_hopes);
+        qsort(searcher.combinations, searcher.count, sizeof(Combination), compare_bounds);
     find_unsplit(&searcher);
     weigh_combinations(&searcher);
     bool listed = false;

@@ -5,7 +5,7 @@
 #include "optimize/trial.h"
 
 /* Tries degrees of parallelism, micro-batch sizes, recomputation and schedules, as far as they are
- * not given. Lists the best that fit, best first, and then the best without a pipeline. */
-Trials trials_search(const Request *request, const Trial *now);
+ * not held. Lists the best that fit, best first, and then the best without a pipeline. */
+Trials trials_search(const Request *request, const Trial *now, const bool held[SETTING_COUNT]);
 
 #endif

@@ -3,21 +3,14 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-bool sweep_can_vary(SettingId id)
-{
-    return id == SET_GPUS || id == SET_BANDWIDTH || id == SET_MICROBATCHES ||
-           id == SET_MICROBATCH_SIZE;
-}
-
 static Strings usual_values(const Trial *now, SettingId id)
 {
     Strings values = {0};
-    if (id == SET_BANDWIDTH)
-        return strings_split("1Gb/s 10Gb/s 25Gb/s 50Gb/s 100Gb/s 200Gb/s 400Gb/s 100GB/s 300GB/s",
-                             " ");
+    if (setting_table[id].steps)
+        return strings_split(setting_table[id].steps, " ");
     int current =
         id == SET_MICROBATCHES ? now->microbatches : (int)setting_number(&now->settings, id);
-    int unit = id == SET_GPUS ? now->settings.tp : 1;
+    int unit = id == SET_GPUS ? (int)mesh_gpus(mesh_of(&now->settings), 1) : 1;
     long value = unit;
     while (value * 32 < current)
         value *= 2;
@@ -31,7 +24,7 @@ static Strings usual_values(const Trial *now, SettingId id)
 
 static bool check_sweep(const Trial *now, SettingId id, Error *error)
 {
-    if (id == SET_MICROBATCH_SIZE && !now->model->transformer && !now->settings.profile_batch)
+    if (id == SET_MICROBATCH_SIZE && !trial_setting_limit(now, id))
         return fail_usage(error, "the file does not give its batch size: set profile-batch first");
     if (id == SET_MICROBATCHES && now->settings.schedule == SCHEDULE_PIPEDREAM)
         return fail_usage(error, "schedule pipedream has no step, so micro-batches do not matter");
@@ -42,10 +35,9 @@ static bool add_point(Trials *trials, Request point, const Trial *now, SettingId
                       const char *value, Error *error)
 {
     Settings settings = id == SET_GPUS ? settings_with_gpus(&now->settings, 1)
-                        : id == SET_MICROBATCH_SIZE
-                            ? settings_with_microbatch_size(&now->settings, 1)
-                            : now->settings;
-    settings.given[SET_GLOBAL_BATCH] &= id != SET_MICROBATCHES;
+                                       : settings_with(&now->settings, id, 1);
+    if (id == SET_MICROBATCHES)
+        setting_forget(&settings, SET_GLOBAL_BATCH);
     if (!setting_set(&settings, id, value, error))
         return false;
     point.settings = &settings;

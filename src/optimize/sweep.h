@@ -4,8 +4,6 @@
 
 #include "optimize/trial.h"
 
-/* Whether trials_sweep() can vary this setting. */
-bool sweep_can_vary(SettingId id);
 /* The best plan at each of `values` of a setting or, if there are none, at values around that of
  * `now`. Values at which nothing can run are left out. */
 bool trials_sweep(Trials *trials, const Request *request, const Trial *now, SettingId id,

@@ -56,18 +56,19 @@ static void list_candidates(ShapeSearch *search)
 {
     const Problem *problem = search->problem;
     const Settings *settings = &problem->setup.settings;
-    double work_ms = load_ms(&search->sums.before[search->sums.layer_count]), dearest_ms = 0;
+    double work_ms = load_ms(&search->sums.least_before[search->sums.layer_count]), dearest_ms = 0;
     for (int i = 0; i < search->sums.layer_count; i++)
-        dearest_ms = fmax(dearest_ms, load_ms(&problem->setup.costs[i].load));
+        dearest_ms = fmax(dearest_ms, load_ms(setup_least_load(&problem->setup, i)));
     int places = problem->is_chain ? search->places.count - 1 : search->sums.layer_count;
-    for (int replicas = settings->ep; replicas <= problem->slots; replicas += settings->ep) {
+    int step = mesh_replica_step(problem->setup.mesh);
+    for (int replicas = step; replicas <= problem->slots; replicas += step) {
         int microbatches = setup_microbatches(&problem->setup, 1, replicas);
         if (!microbatches || (problem->replicas.count && replicas != problem->replicas.items[0]))
             continue;
-        for (int ranks = 1; ranks <= MIN(problem->slots / replicas, places / settings->chunks);
-             ranks++) {
+        for (int ranks = 1 + problem->request->needs_pipeline;
+             ranks <= MIN(problem->slots / replicas, places / settings->chunks); ranks++) {
             double bound = fmax(pipeline_work_bound_ms(problem, microbatches, ranks, 0, work_ms),
-                                problem->fastest * microbatches * dearest_ms);
+                                microbatches * dearest_ms);
             if (!problem->ranks || ranks == problem->ranks)
                 APPEND(search->candidates, search->count,
                        (Candidate){ranks, replicas, is_for_capacity(search) ? -INFINITY : bound,
@@ -81,8 +82,12 @@ static void list_candidates(ShapeSearch *search)
 static Slice slice_of(const ShapeSearch *search, int stage, int first, int end)
 {
     const PrefixSums *sums = &search->sums;
-    return (Slice){stage, prefix_sums_load(sums, first, end), sums->before[first],
-                   sums->cut_bytes[first], sums->cut_bytes[end]};
+    return (Slice){.stage = stage,
+                   .load = prefix_sums_load(sums, search->pipeline->pricings[stage], first, end),
+                   .before = &sums->least_before[first],
+                   .through = &sums->least_before[end],
+                   .received = sums->cuts[first],
+                   .sent = sums->cuts[end]};
 }
 
 static double cost_of_stage(const void *context, int stage, int first, int end)
@@ -132,12 +137,9 @@ static void cut_by_score(ShapeSearch *search, Candidate *candidate, bool by_shor
     double target_ms =
         by_shortfall || is_for_capacity(search) ? INFINITY : problem_target(problem) * PROMISING;
     Cutter cutter = {
-        problem,
-        &search->sums,
-        &search->places,
-        by_shortfall ? shortfall_of_stage : cost_of_stage,
-        search,
-        target_ms / pipeline->shape.microbatches / pipeline->replicas / problem->fastest};
+        problem,         &search->sums,
+        &search->places, by_shortfall ? shortfall_of_stage : cost_of_stage,
+        search,          target_ms / pipeline->shape.microbatches / pipeline->replicas};
     bool exact;
     double worst = chain_least_worst(&cutter, &search->plan, &exact);
     if (exact && problem->is_chain && !by_shortfall &&

@@ -1,6 +1,7 @@
 #include "optimize/trial.h"
 
 #include "base/alloc.h"
+#include "base/text.h"
 
 #include <math.h>
 
@@ -27,6 +28,7 @@ bool trial_predict(Trial *trial, const Model *model, const Settings *settings, c
                          .gpus = prediction.gpus,
                          .ranks = prediction.rank_count,
                          .microbatches = prediction.microbatches,
+                         .traits = setup.traits,
                          .fits = prediction.fits,
                          .batch_known = setup.batch_known};
     }
@@ -64,13 +66,12 @@ double trial_merit(const Trial *trial)
 
 void trials_add(Trials *trials, Trial *trial, const char *format, ...)
 {
-    Buffer name = {0};
     va_list arguments;
     va_start(arguments, format);
-    buffer_vprintf(&name, format, arguments);
+    char *name = text_vformat(format, arguments);
     va_end(arguments);
     free(trial->name);
-    trial->name = buffer_take(&name);
+    trial->name = name;
     APPEND(trials->items, trials->count, *trial);
     *trial = (Trial){0};
 }
@@ -83,21 +84,43 @@ void trials_free(Trials *trials)
     *trials = (Trials){0};
 }
 
+/* The global batch stays, if it was given. */
+static void free_microbatches(Settings *settings)
+{
+    if (setting_given(settings, SET_GLOBAL_BATCH))
+        setting_forget(settings, SET_MICROBATCHES);
+}
+
 Settings settings_with_gpus(const Settings *settings, int gpus)
 {
     Settings changed = *settings;
     setting_give(&changed, SET_GPUS, gpus);
-    changed.replicas = NULL;
-    changed.stages = 0;
-    changed.given[SET_REPLICAS] = changed.given[SET_STAGES] = false;
-    changed.given[SET_MICROBATCHES] &= !changed.given[SET_GLOBAL_BATCH];
+    setting_forget(&changed, SET_REPLICAS);
+    setting_forget(&changed, SET_STAGES);
+    free_microbatches(&changed);
     return changed;
 }
 
-Settings settings_with_microbatch_size(const Settings *settings, int size)
+Settings settings_with(const Settings *settings, SettingId id, double value)
 {
     Settings changed = *settings;
-    setting_give(&changed, SET_MICROBATCH_SIZE, size);
-    changed.given[SET_MICROBATCHES] &= !changed.given[SET_GLOBAL_BATCH];
+    setting_give(&changed, id, value);
+    if (id == SET_MICROBATCH_SIZE)
+        free_microbatches(&changed);
+    if (id == SET_RECOMPUTE)
+        setting_forget(&changed, SET_RECOMPUTE_LAYERS);
     return changed;
+}
+
+int trial_setting_limit(const Trial *now, SettingId id)
+{
+    const Setting *setting = &setting_table[id];
+    int most = setting->searched_to ? setting->searched_to
+               : setting->choices   ? 0
+                                    : (int)setting->most;
+    if (setting->needs & ~now->traits)
+        return 0;
+    if (id == SET_MICROBATCH_SIZE && !(now->traits & COUNTS_TOKENS))
+        return now->settings.profile_batch;
+    return setting->is_degree ? MIN(most, now->settings.gpus) : most;
 }

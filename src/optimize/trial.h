@@ -14,6 +14,7 @@ typedef struct {
     double samples_per_s, cost_ms, kv_tokens;
     double peak_bytes, capacity_bytes; /* on the fullest GPU */
     int gpus, ranks, microbatches;
+    unsigned traits; /* of its setup */
     bool fits, batch_known;
 } Trial;
 
@@ -36,7 +37,11 @@ void trials_free(Trials *trials);
 
 /* A borrowing copy in which the optimizer chooses stages and replicas for that many GPUs. */
 Settings settings_with_gpus(const Settings *settings, int gpus);
-/* Likewise with another size of micro-batch, and the global batch if that was given. */
-Settings settings_with_microbatch_size(const Settings *settings, int size);
+/* Likewise with another value for all stages, and with what must then give way. */
+Settings settings_with(const Settings *settings, SettingId id, double value);
+
+/* The greatest value of a setting that the search and the remedies try for this plan; 0 if it
+ * cannot be varied. */
+int trial_setting_limit(const Trial *now, SettingId id);
 
 #endif

@@ -1,33 +1,32 @@
 #include "predict/memory.h"
 
-#include "base/alloc.h"
-
 #include <math.h>
 
-double memory_gradient_ratio(const Setup *setup)
+const char *const memory_use_names[MEMORY_USES] = {[MEMORY_WEIGHTS] = "weights",
+                                                   [MEMORY_GRADIENTS] = "gradients",
+                                                   [MEMORY_OPTIMIZER] = "optimizer",
+                                                   [MEMORY_ACTIVATIONS] = "activations",
+                                                   [MEMORY_OTHER] = "other"};
+
+double memory_known_bytes(const Setup *setup, const Memory *memory, MemoryUse use)
 {
-    if (setup->schedule->forward_only)
-        return 0;
-    return setup->settings.precision == PRECISION_BF16 ? 2 : 1;
+    bool known = use == MEMORY_OTHER ||
+                 (use == MEMORY_ACTIVATIONS ? setup->saved_known : setup->parameters_known);
+    return known ? memory->bytes[use] : NAN;
 }
 
-double memory_optimizer_ratio(const Setup *setup)
+static int copies(const Setup *setup, int replicas, bool expert)
 {
-    static const int moments[] = {
-        [OPTIMIZER_SGD] = 0, [OPTIMIZER_MOMENTUM] = 1, [OPTIMIZER_ADAM] = 2};
-    if (setup->schedule->forward_only)
-        return 0;
-    int master_weights = setup->settings.precision != PRECISION_FP32;
-    return 4.0 * (moments[setup->settings.optimizer] + master_weights) / setup_element_bytes(setup);
+    GroupShape holders = mesh_copies(setup->mesh, replicas, expert);
+    return MAX(1, holders.gpus / holders.stride);
 }
 
-double memory_optimized_bytes(const Setup *setup, const Load *load, int replicas)
+double memory_optimized_parameters(const Setup *setup, const Load *load, int replicas)
 {
     if (!setup->settings.zero)
-        return load->parameter_bytes;
-    int expert_replicas = MAX(1, replicas / setup->settings.ep);
-    return (load->parameter_bytes - load->expert_bytes) / replicas +
-           load->expert_bytes / expert_replicas;
+        return load->trained_parameters;
+    return (load->trained_parameters - load->expert_parameters) / copies(setup, replicas, false) +
+           load->expert_parameters / copies(setup, replicas, true);
 }
 
 Footprint memory_footprint(const Setup *setup, const Load *load, double received_bytes,
@@ -35,17 +34,19 @@ Footprint memory_footprint(const Setup *setup, const Load *load, double received
 {
     Footprint footprint = {.activation_bytes = load->saved_bytes,
                            .input_bytes = received_bytes,
-                           .workspace_bytes = load->workspace_bytes,
-                           .buffer_bytes = sent_bytes};
-    const Settings *settings = &setup->settings;
-    if (setup->model->transformer) { /* its layers save their own inputs, recomputed or not */
+                           .workspace_bytes = load->workspace_bytes + load->replayed_bytes,
+                           .buffer_bytes = sent_bytes,
+                           .remade_bytes =
+                               setup->traits & TRAINS ? load->replayed_bytes : INFINITY};
+    if (setup->traits & SAVES_INPUTS) {
         footprint.input_bytes = 0;
-        footprint.buffer_bytes =
-            (received_bytes + sent_bytes) / (settings->sequence_parallel ? settings->tp : 1);
-    } else if (settings->recompute == RECOMPUTE_FULL && !setup->schedule->forward_only) {
-        footprint.activation_bytes = received_bytes;
+        footprint.buffer_bytes = (received_bytes + sent_bytes) /
+                                 (setup->settings.sequence_parallel ? setup->mesh.tp : 1);
+    } else if (load->replayed_bytes > 0 ||
+               (setup->traits & RECOMPUTES_FULLY && load->saved_bytes == 0)) {
+        /* the input is what it is recomputed from */
+        footprint.activation_bytes += received_bytes;
         footprint.input_bytes = 0;
-        footprint.workspace_bytes = load->saved_bytes;
     }
     return footprint;
 }
@@ -59,25 +60,25 @@ static int weight_versions(const Setup *setup, int in_flight)
 Memory memory_of_rank(const Setup *setup, const Load *load, Footprint peak, int in_flight,
                       int replicas, double capacity_bytes)
 {
-    double factor = setup->settings.memory_factor;
-    if (setup->model->transformer && !setup->schedule->forward_only) {
-        /* The rest of its workspace is gradients on their way. */
-        double passing_bytes = MAX(0, peak.workspace_bytes - setup->recomputed_bytes);
-        peak.workspace_bytes -= passing_bytes;
-        peak.buffer_bytes += passing_bytes;
-    }
+    ParameterBytes each = memory_parameter_bytes(setup);
+    double remade_bytes = MIN(peak.workspace_bytes, peak.remade_bytes);
+    double stashed = (weight_versions(setup, in_flight) - 1) * load->trained_parameters;
     Memory memory = {
-        .weights = factor * weight_versions(setup, in_flight) * load->parameter_bytes,
-        .gradients = factor * memory_gradient_ratio(setup) * load->parameter_bytes,
-        .optimizer =
-            factor * memory_optimizer_ratio(setup) * memory_optimized_bytes(setup, load, replicas),
-        .activations = factor * (peak.activation_bytes + peak.workspace_bytes),
-        .other = setup->settings.reserve_bytes + factor * (peak.input_bytes + peak.buffer_bytes),
+        .bytes = {[MEMORY_WEIGHTS] = load->parameter_bytes + stashed * each.weight,
+                  [MEMORY_GRADIENTS] = load->trained_parameters * each.gradient,
+                  [MEMORY_OPTIMIZER] =
+                      memory_optimized_parameters(setup, load, replicas) * each.optimizer,
+                  [MEMORY_ACTIVATIONS] = peak.activation_bytes + remade_bytes,
+                  [MEMORY_OTHER] =
+                      peak.input_bytes + peak.buffer_bytes + (peak.workspace_bytes - remade_bytes)},
         .capacity = capacity_bytes,
         .kv_tokens = NAN};
-    memory.total =
-        memory.weights + memory.gradients + memory.optimizer + memory.activations + memory.other;
-    if (setup->schedule->forward_only && load->kv_bytes > 0)
+    for (MemoryUse use = 0; use < MEMORY_USES; use++) {
+        memory.bytes[use] *= setup->settings.memory_factor;
+        memory.bytes[use] += use == MEMORY_OTHER ? setup->settings.reserve_bytes : 0;
+        memory.total += memory.bytes[use];
+    }
+    if (load->kv_bytes > 0)
         memory.kv_tokens = floor(MAX(0, capacity_bytes - memory.total) / load->kv_bytes);
     return memory;
 }

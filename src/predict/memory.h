@@ -5,15 +5,32 @@
 
 #include "predict/setup.h"
 
+typedef enum {
+    MEMORY_WEIGHTS,
+    MEMORY_GRADIENTS,
+    MEMORY_OPTIMIZER,
+    MEMORY_ACTIVATIONS,
+    MEMORY_OTHER,
+    MEMORY_USES
+} MemoryUse;
+
+/* As in the JSON. */
+extern const char *const memory_use_names[MEMORY_USES];
+
 typedef struct {
-    double weights, gradients, optimizer, activations, other, total, capacity;
+    double bytes[MEMORY_USES];
+    double total, capacity;
     double kv_tokens; /* that the rest of the capacity holds, when serving; else NAN */
 } Memory;
+
+/* NAN if the file does not tell. */
+double memory_known_bytes(const Setup *setup, const Memory *memory, MemoryUse use);
 
 /* What a stage's work puts on a GPU, apart from its parameters. */
 typedef struct {
     double activation_bytes, input_bytes; /* for each micro-batch in flight */
     double workspace_bytes, buffer_bytes; /* once */
+    double remade_bytes;                  /* at most this much of the workspace is activations */
 } Footprint;
 
 /* `received_bytes` and `sent_bytes` cross the boundaries before and after the stage. */
@@ -26,10 +43,23 @@ Memory memory_of_rank(const Setup *setup, const Load *load, Footprint peak, int 
 Memory memory_of_stage(const Setup *setup, const Load *load, double received_bytes,
                        double sent_bytes, int in_flight, int replicas, double capacity_bytes);
 
-/* Bytes of gradient, and of the optimizer's state before sharding, per byte of weight. */
-double memory_gradient_ratio(const Setup *setup);
-double memory_optimizer_ratio(const Setup *setup);
-/* The bytes of weight whose optimizer state one GPU holds. */
-double memory_optimized_bytes(const Setup *setup, const Load *load, int replicas);
+/* For each trained parameter, before any sharding. */
+typedef struct {
+    double weight, gradient, optimizer;
+} ParameterBytes;
+
+static inline ParameterBytes memory_parameter_bytes(const Setup *setup)
+{
+    static const int moments[] = {
+        [OPTIMIZER_SGD] = 0, [OPTIMIZER_MOMENTUM] = 1, [OPTIMIZER_ADAM] = 2};
+    DtypeId dtype = setup->settings.precision;
+    int master_weights = dtype != DTYPE_FP32;
+    return (ParameterBytes){dtype_bytes(dtype), dtype_bytes(dtypes[dtype].gradient),
+                            (moments[setup->settings.optimizer] + master_weights) *
+                                dtype_bytes(DTYPE_FP32)};
+}
+
+/* The parameters whose optimizer state one GPU holds. */
+double memory_optimized_parameters(const Setup *setup, const Load *load, int replicas);
 
 #endif

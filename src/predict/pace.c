@@ -6,14 +6,24 @@
 
 static double links_ms(const Prediction *prediction, int stage)
 {
-    return prediction->stages[stage].send_ms + (stage ? prediction->stages[stage - 1].send_ms : 0);
+    return transfer_ms(prediction->stages[stage].transfer) +
+           (stage ? transfer_ms(prediction->stages[stage - 1].transfer) : 0);
 }
 
 static double boundary_share_ms(const Prediction *prediction, int stage)
 {
     const StagePrediction *before = &prediction->stages[stage];
-    return boundary_period_ms(before->send_ms, prediction->ranks[before[0].rank].placement.replicas,
+    return boundary_period_ms(before->transfer,
+                              prediction->ranks[before[0].rank].placement.replicas,
                               prediction->ranks[before[1].rank].placement.replicas);
+}
+
+static void share_compute(Prediction *prediction, const StagePrediction *stage)
+{
+    RankPrediction *rank = &prediction->ranks[stage->rank];
+    rank->compute_share_ms += stage->compute_ms / rank->placement.replicas;
+    for (GroupId group = 0; group < GROUP_COUNT; group++)
+        rank->collective_share_ms[group] += stage->collective_ms[group] / rank->placement.replicas;
 }
 
 static void pace_asynchronous(const Setup *setup, Prediction *prediction)
@@ -24,8 +34,8 @@ static void pace_asynchronous(const Setup *setup, Prediction *prediction)
         double working_ms = stage_period_ms(setup, &rank->placement, &rank->load, 0, ranks);
         rank->busy_ms =
             stage_period_ms(setup, &rank->placement, &rank->load, links_ms(prediction, s), ranks);
-        rank->sync_ms = stage_sync_ms(setup, &rank->placement, &rank->load, 1);
-        rank->compute_share_ms = prediction->stages[s].compute_ms / rank->placement.replicas;
+        rank->sync_ms = stage_sync_ms(setup, &rank->placement, &rank->load);
+        share_compute(prediction, &prediction->stages[s]);
         rank->sync_share_ms = working_ms - rank->compute_share_ms;
         rank->link_share_ms = rank->busy_ms - working_ms;
         prediction->period_ms = MAX(prediction->period_ms, rank->busy_ms);
@@ -41,10 +51,11 @@ void pace_simulate(const Predictor *predictor, const Prediction *prediction, dou
     StageTimes *times = NEW(StageTimes, prediction->stage_count);
     for (int s = 0; s < prediction->stage_count; s++) {
         const StagePrediction *stage = &prediction->stages[s];
-        double slowdown = prediction->ranks[stage->rank].placement.slowdown;
-        times[s] =
-            (StageTimes){stage->load.forward_ms * slowdown, stage->load.backward_ms * slowdown,
-                         stage->load.weight_ms * slowdown, stage->send_ms};
+        times[s] = (StageTimes){.forward_ms = stage->load.forward_ms,
+                                .backward_ms = stage->load.backward_ms,
+                                .weight_ms = stage->load.weight_ms,
+                                .send_ms = stage->transfer.send_ms,
+                                .return_ms = stage->transfer.return_ms};
     }
     simulate(&predictor->timetable, times, predictor->setup->settings.overlap, end_ms, spans);
     free(times);
@@ -55,19 +66,17 @@ static void pace_synchronous(const Predictor *predictor, Prediction *prediction)
     const Setup *setup = predictor->setup;
     int replicas = prediction->ranks[0].placement.replicas;
     double all_microbatches = (double)prediction->microbatches * replicas;
-    double passes = setup->schedule->forward_only ? 1 : 2;
     for (int s = 0; s < prediction->stage_count; s++) {
         RankPrediction *rank = &prediction->ranks[prediction->stages[s].rank];
-        rank->compute_share_ms += prediction->stages[s].compute_ms / replicas;
+        share_compute(prediction, &prediction->stages[s]);
         if (!setup->settings.overlap)
-            rank->link_share_ms += passes * links_ms(prediction, s) / replicas;
+            rank->link_share_ms += links_ms(prediction, s) / replicas;
     }
     double *end_ms = NEW(double, prediction->rank_count);
     pace_simulate(predictor, prediction, end_ms, NULL);
     for (int r = 0; r < prediction->rank_count; r++) {
         RankPrediction *rank = &prediction->ranks[r];
-        rank->sync_ms = rank->tie_ms + stage_sync_ms(setup, &rank->placement, &rank->load,
-                                                     memory_gradient_ratio(setup));
+        rank->sync_ms = rank->tie_ms + stage_sync_ms(setup, &rank->placement, &rank->load);
         rank->update_ms = stage_update_ms(setup, &rank->placement, &rank->load);
         rank->sync_share_ms = (rank->sync_ms + rank->update_ms) / all_microbatches;
         rank->busy_ms = rank->compute_share_ms + rank->link_share_ms + rank->sync_share_ms;
@@ -86,7 +95,14 @@ static void name_limit(Prediction *prediction)
             busiest = r;
     const RankPrediction *rank = &prediction->ranks[busiest];
     prediction->limit_at = busiest;
-    prediction->limit = rank->sync_share_ms > rank->compute_share_ms ? LIMIT_SYNC : LIMIT_COMPUTE;
+    for (GroupId group = 0; group < GROUP_COUNT; group++)
+        if (rank->collective_share_ms[group] > rank->collective_share_ms[prediction->limit_group])
+            prediction->limit_group = group;
+    double collective_ms = groups_ms(rank->collective_share_ms);
+    double computing_ms = rank->compute_share_ms - collective_ms;
+    prediction->limit = rank->sync_share_ms > MAX(computing_ms, collective_ms) ? LIMIT_SYNC
+                        : collective_ms > computing_ms                         ? LIMIT_COLLECTIVE
+                                                                               : LIMIT_COMPUTE;
     bool blocked = rank->link_share_ms > MAX(rank->compute_share_ms, rank->sync_share_ms);
     double worst_ms = blocked ? 0 : rank->busy_ms;
     for (int s = 0; s + 1 < prediction->stage_count; s++)
@@ -99,6 +115,20 @@ static void name_limit(Prediction *prediction)
         prediction->limit = LIMIT_BUBBLE;
 }
 
+/* Of the dense bf16 rate. Times measured on an unknown device are no share of any GPU's. */
+static double find_mfu(const Setup *setup, const Prediction *prediction)
+{
+    double peak_flops_per_ms = 0;
+    for (int r = 0; r < prediction->rank_count; r++) {
+        const Placement *placement = &prediction->ranks[r].placement;
+        peak_flops_per_ms +=
+            1e9 * placement->gpus.count * gpu_tflops(placement_gpu(setup, placement), RATE_HALF);
+    }
+    bool applies = setup->model_flops > 0 && prediction->period_ms > 0 &&
+                   (setup->origin_known || !setup->has_times);
+    return applies ? setup->model_flops / prediction->period_ms / peak_flops_per_ms : NAN;
+}
+
 void pace_find(const Predictor *predictor, Prediction *prediction)
 {
     const Setup *setup = predictor->setup;
@@ -106,13 +136,19 @@ void pace_find(const Predictor *predictor, Prediction *prediction)
         pace_synchronous(predictor, prediction);
     else
         pace_asynchronous(setup, prediction);
-    double computing_ms = 0;
-    for (int s = 0; s < prediction->stage_count; s++)
+    double computing_ms = 0, collective_ms = 0;
+    for (int s = 0; s < prediction->stage_count; s++) {
         computing_ms += prediction->stages[s].compute_ms;
-    double available_ms = prediction->period_ms * prediction->gpus / setup->settings.tp;
+        collective_ms += groups_ms(prediction->stages[s].collective_ms);
+    }
+    double available_ms = prediction->period_ms * mesh_replicas_on(setup->mesh, prediction->gpus);
     prediction->bubble = available_ms > 0 ? MAX(0, 1 - computing_ms / available_ms) : NAN;
+    prediction->collective_share = collective_ms / available_ms;
     prediction->samples_per_s =
         prediction->period_ms > 0 ? 1000.0 * setup->settings.microbatch_size / prediction->period_ms
                                   : NAN;
+    prediction->tokens_per_s =
+        setup->traits & COUNTS_TOKENS ? prediction->samples_per_s * setup->settings.seq_len : NAN;
+    prediction->mfu = find_mfu(setup, prediction);
     name_limit(prediction);
 }

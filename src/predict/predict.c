@@ -25,7 +25,7 @@ long plan_gpus(const Settings *settings, const Plan *plan)
     long replicas = 0;
     for (int s = 0; s < plan->stage_count; s++)
         replicas += plan->replicas[s];
-    return replicas / settings->chunks * settings->tp;
+    return mesh_gpus(mesh_of(settings), replicas / settings->chunks);
 }
 
 static bool check_plan(const Setup *setup, const Plan *plan, Error *error)
@@ -39,19 +39,20 @@ static bool check_plan(const Setup *setup, const Plan *plan, Error *error)
         if (setup->schedule->order && plan->replicas[s] != plan->replicas[0])
             return fail_usage(error, "schedule %s needs one replica count for all stages",
                               schedule);
-        if (plan->replicas[s] % settings->ep)
+        if (plan->replicas[s] % mesh_replica_step(setup->mesh))
             return fail_usage(error, "ep %d needs replicas that are a multiple of it, not %d",
                               settings->ep, plan->replicas[s]);
     }
     long gpus = plan_gpus(settings, plan);
-    int limit = settings->given[SET_GPUS] ? settings->gpus : setup->cluster.gpu_limit;
+    int limit =
+        setting_given(settings, SET_GPUS) ? settings->gpus : setup_cluster(setup)->gpu_limit;
     if (gpus > (limit ? limit : MAX_GPUS))
         return fail_usage(error,
                           "the plan needs %ld GPUs but there are %d: raise gpus, or use "
                           "fewer stages or replicas%s",
                           gpus, limit ? limit : MAX_GPUS,
                           settings->tp > 1 ? ", or a lower tp" : "");
-    return true;
+    return per_stage_check(settings, plan->stage_count, error);
 }
 
 static bool find_shape(const Setup *setup, const Plan *plan, Shape *shape, Error *error)
@@ -63,7 +64,7 @@ static bool find_shape(const Setup *setup, const Plan *plan, Shape *shape, Error
     long samples = (long)settings->microbatch_size * replicas;
     if (shape->microbatches)
         return true;
-    if (settings->given[SET_MICROBATCHES])
+    if (setting_given(settings, SET_MICROBATCHES))
         return fail_usage(
             error,
             "global-batch %d is not microbatches %d * microbatch-size %d * "
@@ -89,36 +90,48 @@ static bool prepare(Predictor *predictor, const Plan *plan, Shape shape, Error *
     return timetable_build(&predictor->timetable, predictor->setup->schedule, shape, error);
 }
 
-static void load_stages(const Predictor *predictor, const Plan *plan, Prediction *prediction)
+static void load_stage(const Predictor *predictor, const Plan *plan, int s, Prediction *prediction)
 {
     const Setup *setup = predictor->setup;
     const PrefixSums *sums = &predictor->sums;
+    StagePrediction *stage = &prediction->stages[s];
+    int first = plan->first[s], end = plan->first[s + 1];
+    stage->rank = predictor->timetable.rank_of[s];
+    RankPrediction *rank = &prediction->ranks[stage->rank];
+    stage->pricing = placement_pricing(setup, &rank->placement, s);
+    stage->rest = prefix_sums_rest(sums, stage->pricing, first, end);
+    stage->load = prefix_sums_load(sums, stage->pricing, first, end);
+    stage->compute_ms = load_ms(&stage->load);
+    for (GroupId group = 0; group < GROUP_COUNT; group++)
+        stage->collective_ms[group] =
+            prefix_sums_collective_ms(sums, stage->pricing, group, first, end);
+    stage->traffic = sums->cuts[end];
+    stage->footprint =
+        memory_footprint(setup, &stage->load, sums->cuts[first].bytes, stage->traffic.bytes);
+    stage->footprint.remade_bytes += setup->variants.items[stage->pricing.variant].recomputed_bytes;
+    load_add(&rank->load, &stage->load);
+    int next = s + 1 < plan->stage_count ? predictor->timetable.rank_of[s + 1] : stage->rank;
+    if (next == stage->rank)
+        return;
+    Link link = hardware_cut_link(&setup->hardware, s + 1, placement_gpus(&rank->placement),
+                                  placement_gpus(&prediction->ranks[next].placement));
+    stage->transfer = stage_transfer(setup, link, stage->traffic);
+}
+
+static void load_stages(const Predictor *predictor, const Plan *plan, Prediction *prediction)
+{
     for (int r = 0; r < prediction->rank_count; r++) {
-        prediction->ranks[r].placement = placement_at(setup, prediction->gpus, plan->replicas[r]);
-        prediction->gpus += prediction->ranks[r].placement.gpus.count;
+        Placement *placement = &prediction->ranks[r].placement;
+        *placement = placement_at(predictor->setup, r, prediction->gpus, plan->replicas[r]);
+        prediction->gpus += placement->gpus.count;
     }
-    for (int s = 0; s < plan->stage_count; s++) {
-        StagePrediction *stage = &prediction->stages[s];
-        stage->rank = predictor->timetable.rank_of[s];
-        RankPrediction *rank = &prediction->ranks[stage->rank];
-        stage->load = prefix_sums_load(sums, plan->first[s], plan->first[s + 1]);
-        stage->compute_ms = stage_compute_ms(&rank->placement, &stage->load);
-        stage->send_bytes = sums->cut_bytes[plan->first[s + 1]];
-        stage->footprint = memory_footprint(setup, &stage->load, sums->cut_bytes[plan->first[s]],
-                                            stage->send_bytes);
-        load_add(&rank->load, &stage->load);
-        int next = s + 1 < plan->stage_count ? predictor->timetable.rank_of[s + 1] : stage->rank;
-        if (next == stage->rank)
-            continue;
-        Link link = network_link(&setup->cluster, rank->placement.gpus,
-                                 prediction->ranks[next].placement.gpus);
-        stage->send_ms = stage_send_ms(setup, link, stage->send_bytes);
-    }
+    for (int s = 0; s < plan->stage_count; s++)
+        load_stage(predictor, plan, s, prediction);
 }
 
 /* Settles one shared weight, whose users lie in these stages: a rank holds it once, and ranks that
  * all hold it must sum their gradients. */
-static void share_weight(const Setup *setup, double bytes, const int *stages, int count,
+static void share_weight(const Setup *setup, SharedWeight weight, const int *stages, int count,
                          Prediction *prediction)
 {
     int *holders = NEW(int, count), holder_count = 0;
@@ -127,17 +140,18 @@ static void share_weight(const Setup *setup, double bytes, const int *stages, in
         while (known < holder_count && holders[known] != rank)
             known++;
         if (known < holder_count)
-            load_drop_copy(&prediction->ranks[rank].load, bytes);
+            load_drop_copies(&prediction->ranks[rank].load, weight, 1);
         else
             holders[holder_count++] = rank;
     }
     for (int i = 0; holder_count > 1 && i < holder_count; i++) {
         RankPrediction *rank = &prediction->ranks[holders[i]];
-        GpuSpan peer = prediction->ranks[holders[(i + 1) % holder_count]].placement.gpus;
-        double ring_bytes = 2.0 * (holder_count - 1) / holder_count * bytes;
+        const Placement *peer = &prediction->ranks[holders[(i + 1) % holder_count]].placement;
+        Link link =
+            hardware_link(&setup->hardware, placement_gpus(&rank->placement), placement_gpus(peer));
+        double bytes = weight.trained_parameters * memory_parameter_bytes(setup).gradient;
         rank->tie_ms += setup->settings.time_factor *
-                        link_ms(network_link(&setup->cluster, rank->placement.gpus, peer),
-                                ring_bytes * memory_gradient_ratio(setup));
+                        link_ms(link, 2.0 * (holder_count - 1) / holder_count * bytes);
     }
     free(holders);
 }
@@ -155,7 +169,7 @@ static void share_weights(const Predictor *predictor, const Plan *plan, Predicti
             stages[count++] = stage;
         if (i + 1 < sums->reuse_count && sums->reuses[i + 1].tie == reuse.tie)
             continue;
-        share_weight(predictor->setup, predictor->setup->tie_bytes[reuse.tie], stages, count,
+        share_weight(predictor->setup, predictor->setup->ties[reuse.tie], stages, count,
                      prediction);
         count = 0;
     }
@@ -187,6 +201,7 @@ static void find_peaks(const Predictor *predictor, Prediction *prediction, Footp
         peak->activation_bytes = peak_bytes[stage->rank];
         peak->input_bytes += held[s] * stage->footprint.input_bytes;
         peak->workspace_bytes = MAX(peak->workspace_bytes, stage->footprint.workspace_bytes);
+        peak->remade_bytes = MAX(peak->remade_bytes, stage->footprint.remade_bytes);
         peak->buffer_bytes += stage->footprint.buffer_bytes;
     }
     free(bytes);
@@ -253,6 +268,38 @@ Label prediction_limit(const Prediction *prediction)
         return label_of("pipeline bubble");
     if (prediction->limit == LIMIT_LINK)
         return label_of("cut %d transfer", prediction->limit_at + 1);
+    if (prediction->limit == LIMIT_COLLECTIVE)
+        return label_of("%s %s communication",
+                        prediction_rank_name(prediction, prediction->limit_at).text,
+                        mesh_group_name(prediction->limit_group));
     return label_of("%s %s", prediction_rank_name(prediction, prediction->limit_at).text,
                     prediction->limit == LIMIT_SYNC ? "sync" : "compute");
+}
+
+const Variant *prediction_variant(const Setup *setup, const Prediction *prediction, int stage,
+                                  int position)
+{
+    const StagePrediction *own = &prediction->stages[stage];
+    return &setup->variants.items[position < own->rest ? own->pricing.variant : own->pricing.rest];
+}
+
+double groups_ms(const double ms[GROUP_COUNT])
+{
+    double sum = 0;
+    for (GroupId group = 0; group < GROUP_COUNT; group++)
+        sum += ms[group];
+    return sum;
+}
+
+const char *prediction_timing(const Setup *setup, const Plan *plan, const Prediction *prediction)
+{
+    bool measured = false, estimated = false;
+    for (int s = 0; s < plan->stage_count; s++)
+        for (int i = plan->first[s]; i < plan->first[s + 1]; i++) {
+            const LayerCost *cost =
+                &prediction_variant(setup, prediction, s, i)->costs[plan->order[i]];
+            measured |= !cost->forward_estimated;
+            estimated |= cost->forward_estimated || cost->backward_estimated;
+        }
+    return !estimated ? "measured" : measured ? "partly estimated" : "estimated";
 }

@@ -10,8 +10,12 @@
 typedef struct {
     Load load;
     int rank, in_flight;
-    double compute_ms;          /* C(i) */
-    double send_bytes, send_ms; /* A(i), and its time from one replica */
+    Pricing pricing;
+    int rest;                          /* the position from which pricing.rest holds */
+    double compute_ms;                 /* C(i) */
+    double collective_ms[GROUP_COUNT]; /* within that */
+    Traffic traffic;                   /* A(i) */
+    Transfer transfer;
     Footprint footprint;
 } StagePrediction;
 
@@ -22,10 +26,11 @@ typedef struct {
     double sync_ms, update_ms; /* once a step; under pipedream, once a micro-batch */
     /* Per micro-batch of the whole pipeline, so that the period is the measure of each. */
     double compute_share_ms, sync_share_ms, link_share_ms, busy_ms;
+    double collective_share_ms[GROUP_COUNT]; /* within compute_share_ms */
     Memory memory;
 } RankPrediction;
 
-typedef enum { LIMIT_COMPUTE, LIMIT_SYNC, LIMIT_LINK, LIMIT_BUBBLE } LimitKind;
+typedef enum { LIMIT_COMPUTE, LIMIT_COLLECTIVE, LIMIT_SYNC, LIMIT_LINK, LIMIT_BUBBLE } LimitKind;
 
 typedef struct {
     StagePrediction *stages;
@@ -34,13 +39,17 @@ typedef struct {
     int microbatches; /* per replica in a step */
     double period_ms;
     double step_ms; /* NAN under an asynchronous schedule */
-    double samples_per_s, bubble;
-    double kv_tokens; /* NAN unless serving */
-    bool simulated;   /* event by event */
+    double samples_per_s;
+    double tokens_per_s, mfu;        /* NAN where they do not apply */
+    double bubble, collective_share; /* of the GPUs' time: outside their layers, and in the layers'
+                                        communication */
+    double kv_tokens;                /* NAN unless serving */
+    bool simulated;                  /* event by event */
     bool fits;
     int fullest_rank; /* with the least room, or the most missing */
     LimitKind limit;
     int limit_at; /* a rank; for a link, the stage before it */
+    GroupId limit_group;
 } Prediction;
 
 /* Keeps what plans of one setup have in common, so that a prediction for a plan in the same order
@@ -60,10 +69,18 @@ void prediction_free(Prediction *prediction);
 
 /* What the optimizer minimizes for throughput: the step if there is one, else the period. */
 double prediction_cost_ms(const Prediction *prediction);
-/* "stage 0 compute", "cut 2 transfer", "pipeline bubble". */
+/* "stage 0 compute", "stage 3 tp communication", "cut 2 transfer", "pipeline bubble". */
 Label prediction_limit(const Prediction *prediction);
 /* "stage 3" or, where a rank holds several, "rank 3". */
 Label prediction_rank_name(const Prediction *prediction, int rank);
+
+/* The variant that prices the layer at this position of that stage. */
+const Variant *prediction_variant(const Setup *setup, const Prediction *prediction, int stage,
+                                  int position);
+/* The sum over the groups. */
+double groups_ms(const double ms[GROUP_COUNT]);
+/* "measured", "estimated" or "partly estimated", of the layers' times. O(layers). */
+const char *prediction_timing(const Setup *setup, const Plan *plan, const Prediction *prediction);
 
 /* The GPUs that a plan needs with these settings. */
 long plan_gpus(const Settings *settings, const Plan *plan);

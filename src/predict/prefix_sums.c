@@ -5,29 +5,30 @@
 #include <math.h>
 #include <string.h>
 
-static void sum_cut_bytes(PrefixSums *sums, const int *positions)
+static void sum_cuts(PrefixSums *sums, const int *positions)
 {
     const Model *model = sums->setup->model;
     int count = sums->layer_count;
-    double *bytes = sums->cut_bytes = NEW(double, count + 1);
-    int *tensors = NEW(int, count + 1);
+    Traffic *cuts = sums->cuts = NEW(Traffic, count + 1);
+    Crossing *changes = NEW(Crossing, count + 1), crossing = {0};
     for (int layer = 0; layer < count; layer++) {
         int made = positions[layer], last_use = made;
         for (int e = model->consumers.first[layer]; e < model->consumers.first[layer + 1]; e++)
             last_use = MAX(last_use, positions[model->consumers.layers[e]]);
-        double size = fmax(sums->setup->costs[layer].output_bytes, 0);
-        if (last_use == made || size == 0)
+        if (last_use == made)
             continue;
-        bytes[made + 1] += size;
-        bytes[last_use + 1] -= size;
-        tensors[made + 1]++;
-        tensors[last_use + 1]--;
+        Traffic output = setup_output(sums->setup, layer);
+        crossing_add(&changes[made + 1], &cuts[made + 1], output, 1);
+        crossing_add(&changes[last_use + 1], &cuts[last_use + 1], output, -1);
     }
     for (int i = 1; i <= count; i++) {
-        tensors[i] += tensors[i - 1];
-        bytes[i] = tensors[i] ? bytes[i] + bytes[i - 1] : 0; /* exactly 0, whatever the rounding */
+        crossing.outputs += changes[i].outputs;
+        crossing.gradients += changes[i].gradients;
+        cuts[i].bytes += cuts[i - 1].bytes;
+        cuts[i].gradient_bytes += cuts[i - 1].gradient_bytes;
+        crossing_settle(crossing, &cuts[i]);
     }
-    free(tensors);
+    free(changes);
 }
 
 static int compare_reuses(const void *a, const void *b)
@@ -50,51 +51,69 @@ static void list_reuses(PrefixSums *sums, const int *positions)
     }
 }
 
-static void build_workspace_tree(PrefixSums *sums)
+static double *workspace_tree(const PrefixSums *sums, const LayerCost *costs)
 {
     int count = sums->layer_count;
-    if (sums->before[count].workspace_bytes == 0)
-        return;
-    double *tree = sums->workspace = NEW(double, 2 * count);
+    double *tree = NEW(double, 2 * count);
     for (int i = 0; i < count; i++)
-        tree[count + i] = sums->setup->costs[sums->order[i]].load.workspace_bytes;
+        tree[count + i] = costs[sums->order[i]].load.workspace_bytes;
     for (int i = count - 1; i > 0; i--)
         tree[i] = MAX(tree[2 * i], tree[2 * i + 1]);
+    return tree;
 }
 
-static double largest_workspace(const PrefixSums *sums, int first, int end)
+static VariantSums sum_variant(const PrefixSums *sums, const LayerCost *costs)
 {
-    double largest = 0;
-    if (!sums->workspace)
-        return 0;
-    for (first += sums->layer_count, end += sums->layer_count; first < end;
-         first = (first + 1) / 2, end /= 2)
-        largest = fmax(largest, fmax(sums->workspace[first], sums->workspace[end - 1]));
-    return largest;
+    int count = sums->layer_count;
+    VariantSums own = {.before = NEW(Load, count + 1)};
+    if (!mesh_is_whole(sums->setup->mesh))
+        own.collective_ms_before = alloc_zeroed(count + 1, sizeof *own.collective_ms_before);
+    for (int i = 0; i < count; i++) {
+        const LayerCost *cost = &costs[sums->order[i]];
+        own.before[i + 1] = own.before[i];
+        load_add(&own.before[i + 1], &cost->load);
+        for (GroupId group = 0; own.collective_ms_before && group < GROUP_COUNT; group++)
+            own.collective_ms_before[i + 1][group] =
+                own.collective_ms_before[i][group] + cost->collective_ms[group];
+    }
+    if (own.before[count].workspace_bytes > 0)
+        own.workspace = workspace_tree(sums, costs);
+    return own;
 }
 
 PrefixSums prefix_sums_build(const Setup *setup, const Plan *plan)
 {
+    const Variants *variants = &setup->variants;
     int count = plan->layer_count;
-    PrefixSums sums = {setup, count, COPY(plan->order, count), NEW(Load, count + 1)};
-    for (int i = 0; i < count; i++) {
-        sums.before[i + 1] = sums.before[i];
-        load_add(&sums.before[i + 1], &setup->costs[plan->order[i]].load);
-    }
+    PrefixSums sums = {.setup = setup,
+                       .layer_count = count,
+                       .order = COPY(plan->order, count),
+                       .variants = NEW(VariantSums, variants->count),
+                       .variant_count = variants->count,
+                       .blocks_before = NEW(int, count + 1)};
+    for (int v = 0; v < variants->count; v++)
+        sums.variants[v] = sum_variant(&sums, variants->items[v].costs);
+    sums.least_before = sums.variants[variants->least].before;
+    for (int i = 0; i < count; i++)
+        sums.blocks_before[i + 1] = sums.blocks_before[i] + setup_is_block(setup, plan->order[i]);
     int *positions = plan_positions(plan);
-    sum_cut_bytes(&sums, positions);
+    sum_cuts(&sums, positions);
     list_reuses(&sums, positions);
-    build_workspace_tree(&sums);
     free(positions);
     return sums;
 }
 
 void prefix_sums_free(PrefixSums *sums)
 {
+    for (int v = 0; v < sums->variant_count; v++) {
+        free(sums->variants[v].before);
+        free(sums->variants[v].collective_ms_before);
+        free(sums->variants[v].workspace);
+    }
+    free(sums->variants);
     free(sums->order);
-    free(sums->before);
-    free(sums->cut_bytes);
-    free(sums->workspace);
+    free(sums->blocks_before);
+    free(sums->cuts);
     free(sums->reuses);
     *sums = (PrefixSums){0};
 }
@@ -105,12 +124,58 @@ bool prefix_sums_serves(const PrefixSums *sums, const Plan *plan)
            memcmp(sums->order, plan->order, plan->layer_count * sizeof(int)) == 0;
 }
 
-Load prefix_sums_load(const PrefixSums *sums, int first, int end)
+int prefix_sums_rest(const PrefixSums *sums, Pricing pricing, int first, int end)
 {
-    Load load = load_between(&sums->before[first], &sums->before[end]);
-    load.workspace_bytes = largest_workspace(sums, first, end);
+    const int *before = sums->blocks_before;
+    if (pricing.blocks == ALL_BLOCKS || before[end] - before[first] <= pricing.blocks)
+        return end;
+    int low = first, high = end - 1;
+    while (low < high) {
+        int middle = (low + high) / 2;
+        if (before[middle + 1] - before[first] > pricing.blocks)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+static Load variant_load(const PrefixSums *sums, int variant, int first, int end)
+{
+    const VariantSums *own = &sums->variants[variant];
+    Load load = load_between(&own->before[first], &own->before[end]);
+    for (first += sums->layer_count, end += sums->layer_count; own->workspace && first < end;
+         first = (first + 1) / 2, end /= 2)
+        load.workspace_bytes =
+            MAX(load.workspace_bytes, MAX(own->workspace[first], own->workspace[end - 1]));
+    return load;
+}
+
+Load prefix_sums_load(const PrefixSums *sums, Pricing pricing, int first, int end)
+{
+    int rest = prefix_sums_rest(sums, pricing, first, end);
+    Load load = variant_load(sums, pricing.variant, first, rest);
+    if (rest < end) {
+        Load plain = variant_load(sums, pricing.rest, rest, end);
+        load_add(&load, &plain);
+    }
     for (int i = 0; i < sums->reuse_count; i++)
         if (sums->reuses[i].earlier >= first && sums->reuses[i].later < end)
-            load_drop_copy(&load, sums->setup->tie_bytes[sums->reuses[i].tie]);
+            load_drop_copies(&load, sums->setup->ties[sums->reuses[i].tie], 1);
     return load;
+}
+
+static double variant_collective_ms(const VariantSums *own, GroupId group, int first, int end)
+{
+    return own->collective_ms_before
+               ? own->collective_ms_before[end][group] - own->collective_ms_before[first][group]
+               : 0;
+}
+
+double prefix_sums_collective_ms(const PrefixSums *sums, Pricing pricing, GroupId group, int first,
+                                 int end)
+{
+    int rest = prefix_sums_rest(sums, pricing, first, end);
+    return variant_collective_ms(&sums->variants[pricing.variant], group, first, rest) +
+           variant_collective_ms(&sums->variants[pricing.rest], group, rest, end);
 }

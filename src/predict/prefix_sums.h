@@ -11,24 +11,40 @@ typedef struct {
     int earlier, later, tie;
 } Reuse;
 
+/* An array "before" has an item for each position and one more: the sum over the layers before it.
+ */
+typedef struct {
+    Load *before;
+    double (*collective_ms_before)[GROUP_COUNT]; /* NULL if the mesh is one GPU */
+    double *workspace; /* a tree of maxima over positions, or NULL if all are 0 */
+} VariantSums;
+
 typedef struct {
     const Setup *setup;
     int layer_count;
     int *order;
-    Load *before;      /* by position, and one more: the sum over the layers before it */
-    double *cut_bytes; /* likewise: what a cut just before it would carry */
-    double *workspace; /* a tree of maxima over positions, or NULL if all are 0 */
-    Reuse *reuses;     /* by tie, then by position */
+    VariantSums *variants;
+    int variant_count;
+    const Load *least_before; /* of the setup's least variant */
+    int *blocks_before;
+    Traffic *cuts; /* what a cut just before each position would carry */
+    Reuse *reuses; /* by tie, then by position */
     int reuse_count;
 } PrefixSums;
 
-/* For the plan's order; its cuts do not matter. O(layers + edges). */
+/* For the plan's order; its cuts do not matter. O(layers * variants + edges). */
 PrefixSums prefix_sums_build(const Setup *setup, const Plan *plan);
 void prefix_sums_free(PrefixSums *sums);
 /* Whether it was built for the order that this plan has. */
 bool prefix_sums_serves(const PrefixSums *sums, const Plan *plan);
 
-/* Of positions first to end - 1, each shared weight counted once. O(log layers + reuses). */
-Load prefix_sums_load(const PrefixSums *sums, int first, int end);
+/* Each is of a stage of positions first to end - 1, and takes O(log layers + reuses). */
+
+/* The position from which its layers are priced as the rest. */
+int prefix_sums_rest(const PrefixSums *sums, Pricing pricing, int first, int end);
+/* Each shared weight is counted once. */
+Load prefix_sums_load(const PrefixSums *sums, Pricing pricing, int first, int end);
+double prefix_sums_collective_ms(const PrefixSums *sums, Pricing pricing, GroupId group, int first,
+                                 int end);
 
 #endif

@@ -16,6 +16,11 @@ static double duration_ms(const StageTimes *stage, Action action)
     }
 }
 
+static double crossing_ms(const StageTimes *before, bool forward)
+{
+    return forward ? before->send_ms : before->return_ms;
+}
+
 static void add_span(Spans *spans, Span span)
 {
     if (span.end_ms > span.start_ms)
@@ -28,14 +33,15 @@ static void estimate(const Timetable *timetable, const StageTimes *stages, bool 
                      double *end_ms)
 {
     Shape shape = timetable->shape;
-    double passes = timetable->schedule->forward_only ? 1 : 2, through_ms = 0, pace_ms = 0;
+    double before_ms = 0, through_ms = 0, pace_ms = 0;
     for (int s = 0; s < shape.ranks * shape.chunks; s++) {
         double compute_ms = stages[s].forward_ms + stages[s].backward_ms;
-        double links_ms = stages[s].send_ms + (s ? stages[s - 1].send_ms : 0);
+        double after_ms = stages[s].send_ms + stages[s].return_ms;
         double *busy_ms = &end_ms[timetable->rank_of[s]];
-        *busy_ms += compute_ms + (overlap ? 0 : passes * links_ms);
+        *busy_ms += compute_ms + (overlap ? 0 : before_ms + after_ms);
         pace_ms = MAX(pace_ms, MAX(*busy_ms, stages[s].send_ms));
-        through_ms += compute_ms + passes * stages[s].send_ms;
+        through_ms += compute_ms + after_ms;
+        before_ms = after_ms;
     }
     double fill_ms = MAX(0, through_ms - pace_ms) / shape.chunks;
     for (int rank = 0; rank < shape.ranks; rank++)
@@ -59,7 +65,8 @@ void simulate(const Timetable *timetable, const StageTimes *stages, bool overlap
         Action action = timetable->actions.items[i];
         Mail mail = timetable->mail[i];
         int rank = timetable->rank_of[action.stage], forward = action.kind == ACTION_FORWARD;
-        double receive_ms = mail.in && !overlap ? stages[action.stage - forward].send_ms : 0;
+        double receive_ms =
+            mail.in && !overlap ? crossing_ms(&stages[action.stage - forward], forward) : 0;
         double woken_ms = MAX(end_ms[rank], ready_ms[mail.in]), start_ms = woken_ms + receive_ms;
         double done_ms = start_ms + duration_ms(&stages[action.stage], action);
         double sending_ms = done_ms, sent_ms = done_ms;
@@ -67,7 +74,7 @@ void simulate(const Timetable *timetable, const StageTimes *stages, bool overlap
             int boundary = action.stage - !forward;
             double *free_ms = &link_free_ms[2 * boundary + forward];
             sending_ms = MAX(*free_ms, done_ms);
-            *free_ms = sent_ms = sending_ms + stages[boundary].send_ms;
+            *free_ms = sent_ms = sending_ms + crossing_ms(&stages[boundary], forward);
             ready_ms[mail.out] = overlap ? sent_ms : sending_ms;
         }
         end_ms[rank] = overlap ? done_ms : sent_ms;

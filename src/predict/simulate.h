@@ -7,7 +7,7 @@
 /* Of one micro-batch. */
 typedef struct {
     double forward_ms, backward_ms, weight_ms;
-    double send_ms; /* to the next stage, and the same for the gradient that comes back */
+    double send_ms, return_ms; /* to the next stage, and of the gradient that comes back */
 } StageTimes;
 
 typedef enum { SPAN_COMPUTE, SPAN_SEND, SPAN_RECEIVE, SPAN_SYNC, SPAN_UPDATE } SpanKind;

@@ -1,68 +1,75 @@
 #include "predict/stage_cost.h"
 
-#include "base/alloc.h"
 #include "predict/memory.h"
 
-Placement placement_at(const Setup *setup, int first_gpu, int replicas)
+static Link sync_link(const Setup *setup, RankGpus place, int replicas, bool expert)
 {
-    const Cluster *cluster = &setup->cluster;
-    int tp = setup->settings.tp;
-    GpuSpan gpus = {first_gpu, replicas * tp};
-    return (Placement){gpus,
-                       replicas,
-                       setup_slowdown(setup, gpus),
-                       cluster_capacity_bytes(cluster, gpus.first, gpus.count),
-                       network_all_reduce(cluster, gpus, tp),
-                       network_all_reduce(cluster, gpus, tp * setup->settings.ep)};
+    const Hardware *hardware = &setup->hardware;
+    return network_all_reduce(&hardware->clusters[hardware_cluster_of(hardware, place.rank)],
+                              place.gpus, mesh_copies(setup->mesh, replicas, expert).stride);
 }
 
-double stage_compute_ms(const Placement *placement, const Load *load)
+Placement placement_at(const Setup *setup, int rank, int first_gpu, int replicas)
 {
-    return load_ms(load) * placement->slowdown;
+    RankGpus place = {rank, {first_gpu, (int)mesh_gpus(setup->mesh, replicas)}};
+    return (Placement){.rank = rank,
+                       .replicas = replicas,
+                       .device = variants_device(&setup->variants, &setup->hardware, place),
+                       .gpus = place.gpus,
+                       .capacity_bytes = hardware_capacity_bytes(&setup->hardware, place),
+                       .sync = sync_link(setup, place, replicas, false),
+                       .expert_sync = sync_link(setup, place, replicas, true)};
 }
 
-double stage_sync_ms(const Setup *setup, const Placement *placement, const Load *load, double ratio)
+const Gpu *placement_gpu(const Setup *setup, const Placement *placement)
 {
-    if (setup->schedule->forward_only)
-        return 0;
-    if (setup->settings.zero) /* half of it scatters the gradients, and half gathers the weights */
-        ratio = (ratio + 1) / 2;
-    double ms = link_ms(placement->sync, ratio * (load->parameter_bytes - load->expert_bytes)) +
-                link_ms(placement->expert_sync, ratio * load->expert_bytes);
-    return ms * setup->settings.time_factor;
+    return &setup->variants.devices[placement->device].gpu;
 }
 
-double stage_send_ms(const Setup *setup, Link link, double bytes)
+Transfer stage_transfer(const Setup *setup, Link link, Traffic traffic)
 {
     const Settings *settings = &setup->settings;
-    return link_ms(link, bytes / settings->compression / settings->tp) * settings->time_factor;
+    double parts = settings->compression * (double)mesh_gpus(setup->mesh, 1);
+    return (Transfer){link_ms(link, traffic.bytes / parts) * settings->time_factor,
+                      link_ms(link, traffic.gradient_bytes / parts) * settings->time_factor};
+}
+
+double stage_sync_ms(const Setup *setup, const Placement *placement, const Load *load)
+{
+    /* PipeDream sums gradients at the size of the weights. */
+    ParameterBytes each = memory_parameter_bytes(setup);
+    double bytes = setup->schedule->order ? each.gradient : each.weight;
+    if (setup->settings.zero) /* half of it scatters the gradients, and half gathers the weights */
+        bytes = (bytes + each.weight) / 2;
+    double ms =
+        link_ms(placement->sync, bytes * (load->trained_parameters - load->expert_parameters)) +
+        link_ms(placement->expert_sync, bytes * load->expert_parameters);
+    return ms * setup->settings.time_factor;
 }
 
 double stage_update_ms(const Setup *setup, const Placement *placement, const Load *load)
 {
-    if (setup->schedule->forward_only)
-        return 0;
-    const Gpu *gpu =
-        &setup->cluster.kinds[cluster_kind_of(&setup->cluster, placement->gpus.first)].gpu;
     /* It reads the gradients, and reads and writes the weights and its own state. */
-    double passes = memory_gradient_ratio(setup) + 2 * (1 + memory_optimizer_ratio(setup));
-    double moved_bytes = passes * memory_optimized_bytes(setup, load, placement->replicas);
-    return gpu_kernel_ms(gpu, 0, moved_bytes, false) * setup->settings.time_factor;
+    ParameterBytes each = memory_parameter_bytes(setup);
+    double moved_bytes = (each.gradient + 2 * (each.weight + each.optimizer)) *
+                         memory_optimized_parameters(setup, load, placement->replicas);
+    return gpu_roofline(placement_gpu(setup, placement), RATE_FP32, 0, moved_bytes).ms *
+           setup->settings.time_factor;
 }
 
 double stage_period_ms(const Setup *setup, const Placement *placement, const Load *load,
                        double links_ms, int ranks)
 {
-    double sync_ms = stage_sync_ms(setup, placement, load, 1);
+    double sync_ms = placement->replicas > 1 ? stage_sync_ms(setup, placement, load) : 0;
     if (setup->settings.schedule == SCHEDULE_2BW)
         sync_ms /= setup_microbatches(setup, ranks, placement->replicas);
-    double blocked_ms = setup->settings.overlap ? 0 : 2 * links_ms; /* forward and backward */
-    return (stage_compute_ms(placement, load) + sync_ms + blocked_ms) / placement->replicas;
+    double blocked_ms = setup->settings.overlap ? 0 : links_ms;
+    return (load_ms(load) + sync_ms + blocked_ms) / placement->replicas;
 }
 
-double boundary_period_ms(double send_ms, int replicas_before, int replicas_after)
+double boundary_period_ms(Transfer transfer, int replicas_before, int replicas_after)
 {
-    return send_ms / MIN(replicas_before, replicas_after);
+    return transfer.send_ms / MIN(replicas_before, replicas_after);
 }
 
 int stage_in_flight(int replicas, int replicas_to_end)

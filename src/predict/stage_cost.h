@@ -1,35 +1,52 @@
-/* The time of one stage or one boundary, given where it runs. Each call is O(1). A stage's GPUs are
- * a span of replicas * tp. */
+/* The time of one stage or one boundary, given where it runs. Each call is O(1). */
 #ifndef STAGECUT_STAGE_COST_H
 #define STAGECUT_STAGE_COST_H
 
 #include "predict/setup.h"
 
-/* What a span of GPUs offers to any stage that is put on it. */
+/* What a span of GPUs offers to the stages of one rank. */
 typedef struct {
+    int rank, replicas, device;
     GpuSpan gpus;
-    int replicas;
-    double slowdown, capacity_bytes;
+    double capacity_bytes;
     Link sync, expert_sync; /* all-reduce among the replicas, and among those with equal experts */
 } Placement;
 
-Placement placement_at(const Setup *setup, int first_gpu, int replicas);
+Placement placement_at(const Setup *setup, int rank, int first_gpu, int replicas);
 
-/* Forward and backward of one micro-batch. */
-double stage_compute_ms(const Placement *placement, const Load *load);
-/* The all-reduce of `ratio` bytes for each byte of weight. Serving has none. */
-double stage_sync_ms(const Setup *setup, const Placement *placement, const Load *load,
-                     double ratio);
-/* Sending one micro-batch's `bytes` from one replica to another. */
-double stage_send_ms(const Setup *setup, Link link, double bytes);
+static inline RankGpus placement_gpus(const Placement *placement)
+{
+    return (RankGpus){placement->rank, placement->gpus};
+}
+
+static inline Pricing placement_pricing(const Setup *setup, const Placement *placement, int stage)
+{
+    return variants_pricing(&setup->variants, placement->device, stage);
+}
+
+const Gpu *placement_gpu(const Setup *setup, const Placement *placement);
+
+/* One micro-batch's traffic at a cut, from one replica to another. */
+typedef struct {
+    double send_ms, return_ms;
+} Transfer;
+
+static inline double transfer_ms(Transfer transfer)
+{
+    return transfer.send_ms + transfer.return_ms;
+}
+
+Transfer stage_transfer(const Setup *setup, Link link, Traffic traffic);
+/* The all-reduce of its gradients. */
+double stage_sync_ms(const Setup *setup, const Placement *placement, const Load *load);
 /* The optimizer's step. */
 double stage_update_ms(const Setup *setup, const Placement *placement, const Load *load);
 
 /* Under an asynchronous schedule: the period that a stage, or a boundary, allows. Without overlap a
- * stage also spends `links_ms`, the send times of the boundaries on both sides. */
+ * stage also spends `links_ms`, the transfers of the boundaries on both sides. */
 double stage_period_ms(const Setup *setup, const Placement *placement, const Load *load,
                        double links_ms, int ranks);
-double boundary_period_ms(double send_ms, int replicas_before, int replicas_after);
+double boundary_period_ms(Transfer transfer, int replicas_before, int replicas_after);
 /* And the micro-batches that each replica holds, given the replicas of it and all later stages. */
 int stage_in_flight(int replicas, int replicas_to_end);
 

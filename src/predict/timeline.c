@@ -51,16 +51,14 @@ static Passage *find_passages(const Prediction *prediction)
     double at_ms = 0;
     for (int s = 0; s < prediction->stage_count; s++) {
         const StagePrediction *stage = &prediction->stages[s];
-        double slowdown = prediction->ranks[s].placement.slowdown;
-        passages[s] =
-            (Passage){stage->load.forward_ms * slowdown, stage->load.backward_ms * slowdown, at_ms};
-        at_ms += passages[s].forward_ms + stage->send_ms;
+        passages[s] = (Passage){stage->load.forward_ms, stage->load.backward_ms, at_ms};
+        at_ms += passages[s].forward_ms + stage->transfer.send_ms;
     }
     for (int s = prediction->stage_count - 1; s >= 0; s--) {
         Passage *passage = &passages[s];
         double cycle_ms = prediction->period_ms * prediction->ranks[s].placement.replicas;
         double free_ms = passage->forward_at_ms + passage->forward_ms;
-        double wait_ms = at_ms + prediction->stages[s].send_ms - free_ms;
+        double wait_ms = at_ms + prediction->stages[s].transfer.return_ms - free_ms;
         double cycles = cycle_ms > 0 ? ceil(wait_ms / cycle_ms - 1e-9) : 0;
         passage->backward_at_ms = free_ms + cycles * cycle_ms;
         at_ms = passage->backward_at_ms + passage->backward_ms;
@@ -77,10 +75,11 @@ static void add_passage(Spans *spans, const Predictor *predictor, const Predicti
     Span span = {action, .rank = s, .replica = action.microbatch % replicas};
     double at_ms =
         add(spans, span, SPAN_COMPUTE, passage.forward_at_ms + later_ms, passage.forward_ms);
-    add(spans, span, SPAN_SEND, at_ms, beside ? prediction->stages[s].send_ms : 0);
+    add(spans, span, SPAN_SEND, at_ms, beside ? prediction->stages[s].transfer.send_ms : 0);
     span.action.kind = ACTION_BACKWARD;
     at_ms = add(spans, span, SPAN_COMPUTE, passage.backward_at_ms + later_ms, passage.backward_ms);
-    add(spans, span, SPAN_SEND, at_ms, beside && s ? prediction->stages[s - 1].send_ms : 0);
+    add(spans, span, SPAN_SEND, at_ms,
+        beside && s ? prediction->stages[s - 1].transfer.return_ms : 0);
     /* Transfers that block are shown together, where they disturb nothing else. */
     at_ms = add(spans, span, SPAN_SYNC, at_ms, prediction->ranks[s].sync_share_ms * replicas);
     add(spans, span, SPAN_SEND, at_ms, prediction->ranks[s].link_share_ms * replicas);

@@ -68,6 +68,9 @@ static bool read_model(Reading *reading, Document *document, Error *error)
         document_free(document);
         return false;
     }
+    if (text_starts(model->format, "pipedream")) /* also when saved from one of its formats */
+        model->usual.schedule = SCHEDULE_PIPEDREAM;
+    model->traits |= reader->traits;
     reading_report_skipped(reading, &model->warnings);
     return true;
 }
@@ -151,7 +154,7 @@ static Model *profile_reading_onto(Reading *reading, const Model *graph, Error *
     Model *timed = NULL;
     if (read_profile(reading, &profile, error)) {
         reading_report_skipped(reading, &profile.warnings);
-        if (reading->settings->given[SET_PROFILE_BATCH])
+        if (setting_given(reading->settings, SET_PROFILE_BATCH))
             profile.batch_size = reading->settings->profile_batch;
         timed = profile_onto(&profile, reading->name, graph, error);
     }
@@ -168,7 +171,7 @@ Model *read_profile_text_onto(const Model *graph, const char *name, const char *
 Model *read_profile_onto(const Model *graph, const Settings *settings, const Progress *progress,
                          Error *error)
 {
-    if (graph->transformer) {
+    if (!(graph->traits & HAS_RECORDS)) {
         error_set(error, STATUS_BAD_INPUT,
                   "%s: a profile cannot be put on a config.json, whose times follow from its "
                   "settings; open the profile alone, or calibrate with --time-factor",

@@ -27,7 +27,7 @@ void document_free(Document *document);
 /* A copy of `graph` with the times of the profiler table or trace that `settings` name. */
 Model *read_profile_onto(const Model *graph, const Settings *settings, const Progress *progress,
                          Error *error);
-/* The same for a profile that is already in memory, and a graph that is no transformer. */
+/* The same for a profile that is already in memory, and a graph of recorded layers. */
 Model *read_profile_text_onto(const Model *graph, const char *name, const char *text,
                               const Settings *settings, Error *error);
 

@@ -25,6 +25,7 @@ typedef struct {
     bool (*recognises)(const char *text);
     /* Adds to the model and calls model_finish(). An error begins with the file and the place. */
     bool (*read)(Reading *reading, Error *error);
+    unsigned traits; /* that its models have: for the settings that it heeds */
 } Reader;
 
 extern const Reader saved_reader, pipedream_reader, pipedream_dot_reader, torchviz_reader,

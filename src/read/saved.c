@@ -185,6 +185,7 @@ static bool take_settings(const Json *saved, Settings *settings, Error *error)
             return false;
         if (!setting_set(settings, id, item->string, error))
             return false;
+        settings->origin[id] = ORIGIN_FILE;
     }
     return !settings->hardware || settings->hardware_text || read_hardware(settings, error);
 }
@@ -246,7 +247,7 @@ static bool take_plan(const Json *saved, Document *document, Error *error)
     document->plan = plan_new(document->model->layer_count);
     return take_stages(json_get(saved, "stages"), document->model, &document->plan, error) &&
            take_marks(saved, document->model, &document->plan, error) &&
-           (document->settings.given[SET_GPUS] ||
+           (setting_given(&document->settings, SET_GPUS) ||
             take_count(saved, "gpus", 1, MAX_GPUS, &document->settings.gpus, error));
 }
 

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "settings/per_stage.h"
 
 #include <math.h>
 #include <string.h>
@@ -31,37 +32,63 @@ Settings settings_default(void)
 Settings settings_copy(const Settings *settings)
 {
     Settings copy = *settings;
-    for (int id = 0; id < SETTING_COUNT; id++)
+    for (int id = 0; id < SETTING_COUNT; id++) {
+        copy.lists[id] = text_copy(settings->lists[id]);
         if (holds_text(id))
             FIELD(char *, &copy, id) = text_copy(FIELD(char *, settings, id));
+    }
     return copy;
 }
 
 void settings_free(Settings *settings)
 {
-    for (int id = 0; id < SETTING_COUNT; id++)
+    for (int id = 0; id < SETTING_COUNT; id++) {
+        text_replace(&settings->lists[id], NULL);
         if (holds_text(id))
             text_replace(&FIELD(char *, settings, id), NULL);
+    }
+}
+
+static bool same_value(const Settings *a, const Settings *b, SettingId id)
+{
+    return text_equal(a->lists[id], b->lists[id]) &&
+           (holds_text(id) ? text_equal(FIELD(char *, a, id), FIELD(char *, b, id))
+                           : setting_number(a, id) == setting_number(b, id));
 }
 
 bool settings_equal(const Settings *a, const Settings *b)
 {
-    for (int id = 0; id < SETTING_COUNT; id++) {
-        bool same = holds_text(id) ? text_equal(FIELD(char *, a, id), FIELD(char *, b, id))
-                                   : setting_number(a, id) == setting_number(b, id);
-        if (!same || a->given[id] != b->given[id])
+    for (int id = 0; id < SETTING_COUNT; id++)
+        if (!same_value(a, b, id) || setting_given(a, id) != setting_given(b, id))
             return false;
-    }
     return true;
+}
+
+bool setting_changed(const Settings *settings, SettingId id)
+{
+    if (!setting_given(settings, id) || !setting_table[id].fixed_default)
+        return setting_given(settings, id);
+    Settings usual = {0};
+    setting_forget(&usual, id);
+    return per_stage_varies(settings, id) ||
+           setting_number(settings, id) != setting_number(&usual, id);
+}
+
+void settings_unset_all(Settings *settings, SettingEffect effect)
+{
+    for (int id = 0; id < SETTING_COUNT; id++)
+        if (setting_table[id].effect == effect)
+            setting_unset(settings, id);
 }
 
 void settings_overlay(Settings *settings, const Settings *more)
 {
     for (int id = 0; id < SETTING_COUNT; id++) {
-        if (!more->given[id])
+        if (!setting_given(more, id))
             continue;
         char *text = setting_text(more, id);
         setting_set(settings, id, text, NULL);
+        settings->origin[id] = more->origin[id];
         free(text);
     }
 }
@@ -121,6 +148,15 @@ static bool check_counts(const Setting *setting, const char *text, Error *error)
     }
 }
 
+static bool check_cut_rates(const char *text, Error *error)
+{
+    CutRate *rates;
+    int count;
+    bool ok = cut_rates_parse(text, &rates, &count, error);
+    free(rates);
+    return ok;
+}
+
 static bool store(Settings *settings, SettingId id, const char *text, Error *error)
 {
     const Setting *setting = &setting_table[id];
@@ -130,6 +166,8 @@ static bool store(Settings *settings, SettingId id, const char *text, Error *err
         if (!*text)
             return fail(error, "the value is empty");
         if (setting->type == VALUE_COUNTS && !check_counts(setting, text, error))
+            return false;
+        if (setting->each == EACH_CUT && !check_cut_rates(text, error))
             return false;
         text_replace(&FIELD(char *, settings, id), text);
     } else if (holds_int(id)) {
@@ -146,32 +184,86 @@ static bool store(Settings *settings, SettingId id, const char *text, Error *err
     return true;
 }
 
+/* Adds one entry of a list to `list`, as setting_text() would write it. */
+static bool take_entry(SettingId id, const char *entry, Buffer *list, Error *error)
+{
+    Settings own = {0};
+    bool absent = text_equal(entry, NO_ENTRY), ok = absent || store(&own, id, entry, error);
+    char *text = absent ? text_copy(NO_ENTRY) : setting_text(&own, id);
+    buffer_printf(list, "%s%s", list->length ? "," : "", text);
+    free(text);
+    settings_free(&own);
+    return ok;
+}
+
+static bool store_list(Settings *settings, SettingId id, const char *text, Error *error)
+{
+    Buffer list = {0};
+    bool ok = true;
+    for (int number = 1; ok; number++, text++) {
+        size_t length = strcspn(text, ",");
+        char *entry = text_trimmed(text, length);
+        ok = number > MAX_LISTED
+                 ? fail(error, "more than %d entries", MAX_LISTED)
+                 : take_entry(id, entry, &list, error) || fail_at(error, "entry %d", number);
+        free(entry);
+        text += length;
+        if (!*text)
+            break;
+    }
+    if (ok) {
+        char *first = text_slice(list.data, strcspn(list.data, ","));
+        setting_unset(settings, id);
+        if (!text_equal(first, NO_ENTRY))
+            store(settings, id, first, NULL);
+        free(first);
+        settings->lists[id] = buffer_take(&list);
+    }
+    buffer_free(&list);
+    return ok;
+}
+
 bool setting_set(Settings *settings, SettingId id, const char *text, Error *error)
 {
     Error cause;
-    if (!store(settings, id, text, &cause))
+    Each each = setting_table[id].each;
+    bool listed = (each == EACH_RANK || each == EACH_STAGE) && strchr(text, ',');
+    if (!(listed ? store_list : store)(settings, id, text, &cause))
         return fail_usage(error, "%s: %s", setting_table[id].name, cause.message);
-    settings->given[id] = true;
+    if (!listed)
+        text_replace(&settings->lists[id], NULL);
+    settings->origin[id] = ORIGIN_USER;
     return true;
 }
 
-void setting_give(Settings *settings, SettingId id, int value)
+void setting_give(Settings *settings, SettingId id, double value)
 {
-    FIELD(int, settings, id) = value;
-    settings->given[id] = true;
+    if (holds_int(id))
+        FIELD(int, settings, id) = (int)value;
+    else
+        FIELD(double, settings, id) = value;
+    settings->lists[id] = NULL;
+    settings->origin[id] = ORIGIN_USER;
+}
+
+void setting_forget(Settings *settings, SettingId id)
+{
+    if (holds_text(id))
+        FIELD(char *, settings, id) = NULL;
+    else if (setting_table[id].fixed_default)
+        store(settings, id, setting_table[id].fixed_default, NULL);
+    else
+        setting_give(settings, id, 0);
+    settings->lists[id] = NULL;
+    settings->origin[id] = ORIGIN_DEFAULT;
 }
 
 void setting_unset(Settings *settings, SettingId id)
 {
-    if (setting_table[id].fixed_default)
-        store(settings, id, setting_table[id].fixed_default, NULL);
-    else if (holds_text(id))
-        text_replace(&FIELD(char *, settings, id), NULL);
-    else if (holds_int(id))
-        FIELD(int, settings, id) = 0;
-    else
-        FIELD(double, settings, id) = 0;
-    settings->given[id] = false;
+    if (holds_text(id))
+        free(FIELD(char *, settings, id));
+    free(settings->lists[id]);
+    setting_forget(settings, id);
 }
 
 /* In the largest unit that loses nothing. */
@@ -191,6 +283,8 @@ static char *exact_quantity(double value, const char *unit)
 char *setting_text(const Settings *settings, SettingId id)
 {
     const Setting *setting = &setting_table[id];
+    if (settings->lists[id])
+        return text_copy(settings->lists[id]);
     if (holds_text(id))
         return text_copy(FIELD(char *, settings, id) ? FIELD(char *, settings, id) : "");
     double value = setting_number(settings, id);
@@ -215,6 +309,24 @@ void setting_choices(SettingId id, Strings *choices)
 {
     for (const char *const *choice = setting_table[id].choices; choice && *choice; choice++)
         strings_add(choices, "%s", *choice);
+}
+
+const char *origin_name(Origin origin)
+{
+    static const char *const names[] = {[ORIGIN_DEFAULT] = "default",
+                                        [ORIGIN_USER] = "given",
+                                        [ORIGIN_FILE] = "saved",
+                                        [ORIGIN_OPTIMIZER] = "kept by the optimizer",
+                                        [ORIGIN_SEARCH] = "searched"};
+    return names[origin];
+}
+
+Label setting_key(SettingId id)
+{
+    Label key = label_of("%s", setting_table[id].name);
+    for (char *dash = strchr(key.text, '-'); dash; dash = strchr(dash, '-'))
+        *dash = '_';
+    return key;
 }
 
 Counts counts_of(const char *text)

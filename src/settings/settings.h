@@ -1,118 +1,59 @@
-/* Every setting, declared once in table.c. That record gives its flag, its :set name, completion,
- * help, its row in the settings panel and its key in a saved plan. */
+/* Settings. Each is declared once, in list.h; flags, :set, completion, help, the panel, JSON, saved
+ * plans, the search, sweeps and remedies all loop over that. */
 #ifndef STAGECUT_SETTINGS_H
 #define STAGECUT_SETTINGS_H
 
 #include "base/buffer.h"
-
-typedef enum {
-    SET_GPU,
-    SET_GPUS,
-    SET_GPUS_PER_NODE,
-    SET_HARDWARE,
-    SET_HARDWARE_TEXT,
-    SET_BANDWIDTH,
-    SET_INTRA_BANDWIDTH,
-    SET_INTER_BANDWIDTH,
-    SET_MEMORY,
-    SET_RESERVE,
-    SET_SPLIT,
-    SET_REPLICAS,
-    SET_STAGES,
-    SET_STRAIGHT,
-    SET_TARGET,
-    SET_LAYOUT,
-    SET_SCHEDULE,
-    SET_CHUNKS,
-    SET_MICROBATCHES,
-    SET_MICROBATCH_SIZE,
-    SET_GLOBAL_BATCH,
-    SET_OVERLAP,
-    SET_COMPRESSION,
-    SET_OPTIMIZER,
-    SET_PRECISION,
-    SET_RECOMPUTE,
-    SET_ZERO,
-    SET_TP,
-    SET_EP,
-    SET_SEQ_LEN,
-    SET_ATTENTION,
-    SET_SEQUENCE_PARALLEL,
-    SET_PROFILE,
-    SET_TABLE,
-    SET_PROFILE_BATCH,
-    SET_INPUT_SHAPE,
-    SET_TIME_LIMIT,
-    SET_OBJECTIVE,
-    SET_PIN,
-    SET_FORBID,
-    SET_AUTO,
-    SET_TIME_FACTOR,
-    SET_MEMORY_FACTOR,
-    SETTING_COUNT
-} SettingId;
-
-enum {
-    SCHEDULE_PIPEDREAM,
-    SCHEDULE_2BW,
-    SCHEDULE_GPIPE,
-    SCHEDULE_1F1B,
-    SCHEDULE_INTERLEAVED,
-    SCHEDULE_INTERLEAVED_ZB,
-    SCHEDULE_ZBV,
-    SCHEDULE_DUALPIPEV,
-    SCHEDULE_SERVE,
-    SCHEDULE_COUNT
-};
-enum { OPTIMIZER_SGD, OPTIMIZER_MOMENTUM, OPTIMIZER_ADAM };
-enum { PRECISION_FP32, PRECISION_FP16, PRECISION_BF16 };
-enum { RECOMPUTE_NONE, RECOMPUTE_SELECTIVE, RECOMPUTE_FULL };
-enum { ATTENTION_FLASH, ATTENTION_EAGER };
-enum { OBJECTIVE_THROUGHPUT, OBJECTIVE_CAPACITY };
-enum {
-    TARGET_NONE,
-    TARGET_MEGATRON,
-    TARGET_TORCH,
-    TARGET_TORCHTITAN,
-    TARGET_VLLM,
-    TARGET_SGLANG,
-    TARGET_PIPEDREAM
-};
+#include "base/units.h"
+#include "settings/dtype.h"
+#include "settings/traits.h"
 
 enum { MAX_GPUS = 1 << 20, MAX_LAYERS = 4000000 };
 
-/* A field that was not given holds its fixed default, or 0 until setup_build() works one out from
- * the model. Text is owned: a plain assignment borrows it, and settings_copy() duplicates it. */
-typedef struct {
-    bool given[SETTING_COUNT];
-    char *gpu, *hardware, *hardware_text;
-    int gpus, gpus_per_node;
-    double bandwidth, intra_bandwidth, inter_bandwidth; /* bytes per second */
-    double memory_bytes, reserve_bytes;
-    char *split, *replicas, *layout, *pin, *forbid;
-    int stages, straight, target;
-    int schedule, chunks, microbatches, microbatch_size, global_batch, overlap;
-    double compression;
-    int optimizer, precision, recompute, zero;
-    int tp, ep, seq_len, attention, sequence_parallel;
-    char *profile, *input_shape;
-    int table, profile_batch;
-    double time_limit_s;
-    int objective, auto_optimize;
-    double time_factor, memory_factor;
-} Settings;
+typedef enum {
+#define SETTING(ID, ...) SET_##ID,
+#include "settings/list.h"
+#undef SETTING
+    SETTING_COUNT
+} SettingId;
 
 typedef enum {
-    VALUE_COUNT,  /* int, from `least` to `most` */
-    VALUE_CHOICE, /* int, an index into `choices` */
+    VALUE_COUNT,  /* from `least` to `most` */
+    VALUE_CHOICE, /* an index into `choices` */
     VALUE_SWITCH, /* a choice of off and on, whose flag takes no value */
-    VALUE_NUMBER, /* double, from `least` to `most` */
-    VALUE_SIZE,
-    VALUE_RATE,
+    VALUE_NUMBER, /* from `least` to `most` */
+    VALUE_SIZE,   /* bytes */
+    VALUE_RATE,   /* bytes per second */
     VALUE_TEXT,
     VALUE_FILE,
     VALUE_COUNTS, /* text such as 9,8,8,9 */
 } ValueType;
+
+/* The field that holds each of those. */
+typedef int Field_COUNT, Field_CHOICE, Field_SWITCH;
+typedef double Field_NUMBER, Field_SIZE, Field_RATE;
+typedef char *Field_TEXT, *Field_FILE, *Field_COUNTS;
+
+/* Where a value came from. All but a default count as given. */
+typedef enum {
+    ORIGIN_DEFAULT,
+    ORIGIN_USER,
+    ORIGIN_FILE,
+    ORIGIN_OPTIMIZER, /* it keeps the batch of the plan that was optimized */
+    ORIGIN_SEARCH,    /* the next search may choose again */
+} Origin;
+
+/* A field that was not given holds its fixed default, or 0 until setup_build() works one out from
+ * the model. Text is owned: a plain assignment borrows it, and settings_copy() duplicates it. */
+typedef struct {
+#define SETTING(ID, field, TYPE, ...) Field_##TYPE field;
+#include "settings/list.h"
+#undef SETTING
+    unsigned char origin[SETTING_COUNT];
+    bool resets[SETTING_COUNT]; /* what a file gives for it is to be dropped */
+    /* A value for each rank or stage, between commas; else NULL. The field then holds the first. */
+    char *lists[SETTING_COUNT];
+} Settings;
 
 typedef enum {
     EFFECT_PREDICT, /* the plan stays if it can */
@@ -120,6 +61,10 @@ typedef enum {
     EFFECT_ONCE,    /* is carried out on the plan and then forgotten */
     EFFECT_READ,    /* changes how the file is read */
 } SettingEffect;
+
+/* What may have a value of its own. A rank or a stage has its place in a list, and a cut is named.
+ */
+typedef enum { EACH_NONE, EACH_RANK, EACH_STAGE, EACH_CUT } Each;
 
 typedef struct {
     const char *name;
@@ -129,10 +74,22 @@ typedef struct {
     const char *fixed_default; /* as a user would write it */
     const char *usual;         /* or, in words, how the default is worked out */
     const char *const *choices;
+    const char *steps;       /* the values that sweeps take and, but for a rate, arrow keys */
+    const char *tag;         /* its mark in a summary, if it is on; the value follows an = */
+    const SettingId *rivals; /* cannot hold beside it, and give way; up to SETTING_COUNT */
+    const char *remedy;      /* what it is called as a way to save memory */
+    int leaner;              /* and the direction in which it does: 1 or -1 */
+    int searched_to;         /* above 0: the search tries values up to this */
     size_t offset;
     double least, most;
     ValueType type;
     SettingEffect effect;
+    Each each;
+    unsigned needs; /* the traits without which it has no effect */
+    bool is_degree; /* of parallelism: any model has it at 1, and it takes as many GPUs */
+    bool of_job;    /* a framework must be told, or it runs something else */
+    bool lasts;     /* when another model is opened */
+    bool swept;
 } Setting;
 
 extern const Setting setting_table[SETTING_COUNT];
@@ -141,17 +98,30 @@ extern const Setting setting_table[SETTING_COUNT];
 Settings settings_default(void);
 Settings settings_copy(const Settings *settings);
 void settings_free(Settings *settings);
+/* Wherever their values came from. */
 bool settings_equal(const Settings *a, const Settings *b);
 /* Takes over everything that `more` was given. */
 void settings_overlay(Settings *settings, const Settings *more);
+/* Unsets all that have this effect. */
+void settings_unset_all(Settings *settings, SettingEffect effect);
 
+static inline bool setting_given(const Settings *settings, SettingId id)
+{
+    return settings->origin[id] != ORIGIN_DEFAULT;
+}
+
+/* Whether it was given, and as something else than its fixed default. */
+bool setting_changed(const Settings *settings, SettingId id);
 /* Fails as bad usage. */
 bool setting_find(const char *name, SettingId *id, Error *error);
-/* Parses `text` and marks the setting as given. A failure, which is bad usage, changes nothing. */
+/* Parses `text`, as the user's. A failure, which is bad usage, changes nothing. */
 bool setting_set(Settings *settings, SettingId id, const char *text, Error *error);
-/* Gives a count or a choice that is known to be in range. */
-void setting_give(Settings *settings, SettingId id, int value);
+/* Gives a number or a choice that is known to be in range. It frees nothing, and so suits a copy
+ * that borrows. */
+void setting_give(Settings *settings, SettingId id, double value);
 void setting_unset(Settings *settings, SettingId id);
+/* The same for a copy that borrows. */
+void setting_forget(Settings *settings, SettingId id);
 /* The value as setting_set() reads it back. The caller frees it. */
 char *setting_text(const Settings *settings, SettingId id);
 /* The value of a setting that is not text. */
@@ -159,6 +129,10 @@ double setting_number(const Settings *settings, SettingId id);
 /* The name of one of a setting's choices. */
 const char *setting_choice(SettingId id, int choice);
 void setting_choices(SettingId id, Strings *choices);
+/* "default", "saved", "searched". */
+const char *origin_name(Origin origin);
+/* Its name with _ for -, as in JSON and in rules. */
+Label setting_key(SettingId id);
 
 typedef struct {
     int *items;

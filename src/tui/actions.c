@@ -2,6 +2,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "command/commands.h"
+#include "export/in_force.h"
 #include "tui/keys.h"
 #include "tui/manual.h"
 #include "tui/panels.h"
@@ -185,7 +186,8 @@ static bool copy(Shell *shell, const char *argument, Error *error)
 {
     App *app = shell->context;
     char *split = plan_split_text(&shell->session.now.plan);
-    char *replicas = shell_setting_value(shell, SET_REPLICAS);
+    Study study = shell_study(shell);
+    char *replicas = in_force_text(&study, SET_REPLICAS);
     char *flags = text_format("--split %s --replicas %s", split, replicas);
     bool page = app->view == VIEW_PAGE;
     terminal_copy(page ? app->page.text : flags);

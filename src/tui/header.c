@@ -16,7 +16,8 @@ static void draw_subject(const App *app, Pen pen)
 {
     const Session *session = &app->shell->session;
     const Setup *setup = session->setup;
-    char *hardware = cluster_describe(&setup->cluster, setup->settings.gpus);
+    Study study = session_study(session);
+    char *hardware = summary_hardware(&study);
     char *training =
         summary_training(&setup->settings, setup->batch_known, session->prediction.microbatches);
     if (session->warnings.count)

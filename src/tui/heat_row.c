@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "model/target.h"
+#include "framework/target.h"
 
 #include <math.h>
 #include <string.h>
@@ -32,16 +32,17 @@ void draw_heat_heading(const App *app, ListColumns columns, Heat sorted_by, Pen 
 /* Over the link at the end of this stage or, for the last, at its start. */
 static double send_ms(const Session *session, int stage, double bytes)
 {
+    const Setup *setup = session->setup;
     const Prediction *prediction = &session->prediction;
-    int tp = session->setup->settings.tp;
-    GpuSpan from = {0, tp}, to = {tp, tp};
+    int gpus = (int)mesh_gpus(setup->mesh, 1), cut = MIN(stage + 1, prediction->stage_count - 1);
+    RankGpus from = {0, {0, gpus}}, to = {0, {gpus, gpus}};
     if (prediction->rank_count > 1) {
         int rank = MIN(prediction->stages[stage].rank, prediction->rank_count - 2);
-        from = prediction->ranks[rank].placement.gpus;
-        to = prediction->ranks[rank + 1].placement.gpus;
+        from = placement_gpus(&prediction->ranks[rank].placement);
+        to = placement_gpus(&prediction->ranks[rank + 1].placement);
     }
-    Link link = network_link(&session->setup->cluster, from, to);
-    return isnan(bytes) ? NAN : stage_send_ms(session->setup, link, bytes);
+    Link link = hardware_cut_link(&setup->hardware, cut, from, to);
+    return isnan(bytes) ? NAN : stage_transfer(setup, link, (Traffic){.bytes = bytes}).send_ms;
 }
 
 /* What stands in the send column of a place where the optimizer has no choice. */

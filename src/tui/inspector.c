@@ -63,7 +63,10 @@ static void put_layer(Buffer *out, const Session *session, int position)
     const PrefixSums *sums = &session->predictor.sums;
     int index = sums->order[position];
     const Layer *layer = &model->layers[index];
-    const LayerCost *cost = &setup->costs[index];
+    Study study = session_study(session);
+    const LayerCost *cost = study_cost(&study, position);
+    const LayerSize *size = &setup->sizes[index];
+    Load all = study_load(&study, 0, model->layer_count);
     put(out, NULL, "Layer %d of %d", position + 1, model->layer_count);
     put(out, "name", "%s", layer->name);
     if (!text_equal(layer->id, layer->name))
@@ -78,12 +81,11 @@ static void put_layer(Buffer *out, const Session *session, int position)
         put(out, "backward", "%s, %s", format_duration(cost->load.backward_ms).text,
             cost->backward_estimated ? "estimated" : "measured");
     put(out, "share", "%s%% of the model's time",
-        format_figure(100 * load_ms(&cost->load) / load_ms(&sums->before[model->layer_count]))
-            .text);
-    if (cost->forward_flops > 0)
-        put(out, "FLOPs", "%s forward", format_scaled(cost->forward_flops).text);
-    put(out, "sizes", "output %s, kept %s, weights %s", format_size(cost->output_bytes).text,
-        format_size(cost->saved_bytes).text, format_size(cost->parameter_bytes).text);
+        format_figure(100 * load_ms(&cost->load) / load_ms(&all)).text);
+    if (size->forward_flops > 0)
+        put(out, "FLOPs", "%s forward", format_scaled(size->forward_flops).text);
+    put(out, "sizes", "output %s, kept %s, weights %s", format_size(size->output_bytes).text,
+        format_size(layer_saved_bytes(cost)).text, format_size(size->parameter_bytes).text);
     put_ties(out, model, index);
     put_neighbours(out, "fed by", model, &model->producers, index);
     put_neighbours(out, "feeds", model, &model->consumers, index);
@@ -95,8 +97,8 @@ static void put_cut(Buffer *out, const Session *session, int cut)
     const Model *model = session->now.model;
     const StagePrediction *before = &session->prediction.stages[cut - 1];
     put(out, NULL, "Cut %d", cut);
-    put(out, "sends", "%s in %s, and as much back", format_size(before->send_bytes).text,
-        format_duration(before->send_ms).text);
+    put(out, "sends", "%s in %s, and as much back", format_size(before->traffic.bytes).text,
+        format_duration(before->transfer.send_ms).text);
     int *stages = plan_stages(plan), *crossing = NULL, count = 0;
     for (const Edge *edge = model->edges; edge < model->edges + model->edge_count; edge++)
         if (stages[edge->from] < cut && stages[edge->to] >= cut &&
@@ -113,7 +115,6 @@ static void put_stage(Buffer *out, const Session *session, int s)
     const RankPrediction *rank = &session->prediction.ranks[stage->rank];
     const Memory *memory = &rank->memory;
     int layers = plan_stage_size(&session->now.plan, s);
-    double weights = session->setup->parameters_known ? 1 : NAN;
     put(out, NULL, "Stage %d on %s", s, summary_gpus(rank->placement.gpus).text);
     put(out, "holds", "%d layer%s, %d micro-batch%s in flight", layers, text_plural(layers),
         stage->in_flight, stage->in_flight == 1 ? "" : "es");
@@ -121,12 +122,12 @@ static void put_stage(Buffer *out, const Session *session, int s)
         format_duration(rank->sync_ms).text);
     put(out, "memory", "%s of %s on each GPU", format_size(memory->total).text,
         format_size(memory->capacity).text);
-    put(out, "", "weights %s, gradients %s, optimizer %s",
-        format_size(weights * memory->weights).text, format_size(weights * memory->gradients).text,
-        format_size(weights * memory->optimizer).text);
-    put(out, "", "activations %s, other %s",
-        format_size(session->setup->saved_known ? memory->activations : NAN).text,
-        format_size(memory->other).text);
+    Buffer uses = {0};
+    for (MemoryUse use = 0; use < MEMORY_USES; use++)
+        buffer_printf(&uses, "%s%s %s", use ? ", " : "", memory_use_names[use],
+                      format_size(memory_known_bytes(session->setup, memory, use)).text);
+    put(out, "", "%s", uses.data);
+    buffer_free(&uses);
 }
 
 void inspector_text(const Shell *shell, Buffer *text)

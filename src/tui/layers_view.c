@@ -42,8 +42,8 @@ static void draw_heading(const App *app, int s, bool at_cursor, Pen pen)
                    limits      ? STYLE_BAD
                    : at_cursor ? words
                                : STYLE_PLAIN,
-                   " %s, %s ", format_size(known * stage[-1].send_bytes).text,
-                   format_duration(known * stage[-1].send_ms).text);
+                   " %s, %s ", format_size(known * stage[-1].traffic.bytes).text,
+                   format_duration(known * stage[-1].transfer.send_ms).text);
         pen_text(&pen, line, "━━");
     }
     pen_printf(&pen, words, " stage %d", s);

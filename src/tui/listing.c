@@ -7,20 +7,21 @@
 
 void listing_measure(const Session *session, int first, int end, double values[HEAT_COUNT])
 {
+    Study study = session_study(session);
     const Setup *setup = session->setup;
     const PrefixSums *sums = &session->predictor.sums;
-    const LayerCost *cost = &setup->costs[sums->order[first]];
     bool alone = end == first + 1;
-    Load load = alone ? cost->load : prefix_sums_load(sums, first, end);
-    bool no_saved = alone ? isnan(cost->saved_bytes) : !setup->saved_known;
-    bool no_weights = alone ? isnan(cost->parameter_bytes) : !setup->parameters_known;
+    Load load = study_load(&study, first, end);
+    bool no_saved = !(alone ? study_cost(&study, first)->saved_known : setup->saved_known);
+    bool no_weights =
+        alone ? isnan(setup->sizes[sums->order[first]].parameter_bytes) : !setup->parameters_known;
     bool no_output =
         !setup->outputs_known ||
-        (sums->cut_bytes[end] == 0 && isnan(setup->costs[sums->order[end - 1]].output_bytes));
+        (sums->cuts[end].bytes == 0 && isnan(setup->sizes[sums->order[end - 1]].output_bytes));
     values[HEAT_TIME] = load_ms(&load);
-    values[HEAT_KEPT] = no_saved ? NAN : load.saved_bytes;
+    values[HEAT_KEPT] = no_saved ? NAN : load.saved_bytes + load.replayed_bytes;
     values[HEAT_WEIGHTS] = no_weights ? NAN : load.parameter_bytes;
-    values[HEAT_SEND] = no_output ? NAN : sums->cut_bytes[end];
+    values[HEAT_SEND] = no_output ? NAN : sums->cuts[end].bytes;
 }
 
 static void free_listing(Listing *listing)
@@ -38,7 +39,7 @@ static void rebuild(Listing *listing, const Session *session)
     listing->groups = fold_build(model, plan, listing->fold_level);
     listing->opened = NEW(bool, listing->groups.count);
     listing->gutter = gutter_build(model, plan, &listing->lanes);
-    listing->timing = setup_timing(session->setup);
+    listing->timing = prediction_timing(session->setup, plan, &session->prediction);
     listing->longest_name = listing->groups.count < model->layer_count ? 32 : 0;
     for (int i = 0; i < model->layer_count; i++)
         listing->longest_name = MAX(listing->longest_name, (int)strnlen(model->layers[i].name, 90));

@@ -2,6 +2,8 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "command/step.h"
+#include "export/in_force.h"
+#include "predict/warnings.h"
 #include "tui/app.h"
 #include "tui/prompt.h"
 
@@ -10,9 +12,9 @@
 static bool is_listed(const App *app, SettingId id)
 {
     const Setting *setting = &setting_table[id];
-    bool transformer = app->shell->session.now.model->transformer;
+    const Session *session = &app->shell->session;
     return setting->group && setting->effect != EFFECT_ONCE &&
-           !text_equal(setting->group, transformer ? "Input" : "Transformers");
+           (!setup_model_lacks(session->setup, id) || setting_changed(&session->now.settings, id));
 }
 
 /* SETTING_COUNT past the end; *count is then how many are listed. */
@@ -37,17 +39,19 @@ static void update(App *app, Scroll *scroll)
 
 static void draw(App *app, const Scroll *scroll, Rect area)
 {
+    Study study = shell_study(app->shell);
     for (int row = scroll->top; row < MIN(scroll->count, scroll->top + scroll->height); row++) {
         SettingId id = setting_of(app, row);
         const Setting *setting = &setting_table[id];
-        bool here = row == scroll->cursor, given = app->shell->session.now.settings.given[id];
+        bool here = row == scroll->cursor,
+             given = setting_given(&app->shell->session.now.settings, id);
         bool heads = row == scroll->top ||
                      !text_equal(setting->group, setting_table[setting_of(app, row - 1)].group);
         Pen pen = pen_at(area, row - scroll->top);
         Pen group = pen_field(&pen, area.width < 100 ? 0 : 14);
         pen_text(&group, STYLE_ACCENT, heads ? setting->group : "");
         pen_printf(&pen, here ? STYLE_CURSOR : STYLE_PLAIN, "%-18s", setting->name);
-        char *value = shell_setting_value(app->shell, id);
+        char *value = in_force_text(&study, id);
         pen_text(&pen, STYLE_ACCENT, here ? "◀" : " ");
         Pen field = pen_field(&pen, 15);
         pen_clipped(&field, given ? STYLE_BOLD : STYLE_PLAIN, *value ? value : "-");

@@ -102,11 +102,10 @@ static void draw_time(const Prediction *prediction, int r, Pen pen)
 
 static void draw_memory(const Memory *memory, Pen pen)
 {
-    double bytes[] = {memory->weights, memory->gradients, memory->optimizer, memory->activations,
-                      memory->other};
+
     Segment segments[COUNT_OF(memory_parts)];
     for (int i = 0; i < COUNT_OF(memory_parts); i++)
-        segments[i] = (Segment){bytes[i] / MAX(memory->capacity, memory->total),
+        segments[i] = (Segment){memory->bytes[i] / MAX(memory->capacity, memory->total),
                                 memory_parts[i].style, memory_parts[i].glyph};
     Label used = label_of("%s/%s GB", format_figure(memory->total / 1e9).text,
                           format_figure(memory->capacity / 1e9).text);

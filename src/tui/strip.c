@@ -46,8 +46,9 @@ static double column_ms(const App *app, int column)
     long count = layer_count(app), width = strip_width(app);
     int end = (int)(((column + 1) * count + width - 1) / width);
     int first = (int)MIN((column * count + width - 1) / width, end - 1);
-    const Load *before = app->shell->session.predictor.sums.before;
-    return (load_ms(&before[end]) - load_ms(&before[first])) / (end - first);
+    Study study = session_study(&app->shell->session);
+    Load load = study_load(&study, first, end);
+    return load_ms(&load) / (end - first);
 }
 
 void draw_strip(const App *app, Rect area)

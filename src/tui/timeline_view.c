@@ -164,7 +164,8 @@ static void draw_memory(const Raster *raster, int rank, Pen pen)
     const Prediction *prediction = &session->prediction;
     const Memory *memory = &prediction->ranks[rank].memory;
     const Cell *cells = cells_of(raster, rank);
-    double most_bytes = 0, bytes = memory->total - memory->activations + cells[0].change_bytes;
+    double most_bytes = 0,
+           bytes = memory->total - memory->bytes[MEMORY_ACTIVATIONS] + cells[0].change_bytes;
     for (int r = 0; r < prediction->rank_count; r++)
         most_bytes = fmax(most_bytes, prediction->ranks[r].memory.total);
     pen_printf(&pen, memory->total > memory->capacity ? STYLE_ALARM : STYLE_DIM, "%*s",

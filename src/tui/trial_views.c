@@ -134,7 +134,7 @@ static bool sweep_next(App *app, int row, int direction, Error *error)
 {
     for (int id = app->shell->swept, tries = 0; tries < SETTING_COUNT; tries++) {
         id = (id + SETTING_COUNT + direction) % SETTING_COUNT;
-        if (sweep_can_vary(id) &&
+        if (setting_table[id].swept &&
             shell_run(app->shell, label_of("sweep %s", setting_table[id].name).text, error))
             return true;
     }

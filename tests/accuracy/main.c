@@ -58,7 +58,7 @@ static bool refit(MeasuredRuns *runs, const char *gpu, int fold, Error *error)
 static bool estimates_on(const MeasuredRuns *runs, const char *gpu)
 {
     for (const MeasuredRun *run = runs->items; run < runs->items + runs->count; run++)
-        if (run->state.model->transformer && text_equal(run->state.settings.gpu, gpu))
+        if (run->state.model->traits & COUNTS_TOKENS && text_equal(run->state.settings.gpu, gpu))
             return true;
     return false;
 }

@@ -63,7 +63,7 @@ static bool match(const char *path, const char *text)
     Model *timed = NULL;
     Error error;
     if (read_document_text(path, graph, &settings, &document, &error) &&
-        !document.model->transformer)
+        document.model->traits & HAS_RECORDS)
         timed = read_profile_text_onto(document.model, path, mark + strlen(PROFILE_MARK), &settings,
                                        &error);
     bool ok = timed != NULL;

@@ -15,6 +15,14 @@ typedef struct {
     Model *model;
 } Config;
 
+typedef enum {
+    HEAD_NONE,        /* the bare model, with its final norm or pooler */
+    HEAD_LANGUAGE,    /* a logit for each word of the vocabulary, at each token */
+    HEAD_PRETRAINING, /* that, the pooler, and BERT's two next-sentence labels */
+    HEAD_SEQUENCE,    /* a logit for each label, for each sample */
+    HEAD_TOKEN,       /* the same for each token */
+} HeadKind;
+
 /* How the name of a class tells its head. The first that matches counts. */
 static const struct {
     const char *ending;
@@ -115,33 +123,44 @@ static bool check_supported(const Config *config, Error *error)
     return true;
 }
 
-static bool read_head(const Config *config, const Family *family, Error *error)
+static HeadKind find_head(const Config *config, Dimensions *dimensions)
 {
-    Transformer *transformer = config->model->transformer;
+    bool known = dimensions->family->known;
     int ending = find_ending(config->architecture);
-    HeadKind usual = transformer->causal ? HEAD_LANGUAGE : HEAD_NONE;
+    HeadKind usual = dimensions_get(dimensions, "causal") ? HEAD_LANGUAGE : HEAD_NONE;
     HeadKind head = ending < 0 ? usual : class_endings[ending].head;
-    /* The class of a multimodal or unknown model does not say what its text model ends in. */
-    if ((head == HEAD_NONE && (config->text != config->root || !family->known)) ||
-        (head == HEAD_PRETRAINING && !transformer->encoder_head))
-        head = usual;
-    if (ending < 0 && *config->architecture && family->known)
+    if (ending < 0 && *config->architecture && known)
         strings_add(&config->model->warnings, "the head of %.60s is unknown: %s is planned",
                     config->architecture, usual ? "a language model" : "the bare model");
-    transformer->head = head;
-    transformer->tied &= transformer_predicts_words(transformer);
-    if (head == HEAD_NONE || head == HEAD_LANGUAGE)
-        return true;
-    int named = json_count(json_get(config->root, "id2label"));
-    double labels = json_number(config->root, "num_labels", named ? named : 2);
-    return parse_count(format_exact(head == HEAD_PRETRAINING ? 2 : labels).text, 1, 1 << 24,
-                       &transformer->labels, error) ||
-           fail_at(error, "num_labels");
+    /* The class of a multimodal or unknown model does not say what its text model ends in. */
+    if (head == HEAD_NONE && (config->text != config->root || !known))
+        return usual;
+    return head == HEAD_PRETRAINING && !dimensions_get(dimensions, "encoder_head") ? usual : head;
 }
 
-static void warn_left_out(const Config *config, const Strings *assumed)
+static bool read_head(const Config *config, Dimensions *dimensions, Error *error)
 {
-    const Transformer *transformer = config->model->transformer;
+    HeadKind head = find_head(config, dimensions);
+    bool predicts_words = head == HEAD_LANGUAGE || head == HEAD_PRETRAINING;
+    dimensions_put(dimensions, "predicts_words", predicts_words);
+    dimensions_put(dimensions, "per_token", head == HEAD_LANGUAGE || head == HEAD_TOKEN);
+    if (!predicts_words)
+        dimensions_put(dimensions, "tied", false);
+    if (head == HEAD_NONE || head == HEAD_LANGUAGE)
+        return true;
+    int named = json_count(json_get(config->root, "id2label")), labels;
+    double stated = json_number(config->root, "num_labels", named ? named : 2);
+    if (!parse_count(format_exact(head == HEAD_PRETRAINING ? 2 : stated).text, 1, 1 << 24, &labels,
+                     error))
+        return fail_at(error, "num_labels");
+    dimensions_put(dimensions, "labels", labels);
+    return true;
+}
+
+static void warn_left_out(const Config *config, Dimensions *dimensions)
+{
+    const Strings *assumed = &dimensions->assumed;
+    int hidden = dimensions_get(dimensions, "hidden"), heads = dimensions_get(dimensions, "heads");
     Strings *warnings = &config->model->warnings;
     if (is_multimodal(config))
         strings_add(warnings, "this model is multimodal: only its text tower is planned, without "
@@ -149,14 +168,14 @@ static void warn_left_out(const Config *config, const Strings *assumed)
     if (assumed->count) {
         char *list = strings_join(assumed, ", ");
         strings_add(warnings, "sizes that the file leaves out take the defaults of %s: %s",
-                    transformer->family.text, list);
+                    dimensions->family->name, list);
         free(list);
     }
-    if (transformer->hidden % transformer->heads && !transformer->kv_rank &&
+    if (hidden % heads && !dimensions_get(dimensions, "kv_rank") &&
         !json_get(config->text, "head_dim"))
         strings_add(warnings,
                     "%d heads do not divide the hidden size of %d: each is taken to be %d wide",
-                    transformer->heads, transformer->hidden, transformer->head_dim);
+                    heads, hidden, dimensions_get(dimensions, "head_dim"));
     if (json_get(config->root, "quantization_config"))
         strings_add(warnings, "quantization_config is left out: weights are sized by --precision");
     if (json_number(config->text, "num_nextn_predict_layers", 0) > 0)
@@ -169,20 +188,23 @@ static bool read_model(const Json *root, Model *model, Error *error)
     Config config = {root, text_model(root),
                      class && class->type == JSON_STRING ? class->string : "", model};
     Family family = find_family(&config);
-    Strings assumed = {0};
-    model->transformer = NEW(Transformer, 1);
-    bool ok = check_supported(&config, error) &&
-              dimensions_read(&family, root, config.text, model->transformer, &assumed, error) &&
-              read_head(&config, &family, error);
+    Dimensions dimensions = {.family = &family, .root = root, .text = config.text, .error = error};
+    /* What defines a model is missed first. */
+    bool ok = check_supported(&config, error) && dimensions_get(&dimensions, "blocks") &&
+              dimensions_get(&dimensions, "hidden") && dimensions_get(&dimensions, "heads") &&
+              read_head(&config, &dimensions, error) &&
+              config_add_layers(model, &dimensions, is_multimodal(&config));
     if (ok) {
-        warn_left_out(&config, &assumed);
-        config_add_layers(model, &family, is_multimodal(&config));
+        warn_left_out(&config, &dimensions);
+        model->guessed = !family.known;
+        model->usual.optimizer = OPTIMIZER_ADAM;
+        model->usual.precision = DTYPE_BF16;
     } else if (!family.known) {
         error_prefix(error, "unknown architecture '%.60s'", json_string(root, "model_type", "?"));
     } else if (config.text != root) {
         error_prefix(error, "%s", config.text->key);
     }
-    strings_free(&assumed);
+    dimensions_free(&dimensions);
     family_free(&family);
     return ok;
 }

@@ -2,63 +2,90 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "model/transformer_ops.h"
 
-/* The sizes of weights do not depend on the batch. */
-static const Workload whole_model = {
-    .samples = 1, .seq_len = 1, .tp = 1, .ep = 1, .element_bytes = 2};
+/* Any size would do: it only tells how parameter_bytes are to be read. */
+enum { ELEMENT_BYTES = 2 };
 
-static Label block_name(const Transformer *transformer, int block)
+/* The id with its number set apart, and what is special about its parts. */
+static char *layer_name(const char *stem, const PartList *parts)
 {
-    int kind = transformer->block_kinds[block];
-    return label_of("block %d%s%s", block, kind & BLOCK_SPARSE ? " experts" : "",
-                    kind & BLOCK_WINDOWED ? " window" : "");
+    Buffer name = {0};
+    buffer_puts(&name, stem);
+    for (int i = parts->count - 1; i >= 0; i--) {
+        const Part *part = &parts->items[i];
+        const char *remark = part->type->remark ? part->type->remark(part->dimensions) : NULL;
+        if (remark)
+            buffer_printf(&name, " %s", remark);
+    }
+    return buffer_take(&name);
 }
 
-static void add_layer(Model *model, LayerRole role, const char *id, const char *name, char *path)
+/* Takes over `path`. Returns the bytes of its weights that are tied. */
+static double add_layer(Model *model, Dimensions *dimensions, LayerRole role, char *path)
 {
-    Ops ops;
-    transformer_ops(model->transformer, whole_model, model->layer_count, &ops);
-    Layer *layer = model_add_layer(model, id, name);
+    const char *kind = layer_role_names[role];
+    PartList parts = dimensions_parts(dimensions, label_of("%s_parts", kind).text);
+    if (dimensions->failed) {
+        free(path);
+        return 0;
+    }
+    bool numbered = role == ROLE_BLOCK;
+    Label number = label_of(numbered ? "%d" : "", dimensions->block);
+    char *name =
+        layer_name(label_of("%s%s%s", kind, numbered ? " " : "", number.text).text, &parts);
+    double tied_bytes =
+        parts_add_layer(model, label_of("%s%s", kind, number.text).text, name, &parts);
+    free(name);
+    Layer *layer = &model->layers[model->layer_count - 1];
     layer->role = role;
     layer->path = path;
-    layer->parameter_bytes = ops_parameters(&ops) * model->element_bytes;
-    model->parameters += ops_parameters(&ops);
+    model->parameters += layer->parameter_bytes / ELEMENT_BYTES;
     if (role != ROLE_EMBEDDING)
         model_add_edge(model, model->layer_count - 2, model->layer_count - 1);
-    if (role != ROLE_HEAD || ops.tied_parameters == 0)
-        return;
-    model->parameters -= ops.tied_parameters;
-    Tie *tie = model_add_tie(model, "word embedding", ops.tied_parameters * model->element_bytes);
+    return tied_bytes;
+}
+
+static void tie_words(Model *model, double bytes, int vocabulary)
+{
+    Tie *tie = model_add_tie(model, "word embedding", bytes);
+    tie->rows = vocabulary;
     APPEND(tie->layers, tie->layer_count, 0);
     APPEND(tie->layers, tie->layer_count, model->layer_count - 1);
+    model->parameters -= bytes / ELEMENT_BYTES;
 }
 
 /* The head is several modules. Its path is that of the first, since a cut lies before that. */
-static char *head_path(const Transformer *transformer, const char *base, char *const *paths)
+static char *head_path(Dimensions *dimensions, const char *base, char *const *paths)
 {
-    bool pools = transformer->encoder_head && transformer->head != HEAD_LANGUAGE &&
-                 transformer->head != HEAD_TOKEN;
-    if (transformer->final_norm || pools)
+    bool per_token = dimensions_get(dimensions, "per_token");
+    bool pools = dimensions_get(dimensions, "encoder_head") && !per_token;
+    if (dimensions_get(dimensions, "final_norm") || pools)
         return text_format("%s%s", base, paths[PATH_HEAD]);
-    return transformer->head == HEAD_LANGUAGE ? text_copy(paths[PATH_OUTPUT]) : NULL;
+    return per_token && dimensions_get(dimensions, "predicts_words") ? text_copy(paths[PATH_OUTPUT])
+                                                                     : NULL;
 }
 
-void config_add_layers(Model *model, const Family *family, bool multimodal)
+bool config_add_layers(Model *model, Dimensions *dimensions, bool multimodal)
 {
-    const Transformer *transformer = model->transformer;
-    Strings list = strings_split(family_entry(family, "paths"), ",");
+    Strings list = strings_split(family_entry(dimensions->family, "paths"), ",");
     char *const *paths = list.items;
-    bool bare = transformer->head == HEAD_NONE;
+    bool bare =
+        !dimensions_get(dimensions, "predicts_words") && !dimensions_get(dimensions, "labels");
     Label base = label_of("%s%s%s", bare ? "" : paths[PATH_BASE], bare ? "" : ".",
                           multimodal ? "language_model." : "");
-    model->element_bytes = whole_model.element_bytes;
+    int blocks = dimensions_get(dimensions, "blocks");
+    model->element_bytes = ELEMENT_BYTES;
     model->parameters = 0;
-    add_layer(model, ROLE_EMBEDDING, "embedding", "embedding",
+    add_layer(model, dimensions, ROLE_EMBEDDING,
               text_format("%s%s", base.text, paths[PATH_EMBEDDING]));
-    for (int i = 0; i < transformer->blocks; i++)
-        add_layer(model, ROLE_BLOCK, label_of("block%d", i).text, block_name(transformer, i).text,
-                  text_format("%s%s.%d", base.text, paths[PATH_BLOCKS], i));
-    add_layer(model, ROLE_HEAD, "head", "head", head_path(transformer, base.text, paths));
+    for (dimensions->block = 0; dimensions->block < blocks; dimensions->block++)
+        add_layer(model, dimensions, ROLE_BLOCK,
+                  text_format("%s%s.%d", base.text, paths[PATH_BLOCKS], dimensions->block));
+    dimensions->block = 0;
+    double tied_bytes =
+        add_layer(model, dimensions, ROLE_HEAD, head_path(dimensions, base.text, paths));
+    if (tied_bytes > 0)
+        tie_words(model, tied_bytes, dimensions_get(dimensions, "vocabulary"));
     strings_free(&list);
+    return !dimensions->failed;
 }

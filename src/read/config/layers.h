@@ -1,12 +1,12 @@
-/* Turns a transformer's dimensions into a model's layers. */
+/* Builds a transformer's layers from the parts that its family lists. */
 #ifndef STAGECUT_CONFIG_LAYERS_H
 #define STAGECUT_CONFIG_LAYERS_H
 
-#include "model/model.h"
-#include "read/config/family.h"
+#include "read/config/dimensions.h"
 
-/* Adds the layers, edges, tie and parameter count of model->transformer. Their other figures depend
- * on the settings, and stay unknown. `multimodal` puts the modules under language_model. */
-void config_add_layers(Model *model, const Family *family, bool multimodal);
+/* Adds the embedding, each block and the head, with their edges, tie and parameter count. Their
+ * other figures depend on the settings, and stay unknown. `multimodal` puts the modules under
+ * language_model. */
+bool config_add_layers(Model *model, Dimensions *dimensions, bool multimodal);
 
 #endif

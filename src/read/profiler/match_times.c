@@ -24,7 +24,7 @@ static double prior_ms(const Gpu *gpu, const Pass *pass)
 {
     if (!isnan(pass->ms))
         return pass->ms;
-    return gpu_kernel_ms(gpu, fmax(pass->flops, 0), fmax(pass->moved_bytes, 0), false);
+    return gpu_kernel(gpu, RATE_FP32, pass->flops, pass->moved_bytes).ms;
 }
 
 /* Only their ratios are used, so any GPU serves for the layers that have no times. */

@@ -195,4 +195,4 @@ static bool read_table(Reading *reading, Error *error)
 }
 
 const Reader table_reader = {"profiler-table", "PyTorch profiler table", table_text_recognised,
-                             read_table};
+                             read_table, .traits = READS_TABLE};

@@ -152,4 +152,5 @@ static bool read_torchviz(Reading *reading, Error *error)
     return ok;
 }
 
-const Reader torchviz_reader = {"torchviz", "torchviz DOT", recognises, read_torchviz};
+const Reader torchviz_reader = {"torchviz", "torchviz DOT", recognises, read_torchviz,
+                                .traits = INFERS_SHAPES};

@@ -1,4 +1,4 @@
-#include "read/config/rule.h"
+#include "base/rule.h"
 
 #include "base/alloc.h"
 #include "base/text.h"
@@ -62,6 +62,8 @@ static double apply(char symbol, double a, double b)
         return a == b;
     case '+':
         return a + b;
+    case '-':
+        return a - b;
     case '*':
         return a * b;
     case '/':
@@ -78,7 +80,7 @@ static double operation(Parser *parser, int least, bool live)
         const char *symbol;
         int level;
     } operators[] = {{"??", 0}, {"|", 1}, {"&", 2}, {"<", 3}, {"=", 3},
-                     {"+", 4},  {"*", 5}, {"/", 5}, {"%", 5}};
+                     {"+", 4},  {"-", 4}, {"*", 5}, {"/", 5}, {"%", 5}};
     double value = operand(parser, live);
     for (int i = 0; i < COUNT_OF(operators); i++) {
         if (operators[i].level < least || !take(parser, operators[i].symbol))

@@ -22,7 +22,5 @@ bool target_check_schedule(int target, const Settings *settings, int ranks, int 
 /* Cuts `plan`, which is in the model's order, as the framework does when it is told nothing. */
 bool target_default_split(int target, const Model *model, int stage_count, Plan *plan,
                           Error *error);
-/* Cuts it as a Megatron layout string or a vLLM list says. */
-bool target_read_layout(const char *layout, const Model *model, Plan *plan, Error *error);
 
 #endif

@@ -1,5 +1,4 @@
-/* Reads a split in a framework's own notation: Megatron's layout string, or vLLM's list. */
-#include "model/target.h"
+#include "framework/layout.h"
 
 #include "base/alloc.h"
 #include "base/text.h"
@@ -151,7 +150,7 @@ static bool read_counts(const char *layout, int model_blocks, Counts *blocks, Er
                                              text_plural(sum), model_blocks);
 }
 
-bool target_read_layout(const char *layout, const Model *model, Plan *plan, Error *error)
+bool layout_read(const char *layout, const Model *model, Plan *plan, Error *error)
 {
     Counts blocks = {0};
     Error cause;

@@ -1,8 +1,9 @@
-/* The expressions of data/families.ini. From the tightest binding to the loosest:
+/* The expressions of data/families.ini and of the frameworks' tables. From the tightest binding to
+ * the loosest:
  *
  *     12  .key  field  block  (a)  !a
  *     a * b   a / b   a % b        division rounds down
- *     a + b
+ *     a + b   a - b
  *     a < b   a = b
  *     a & b
  *     a | b                        a, unless that is 0 or missing

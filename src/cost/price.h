@@ -1,0 +1,35 @@
+/* The time of one operator on one GPU. stagecut-model(7) gives the formulas. */
+#ifndef STAGECUT_PRICE_H
+#define STAGECUT_PRICE_H
+
+#include "hardware/network.h"
+#include "parts/op.h"
+
+/* A GPU in its place. Plain values. */
+typedef struct {
+    Gpu gpu;
+    Gpu measured_on;         /* where recorded times are taken to be from */
+    Link links[GROUP_COUNT]; /* the collective of each group */
+} Device;
+
+typedef enum { BOUND_UNKNOWN, BOUND_COMPUTE, BOUND_MEMORY, BOUND_LINK, BOUND_HOST } Bound;
+
+/* Some kernels. The host queues them while the GPU works. */
+typedef struct {
+    double gpu_ms, host_ms;
+    bool estimated;
+} Kernels;
+
+typedef struct {
+    Kernels forward, backward;
+    double weight_ms; /* the part of backward that makes the gradient of its weights */
+    Bound bound;      /* of forward on the GPU or, if it has none, of backward */
+} Price;
+
+Price op_price(const Device *device, const Op *op);
+/* Whether times measured on one GPU are changed for the other. */
+bool device_rescales(const Device *device, DtypeId dtype);
+/* "compute", "memory", "link", "host" or "?". */
+const char *bound_name(Bound bound);
+
+#endif

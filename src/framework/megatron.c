@@ -1,0 +1,186 @@
+/* Megatron-LM. It takes the replicas from the number of GPUs that the job is started on. */
+#include "base/units.h"
+#include "framework/framework.h"
+#include "model/blocks.h"
+#include "parts/part.h"
+
+/* Shorter runs of equal stages are easier to read written out. */
+enum { LEAST_GROUPED_STAGES = 8 };
+
+static bool check_schedule(const Launch *launch, Error *error)
+{
+    int ranks = launch->ranks;
+    if (launch->settings->schedule != SCHEDULE_INTERLEAVED)
+        return true;
+    if (ranks < 2 || launch->settings->chunks < 2)
+        return fail_usage(error, "Megatron interleaves only with 2 or more ranks and chunks; use "
+                                 "schedule 1f1b");
+    return launch->microbatches % ranks == 0 ||
+           fail_usage(
+               error,
+               "Megatron interleaves only a multiple of %d micro-batches on %d ranks, not %d",
+               ranks, ranks, launch->microbatches);
+}
+
+static bool check_tp(const Launch *launch, Error *error)
+{
+    const Model *model = launch->model;
+    const Settings *settings = launch->settings;
+    bool sparse = model->traits & HAS_EXPERTS;
+    if (settings->tp == 1)
+        return true;
+    if (sparse &&
+        (parts_model_dimension(model, "output_bias") || parts_model_dimension(model, "mlp_bias")))
+        return fail_usage(error, "Megatron cannot divide experts that have biases by tp; use ep");
+    if (sparse && !settings->sequence_parallel)
+        return fail_usage(error, "Megatron needs sequence-parallel on for experts with tp");
+    return !settings->sequence_parallel || settings->seq_len % settings->tp == 0 ||
+           fail_usage(error, "Megatron's sequence parallelism cannot divide seq-len %d by tp %d",
+                      settings->seq_len, settings->tp);
+}
+
+static void put_blocks(Buffer *out, int count)
+{
+    if (count)
+        buffer_puts(out, count == 1 ? "t" : label_of("t*%d", count).text);
+}
+
+static void write_layout(const Launch *launch, Buffer *out)
+{
+    const Model *model = launch->model;
+    const Plan *plan = launch->plan;
+    int last = plan->stage_count - 1;
+    buffer_puts(out, "'E");
+    for (int s = 0, run; s < last; s += run) {
+        int blocks = blocks_in_stage(model, plan, s);
+        for (run = 1; s && s + run < last && blocks_in_stage(model, plan, s + run) == blocks;)
+            run++;
+        if (run < LEAST_GROUPED_STAGES)
+            run = 1;
+        buffer_puts(out, run > 1 ? "(" : "");
+        put_blocks(out, blocks);
+        buffer_puts(out, run > 1 ? label_of("|)*%d,", run).text : "|");
+    }
+    put_blocks(out, blocks_in_stage(model, plan, last));
+    buffer_puts(out, "L'");
+}
+
+static bool block_has(const Model *model, int block, const char *dimension)
+{
+    return parts_dimension(parts_of_layer(model, 1 + block), dimension) > 0;
+}
+
+/* Which blocks have a dimension, as in '[0]*3+[1]*58'; nothing if all do. */
+static void put_pattern(const Model *model, const char *dimension, Buffer *out)
+{
+    int blocks = blocks_in_model(model);
+    for (int first = 0, end; first < blocks; first = end) {
+        bool has = block_has(model, first, dimension);
+        for (end = first; end < blocks && block_has(model, end, dimension) == has;)
+            end++;
+        if (end - first == blocks)
+            return;
+        buffer_printf(out, "%s[%d]%s", first ? "+" : "'", has,
+                      end - first > 1 ? label_of("*%d", end - first).text : "");
+    }
+    buffer_putc(out, '\'');
+}
+
+static void write_windowed_blocks(const Launch *launch, Buffer *out)
+{
+    put_pattern(launch->model, "windowed", out);
+}
+
+static void write_sparse_blocks(const Launch *launch, Buffer *out)
+{
+    put_pattern(launch->model, "experts", out);
+}
+
+/* The tokens before each, and after it. */
+static void write_window(const Launch *launch, Buffer *out)
+{
+    buffer_printf(out, "%d,0", parts_model_dimension(launch->model, "window") - 1);
+}
+
+#define RECOMPUTES_ALL "recompute.full & !recompute_layers.given"
+#define RECOMPUTES_SOME "recompute.full & recompute_layers"
+
+/* clang-format off */
+static const FrameworkOption options[] = {
+    {"num-layers", .value = "blocks"},
+    {"pipeline-model-parallel-size", .value = "ranks"},
+    {"pipeline-model-parallel-layout", .write = write_layout},
+    {"tensor-model-parallel-size", .value = "tp"},
+    {"sequence-parallel", .when = "1 < tp & sequence_parallel"},
+    {"expert-model-parallel-size", .when = "1 < ep", .value = "ep"},
+    {"use-distributed-optimizer", .when = "zero"},
+    /* Megatron overlaps only when it interleaves, and on two ranks it then always does. */
+    {"no-overlap-p2p-communication", .when = "overlap.given & !overlap & 1 < chunks & 2 < ranks"},
+    {"micro-batch-size", .value = "microbatch_size"},
+    {"global-batch-size", .value = "microbatch_size * microbatches * replicas"},
+    {"fp16", .when = "precision.fp16"},
+    {"bf16", .when = "precision.bf16"},
+    {"optimizer", .when = "!optimizer.adam", .text = "sgd"},
+    {"sgd-momentum", .when = "optimizer.sgd", .value = "0"},
+    {"recompute-granularity", .when = "recompute.selective", .text = "selective"},
+    {"recompute-granularity", .when = RECOMPUTES_ALL " | " RECOMPUTES_SOME, .text = "full"},
+    {"recompute-method", .when = RECOMPUTES_ALL, .text = "uniform"},
+    {"recompute-num-layers", .when = RECOMPUTES_ALL, .value = "1"},
+    {"recompute-method", .when = RECOMPUTES_SOME, .text = "block"},
+    {"recompute-num-layers", .when = RECOMPUTES_SOME, .value = "recompute_layers"},
+    {"attention-backend", .when = "attention.eager", .text = "unfused"},
+    {NULL},
+};
+
+static const FrameworkOption dimensions[] = {
+    {"seq-length", .value = "seq_len"},
+    {"max-position-embeddings", .value = "seq_len < max_positions ? max_positions : seq_len"},
+    {"vocab-size", .value = "vocabulary"},
+    {"hidden-size", .value = "hidden"},
+    {"ffn-hidden-size", .value = "ffn"},
+    {"num-attention-heads", .value = "heads"},
+    {"kv-channels", .value = "value_dim"},
+    {"multi-latent-attention", .when = "kv_rank"},
+    {"q-lora-rank", .value = "q_rank"},
+    {"kv-lora-rank", .value = "kv_rank"},
+    {"qk-head-dim", .when = "kv_rank", .value = "head_dim - rope_dim"},
+    {"qk-pos-emb-head-dim", .value = "rope_dim"},
+    {"v-head-dim", .when = "kv_rank", .value = "value_dim"},
+    {"group-query-attention", .when = "!kv_rank & kv_heads < heads"},
+    {"num-query-groups", .when = "!kv_rank & kv_heads < heads", .value = "kv_heads"},
+    {"qk-layernorm", .when = "kv_rank | qk_norm_weights"},
+    {"softmax-type", .when = "sinks", .text = "learnable"},
+    {"window-size", .when = "window & windowed", .write = write_window},
+    {"window-attn-skip-freq", .when = "window & windowed", .write = write_windowed_blocks},
+    {"num-experts", .value = "experts"},
+    {"moe-router-topk", .value = "top_k"},
+    /* A softmax over one expert has no gradient, and Megatron refuses it. */
+    {"moe-router-pre-softmax", .when = "top_k = 1"},
+    {"moe-ffn-hidden-size", .value = "expert_ffn"},
+    {"moe-shared-expert-intermediate-size", .value = "shared_ffn"},
+    {"moe-shared-expert-gate", .when = "shared_gate"},
+    {"moe-layer-freq", .when = "experts", .write = write_sparse_blocks},
+    {"moe-token-dispatcher-type", .when = "experts", .text = "alltoall"},
+    {"swiglu", .when = "gated"},
+    {"normalization", .when = "rms_norm", .text = "RMSNorm"},
+    {"position-embedding-type", .when = "!positions & rotary", .text = "rope"},
+    {"position-embedding-type", .when = "!positions & !rotary", .text = "none"},
+    {"untie-embeddings-and-output-weights", .when = "!tied"},
+    {"disable-bias-linear", .when = "!(output_bias | mlp_bias)"},
+    {"add-qkv-bias", .when = "!(output_bias | mlp_bias) & qkv_bias"},
+    {"attention-dropout", .when = "!attention_dropout", .value = "0"},
+    {"hidden-dropout", .when = "!hidden_dropout", .value = "0"},
+    {NULL},
+};
+/* clang-format on */
+
+const Framework megatron_framework = {.name = "Megatron",
+                                      .cuts = CUT_AT_BLOCKS,
+                                      .schedules = SCHEDULE_BIT(1F1B) | SCHEDULE_BIT(INTERLEAVED),
+                                      .stages_alike = true,
+                                      .check_schedule = check_schedule,
+                                      .check = check_tp,
+                                      .syntax = {"--", " ", " "},
+                                      .options = options,
+                                      .dimensions = dimensions,
+                                      .describes_job = true};

@@ -1,0 +1,114 @@
+#include "framework/options.h"
+
+#include "base/alloc.h"
+#include "base/rule.h"
+#include "base/text.h"
+#include "model/blocks.h"
+#include "parts/part.h"
+
+#include <math.h>
+#include <string.h>
+
+typedef struct {
+    const Launch *launch;
+    Label unknown; /* the last name that meant nothing */
+} Lookup;
+
+static double setting_value(const Settings *settings, SettingId id, const char *after_name)
+{
+    if (!*after_name)
+        return setting_number(settings, id);
+    if (text_equal(after_name, ".given"))
+        return setting_given(settings, id);
+    for (int choice = 0; setting_table[id].choices && setting_choice(id, choice); choice++)
+        if (text_equal(after_name + 1, setting_choice(id, choice)))
+            return setting_number(settings, id) == choice;
+    return NAN;
+}
+
+static double launch_value(const Launch *launch, const char *name)
+{
+    if (text_equal(name, "blocks"))
+        return blocks_in_model(launch->model);
+    if (text_equal(name, "ranks"))
+        return launch->ranks;
+    if (text_equal(name, "replicas"))
+        return launch->plan->replicas[0];
+    if (text_equal(name, "microbatches"))
+        return launch->microbatches;
+    size_t length = strcspn(name, ".");
+    for (int id = 0; id < SETTING_COUNT; id++)
+        if (text_equal(setting_key(id).text, label_of("%.*s", (int)length, name).text))
+            return setting_value(launch->settings, id, name + length);
+    return part_dimension_find(name) ? (double)parts_model_dimension(launch->model, name) : NAN;
+}
+
+static double look_up(void *context, const char *name)
+{
+    Lookup *lookup = context;
+    double value = launch_value(lookup->launch, name);
+    if (isnan(value))
+        lookup->unknown = label_of("%s", name);
+    return value;
+}
+
+/* False if the option is to be left out. */
+static bool find_value(const FrameworkOption *option, Lookup *lookup, Buffer *value)
+{
+    if (option->when && !rule_holds(rule_value(option->when, look_up, lookup)))
+        return false;
+    if (option->write) {
+        option->write(lookup->launch, value);
+        return value->length;
+    }
+    if (!option->value) {
+        buffer_puts(value, option->text ? option->text : "");
+        return true;
+    }
+    double number = rule_value(option->value, look_up, lookup);
+    buffer_puts(value, format_exact(number).text);
+    return option->when || number != 0;
+}
+
+bool framework_write_options(const Framework *framework, const Launch *launch, Buffer *out,
+                             Error *error)
+{
+    const OptionSyntax *syntax = &framework->syntax;
+    const FrameworkOption *tables[] = {
+        framework->options, launch->model->part_list_count ? framework->dimensions : NULL};
+    Lookup lookup = {.launch = launch};
+    Buffer value = {0};
+    const char *separator = "";
+    for (int t = 0; t < COUNT_OF(tables); t++)
+        for (const FrameworkOption *option = tables[t]; option && option->name; option++) {
+            buffer_clear(&value);
+            if (!find_value(option, &lookup, &value))
+                continue;
+            buffer_printf(out, "%s%s%s%s%s", separator, syntax->prefix, option->name,
+                          value.length ? syntax->assignment : "", buffer_text(&value));
+            separator = syntax->separator;
+        }
+    buffer_putc(out, '\n');
+    buffer_free(&value);
+    return !*lookup.unknown.text || fail(error, "the table of %s names the unknown '%s'",
+                                         framework->name, lookup.unknown.text);
+}
+
+static bool rule_names(const char *rule, const char *key)
+{
+    Strings words = strings_split(rule ? rule : "", " .!()");
+    bool named = strings_find(&words, key) >= 0;
+    strings_free(&words);
+    return named;
+}
+
+bool framework_binds(const Framework *framework, SettingId id)
+{
+    const FrameworkOption *tables[] = {framework->options, framework->dimensions};
+    Label key = setting_key(id);
+    for (int t = 0; t < COUNT_OF(tables); t++)
+        for (const FrameworkOption *option = tables[t]; option && option->name; option++)
+            if (rule_names(option->when, key.text) || rule_names(option->value, key.text))
+                return true;
+    return false;
+}

@@ -1,0 +1,208 @@
+/* Self-attention, with plain projections or through latents (MLA). */
+#include "base/alloc.h"
+#include "base/text.h"
+#include "parts/builder.h"
+
+enum {
+    HEADS = OWN_DIMENSIONS,
+    KV_HEADS,
+    HEAD_DIM, /* of one head's query and key */
+    VALUE_DIM,
+    WINDOW,
+    WINDOWED,
+    QK_NORM_WEIGHTS, /* of the query and key norms together */
+    CAUSAL,
+    ROTARY,
+    QKV_BIAS,
+    OUTPUT_BIAS,
+    SINKS, /* a learned logit for each head */
+    ATTENTION_DROPOUT,
+    PLAIN_DIMENSIONS,
+    Q_RANK = PLAIN_DIMENSIONS,
+    KV_RANK,
+    ROPE_DIM, /* the part of head_dim that bypasses the latent */
+};
+
+static const Dimension dimensions[] = {
+    HIDDEN_STATE_DIMENSIONS,
+    [HEADS] = {"heads", DIMENSION_DEFINING},
+    [KV_HEADS] = {"kv_heads", DIMENSION_SIZE},
+    [HEAD_DIM] = {"head_dim", DIMENSION_SIZE},
+    [VALUE_DIM] = {"value_dim", DIMENSION_SIZE},
+    [WINDOW] = {"window", DIMENSION_COUNT},
+    [WINDOWED] = {"windowed", DIMENSION_FLAG},
+    [QK_NORM_WEIGHTS] = {"qk_norm_weights", DIMENSION_COUNT},
+    [CAUSAL] = {"causal", DIMENSION_FLAG},
+    [ROTARY] = {"rotary", DIMENSION_FLAG},
+    [QKV_BIAS] = {"qkv_bias", DIMENSION_FLAG},
+    [OUTPUT_BIAS] = {"output_bias", DIMENSION_FLAG},
+    [SINKS] = {"sinks", DIMENSION_FLAG},
+    [ATTENTION_DROPOUT] = {"attention_dropout", DIMENSION_FLAG},
+    [Q_RANK] = {"q_rank", DIMENSION_COUNT},
+    [KV_RANK] = {"kv_rank", DIMENSION_COUNT},
+    [ROPE_DIM] = {"rope_dim", DIMENSION_COUNT},
+};
+
+static bool has_window(const int *size)
+{
+    return size[WINDOWED] && size[WINDOW];
+}
+
+/* On one GPU. */
+typedef struct {
+    double heads, kv_heads;
+    double qk_width, qkv_width;
+    double span; /* the tokens that each attends to */
+} Heads;
+
+static Heads heads_of(const OpBuilder *build, const int *size)
+{
+    Heads own = {.heads = mesh_shard(build->work->mesh, size[HEADS]),
+                 .kv_heads = mesh_shard(build->work->mesh, size[KV_HEADS]),
+                 .span = build->work->seq_len};
+    own.qk_width = (own.heads + own.kv_heads) * size[HEAD_DIM];
+    own.qkv_width = own.qk_width + own.kv_heads * size[VALUE_DIM];
+    if (has_window(size))
+        own.span = MIN(own.span, size[WINDOW]);
+    return own;
+}
+
+/* Every score is written out, whatever the mask. */
+static void attend_eagerly(OpBuilder *build, const int *size, Heads own)
+{
+    double matrices = build->work->samples * own.heads, length = build->work->seq_len;
+    build_matmul(build, "scores", (Product){matrices, length, size[HEAD_DIM], length});
+    build_transform(build, "softmax", matrices * length, length);
+    if (size[ATTENTION_DROPOUT] && build->trains) {
+        double scores = matrices * length * length;
+        double bytes = scores * build->element, mask = scores * MASK_BYTES;
+        build_pointwise(build, "dropout", matrices * length, length,
+                        (PointwiseBytes){2 * bytes + mask, 2 * bytes + mask, bytes + mask});
+    }
+    build_matmul(build, "values", (Product){matrices, length, length, size[VALUE_DIM]});
+}
+
+static void attend_fused(OpBuilder *build, const int *size, Heads own)
+{
+    double length = build->work->seq_len;
+    Op *op =
+        build_op(build, OP_ATTENTION, "flash",
+                 (Product){build->work->samples * own.heads, length, size[HEAD_DIM], own.span});
+    op->forward.flops =
+        2 * build->tokens * own.heads * own.span * (size[HEAD_DIM] + size[VALUE_DIM]);
+    op->forward.moved_bytes =
+        build->tokens * (own.qkv_width + own.heads * size[VALUE_DIM]) * build->element;
+    op->backward.flops = 2 * op->forward.flops;
+    op->backward.moved_bytes = 2 * op->forward.moved_bytes;
+    op->unmasked = size[CAUSAL] ? 1 - own.span / length / 2 : 1;
+}
+
+/* All that follows the projections. `cached` elements are kept for each token. */
+static void attend(OpBuilder *build, const int *size, Heads own, double cached)
+{
+    if (size[QK_NORM_WEIGHTS])
+        op_give_weight(build_transform(build, "qk norm", build->tokens, own.qk_width),
+                       size[QK_NORM_WEIGHTS]);
+    double bytes = build->tokens * own.qkv_width * build->element;
+    Op *layout = build_pointwise(build, size[ROTARY] ? "rotary" : "split heads", build->tokens,
+                                 own.qkv_width, (PointwiseBytes){2 * bytes, 2 * bytes, bytes});
+    op_give_weight(layout, size[SINKS] ? own.heads : 0);
+    if (size[CAUSAL])
+        layout->cached_bytes = cached * build->element * own.span / build->work->seq_len;
+
+    int first = build->ops->count;
+    if (build->work->flash)
+        attend_fused(build, size, own);
+    else
+        attend_eagerly(build, size, own);
+    for (int i = first; i < build->ops->count; i++)
+        build->ops->items[i].repeated_from = RECOMPUTE_SELECTIVE;
+
+    build_linear(build, "output",
+                 (Product){1, build->tokens, own.heads * size[VALUE_DIM], build->hidden},
+                 size[OUTPUT_BIAS]);
+    build_join(build);
+}
+
+/* The MLP has the other half of the block's. */
+static void normalize(OpBuilder *build, const int *size)
+{
+    for (int i = 0; i < (size[BLOCK_NORMS] + 1) / 2; i++)
+        build_norm(build, build->hidden);
+}
+
+static void emit_plain(OpBuilder *build, const int *size)
+{
+    Heads own = heads_of(build, size);
+    normalize(build, size);
+    build_widening(build, "qkv", (Product){1, build->tokens, build->hidden, own.qkv_width},
+                   size[QKV_BIAS]);
+    attend(build, size, own, own.kv_heads * (size[HEAD_DIM] + size[VALUE_DIM]));
+}
+
+static void emit_latent(OpBuilder *build, const int *size)
+{
+    Heads own = heads_of(build, size);
+    double latent = size[KV_RANK] + size[ROPE_DIM], queries = own.heads * size[HEAD_DIM];
+    double keys_and_values = own.heads * (size[HEAD_DIM] - size[ROPE_DIM] + size[VALUE_DIM]);
+    normalize(build, size);
+    build_linear(build, "latents",
+                 (Product){1, build->own_tokens, build->hidden, latent + size[Q_RANK]},
+                 size[QKV_BIAS]);
+    if (size[Q_RANK]) {
+        build_norm(build, size[Q_RANK]);
+        build_widening(build, "q", (Product){1, build->tokens, size[Q_RANK], queries}, false);
+    } else { /* its input is saved already */
+        build_linear(build, "q", (Product){1, build->tokens, build->hidden, queries}, false)
+            ->saved_bytes = 0;
+    }
+    build_norm(build, size[KV_RANK]);
+    build_widening(build, "kv", (Product){1, build->tokens, size[KV_RANK], keys_and_values}, false);
+    attend(build, size, own, latent);
+}
+
+static bool check(const int *size, Error *error)
+{
+    return size[HEADS] % size[KV_HEADS] == 0 ||
+           fail(error, "%d attention heads cannot share %d key-value heads equally", size[HEADS],
+                size[KV_HEADS]);
+}
+
+/* Where the GPUs outnumber the key-value heads, several hold copies of one. */
+static bool divides(const int *size, Mesh mesh, Label *what)
+{
+    if (size[HEADS] % mesh.tp)
+        *what = label_of("%d attention heads", size[HEADS]);
+    else if (size[KV_HEADS] % mesh.tp && mesh.tp % size[KV_HEADS])
+        *what = label_of("%d key-value heads", size[KV_HEADS]);
+    else
+        return true;
+    return false;
+}
+
+static void warn(const int *size, const Workload *workload, Strings *warnings)
+{
+    int tp = workload->mesh.tp;
+    if (tp > size[KV_HEADS])
+        strings_add(warnings,
+                    "tp %d is more than the %d key-value head%s, so %d GPUs hold copies of each; "
+                    "not every framework can do that",
+                    tp, size[KV_HEADS], text_plural(size[KV_HEADS]), tp / size[KV_HEADS]);
+    if (workload->phase != PHASE_TRAIN && !size[CAUSAL])
+        strings_add(warnings, "an encoder has no KV cache, and so no token capacity");
+}
+
+static const char *remark(const int *size)
+{
+    return has_window(size) ? "window" : NULL;
+}
+
+#define ATTENTION_PART                                                                             \
+    .label = "attention", .category = CATEGORY_ATTENTION,                                          \
+    .traits = HIDDEN_STATE_TRAITS | HAS_ATTENTION, .recomputed = true, .dimensions = dimensions,   \
+    .check = check, .divides = divides, .warn = warn, .remark = remark
+
+const PartType attention_part = {
+    .name = "attention", .dimension_count = PLAIN_DIMENSIONS, .emit = emit_plain, ATTENTION_PART};
+const PartType latent_part = {
+    .name = "latent", .dimension_count = COUNT_OF(dimensions), .emit = emit_latent, ATTENTION_PART};

@@ -1,0 +1,67 @@
+/* The pieces that parts are built from. They follow Megatron-LM: matrices are divided over tp, and
+ * pointwise work is fused. An Op that one returns lasts until the next is added. */
+#ifndef STAGECUT_BUILDER_H
+#define STAGECUT_BUILDER_H
+
+#include "parts/part.h"
+
+enum { MASK_BYTES = 1 };
+
+/* The first dimensions of every part that works on a transformer's hidden state. */
+enum {
+    HIDDEN,
+    NORM_VECTORS, /* in each norm: 0, 1 (a scale) or 2 (and a bias) */
+    RMS_NORM,
+    BLOCK_NORMS, /* 1 where attention and MLP share theirs, else 2 or 4 */
+    HIDDEN_DROPOUT,
+    OWN_DIMENSIONS
+};
+#define HIDDEN_STATE_DIMENSIONS                                                                    \
+    [HIDDEN] = {"hidden", DIMENSION_DEFINING}, [NORM_VECTORS] = {"norm_vectors", DIMENSION_COUNT}, \
+    [RMS_NORM] = {"rms_norm", DIMENSION_FLAG}, [BLOCK_NORMS] = {"block_norms", DIMENSION_SIZE, 4}, \
+    [HIDDEN_DROPOUT] = {"hidden_dropout", DIMENSION_FLAG}
+#define HIDDEN_STATE_TRAITS (COUNTS_TOKENS | CAN_SHARD | SAVES_INPUTS)
+
+struct OpBuilder {
+    const Layer *layer;
+    const Part *part;
+    int slot;
+    const Workload *work;
+    Ops *ops;
+    double tokens;
+    double own_tokens; /* that this GPU holds outside attention and the MLP */
+    double hidden;
+    double element; /* bytes */
+    bool trains;
+};
+
+OpBuilder builder_start(const Layer *layer, const Part *part, int slot, const Workload *workload,
+                        Ops *ops);
+/* One that does nothing yet. */
+Op *build_op(OpBuilder *build, OpKind kind, const char *name, Product shape);
+void op_give_weight(Op *op, double elements);
+
+typedef struct {
+    double forward, backward, saved;
+} PointwiseBytes;
+
+Op *build_pointwise(OpBuilder *build, const char *name, double rows, double width,
+                    PointwiseBytes bytes);
+/* It reads and writes each element, and saves its input; backward reads its gradient too. */
+Op *build_transform(OpBuilder *build, const char *name, double rows, double width);
+void build_norm(OpBuilder *build, double width);
+/* Adds two hidden states, with any dropout on one. */
+Op *build_residual(OpBuilder *build);
+
+Op *build_matmul(OpBuilder *build, const char *name, Product product);
+/* A product with weights, which saves its input. */
+Op *build_linear(OpBuilder *build, const char *name, Product product, bool bias);
+/* One that reads the hidden state, of which each GPU saves only its own tokens. */
+Op *build_widening(OpBuilder *build, const char *name, Product product, bool bias);
+
+/* The group's all-reduce or all-to-all; nothing if it is one GPU. */
+void build_collective(OpBuilder *build, GroupId group, double forward_bytes, double backward_bytes);
+/* Ends attention or an MLP: joins the shards, and adds the result to the hidden state. */
+void build_join(OpBuilder *build);
+
+#endif

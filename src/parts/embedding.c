@@ -1,0 +1,64 @@
+/* The tables that turn tokens into the hidden state. */
+#include "base/alloc.h"
+#include "parts/builder.h"
+
+enum {
+    VOCABULARY = OWN_DIMENSIONS,
+    EMBEDDING_WIDTH, /* of a word's vector; if not `hidden`, it is projected in and out */
+    MAX_POSITIONS,   /* the longest sequence that it was made for, or 0 if not known */
+    POSITIONS,       /* rows of the learned position table */
+    TOKEN_TYPES,     /* rows of the segment table */
+    TIED,
+    EMBEDDING_NORM,
+};
+
+static const Dimension dimensions[] = {
+    HIDDEN_STATE_DIMENSIONS,
+    [VOCABULARY] = {"vocabulary", DIMENSION_SIZE},
+    [EMBEDDING_WIDTH] = {"embedding_width", DIMENSION_SIZE},
+    [MAX_POSITIONS] = {"max_positions", DIMENSION_COUNT},
+    [POSITIONS] = {"positions", DIMENSION_COUNT},
+    [TOKEN_TYPES] = {"token_types", DIMENSION_COUNT},
+    [TIED] = {"tied", DIMENSION_FLAG},
+    [EMBEDDING_NORM] = {"embedding_norm", DIMENSION_FLAG},
+};
+
+static void emit(OpBuilder *build, const int *size)
+{
+    double width = size[EMBEDDING_WIDTH],
+           table = mesh_shard(build->work->mesh, size[VOCABULARY]) * width;
+    double bytes = build->tokens * width * build->element;
+    /* Backward clears a gradient as large as the table, and adds it to the step's. */
+    Op *lookup =
+        build_pointwise(build, "lookup", build->tokens, width,
+                        (PointwiseBytes){2 * bytes, 2 * bytes + 4 * table * build->element});
+    op_give_weight(lookup, table);
+    lookup->weight.tied = size[TIED] ? table : 0;
+    build_collective(build, GROUP_TP, bytes, 0);
+    if (width != build->hidden)
+        build_linear(build, "project", (Product){1, build->own_tokens, width, build->hidden},
+                     false);
+    if (size[POSITIONS] || size[TOKEN_TYPES]) {
+        Op *sum = build_residual(build);
+        sum->name = "positions";
+        op_give_weight(sum, ((double)size[POSITIONS] + size[TOKEN_TYPES]) * build->hidden);
+    }
+    if (size[EMBEDDING_NORM])
+        build_norm(build, build->hidden);
+}
+
+static void warn(const int *size, const Workload *workload, Strings *warnings)
+{
+    if (size[POSITIONS] && workload->seq_len > size[MAX_POSITIONS])
+        strings_add(warnings, "seq-len %.0f is more than the model's %d learned positions",
+                    workload->seq_len, size[MAX_POSITIONS]);
+}
+
+const PartType embedding_part = {.name = "embedding",
+                                 .label = "embedding",
+                                 .category = CATEGORY_OTHER,
+                                 .traits = HIDDEN_STATE_TRAITS,
+                                 .dimensions = dimensions,
+                                 .dimension_count = COUNT_OF(dimensions),
+                                 .emit = emit,
+                                 .warn = warn};

@@ -1,0 +1,129 @@
+/* A block's feed-forward half: one MLP, or a mixture of experts. */
+#include "base/alloc.h"
+#include "parts/builder.h"
+
+enum {
+    FFN = OWN_DIMENSIONS, /* of a dense block */
+    GATED,
+    MLP_BIAS,
+    DENSE_DIMENSIONS,
+    EXPERTS = DENSE_DIMENSIONS,
+    TOP_K,
+    EXPERT_FFN,
+    SHARED_FFN,  /* of all the experts that every token passes through */
+    SHARED_GATE, /* a learned gate on those */
+    ROUTER_BIAS,
+};
+
+static const Dimension dimensions[] = {
+    HIDDEN_STATE_DIMENSIONS,
+    [FFN] = {"ffn", DIMENSION_SIZE},
+    [GATED] = {"gated", DIMENSION_FLAG},
+    [MLP_BIAS] = {"mlp_bias", DIMENSION_FLAG},
+    [EXPERTS] = {"experts", DIMENSION_COUNT},
+    [TOP_K] = {"top_k", DIMENSION_COUNT},
+    [EXPERT_FFN] = {"expert_ffn", DIMENSION_COUNT},
+    [SHARED_FFN] = {"shared_ffn", DIMENSION_COUNT},
+    [SHARED_GATE] = {"shared_gate", DIMENSION_FLAG},
+    [ROUTER_BIAS] = {"router_bias", DIMENSION_FLAG},
+};
+
+/* `copies` MLPs of this width, each for as many tokens. */
+static void feed_forward(OpBuilder *build, const int *size, double copies, double tokens, int ffn)
+{
+    double width = mesh_shard(build->work->mesh, ffn), branches = size[GATED] ? 2 : 1;
+    double out_bytes = copies * tokens * width * build->element, in_bytes = branches * out_bytes;
+    build_widening(build, size[GATED] ? "gate, up" : "up",
+                   (Product){copies, tokens, build->hidden, branches * width}, size[MLP_BIAS]);
+    build_pointwise(build, "activation", copies * tokens, width,
+                    (PointwiseBytes){in_bytes + out_bytes, 2 * in_bytes + out_bytes, in_bytes})
+        ->scratch_bytes = in_bytes + out_bytes;
+    build_linear(build, "down", (Product){copies, tokens, width, build->hidden}, size[MLP_BIAS]);
+}
+
+/* Attention has the other half of the block's. */
+static void normalize(OpBuilder *build, const int *size)
+{
+    for (int i = 0; i < size[BLOCK_NORMS] / 2; i++)
+        build_norm(build, build->hidden);
+}
+
+static void emit_dense(OpBuilder *build, const int *size)
+{
+    normalize(build, size);
+    feed_forward(build, size, 1, build->tokens, size[FFN]);
+    build_join(build);
+}
+
+/* Carries tokens to their experts, or back. */
+static void route(OpBuilder *build, const int *size, const char *name)
+{
+    double bytes = build->own_tokens * build->hidden * build->element;
+    double routed_bytes = bytes * size[TOP_K];
+    build_pointwise(build, name, build->own_tokens * size[TOP_K], build->hidden,
+                    (PointwiseBytes){bytes + routed_bytes, bytes + routed_bytes, 0});
+    build_collective(build, GROUP_EP, routed_bytes, routed_bytes);
+}
+
+/* Every expert gets the same number of tokens. */
+static void emit_experts(OpBuilder *build, const int *size)
+{
+    double own_experts = (double)size[EXPERTS] / build->work->mesh.ep;
+    normalize(build, size);
+    build_linear(build, "router",
+                 (Product){1, build->own_tokens, build->hidden, size[EXPERTS] + size[SHARED_GATE]},
+                 size[ROUTER_BIAS]);
+    build_transform(build, "top k", build->own_tokens, size[EXPERTS]);
+    route(build, size, "dispatch");
+    int first = build->ops->count;
+    feed_forward(build, size, own_experts, build->tokens * size[TOP_K] / own_experts,
+                 size[EXPERT_FFN]);
+    for (int i = first; i < build->ops->count; i++)
+        build->ops->items[i].weight.expert = true;
+    route(build, size, "combine");
+    if (size[SHARED_FFN])
+        feed_forward(build, size, 1, build->tokens, size[SHARED_FFN]);
+    build_join(build);
+}
+
+static bool check_experts(const int *size, Error *error)
+{
+    if (!size[TOP_K] || size[TOP_K] > size[EXPERTS])
+        return fail(error, "num_experts_per_tok: %d is not from 1 to the %d experts", size[TOP_K],
+                    size[EXPERTS]);
+    return size[EXPERT_FFN] || fail(error, "moe_intermediate_size: the experts have no width");
+}
+
+static bool divides_experts(const int *size, Mesh mesh, Label *what)
+{
+    if (size[EXPERTS] % mesh.ep == 0)
+        return true;
+    *what = label_of("%d experts", size[EXPERTS]);
+    return false;
+}
+
+static const char *remark_experts(const int *size)
+{
+    return "experts";
+}
+
+const PartType mlp_part = {.name = "mlp",
+                           .label = "mlp",
+                           .category = CATEGORY_MLP,
+                           .traits = HIDDEN_STATE_TRAITS,
+                           .recomputed = true,
+                           .dimensions = dimensions,
+                           .dimension_count = DENSE_DIMENSIONS,
+                           .emit = emit_dense};
+
+const PartType experts_part = {.name = "experts",
+                               .label = "experts",
+                               .category = CATEGORY_EXPERTS,
+                               .traits = HIDDEN_STATE_TRAITS | HAS_EXPERTS,
+                               .recomputed = true,
+                               .dimensions = dimensions,
+                               .dimension_count = COUNT_OF(dimensions),
+                               .emit = emit_experts,
+                               .check = check_experts,
+                               .divides = divides_experts,
+                               .remark = remark_experts};

@@ -1,0 +1,82 @@
+/* Operators: what one GPU runs for one layer and one micro-batch. Every source of layers comes down
+ * to these, and parameter counts, FLOPs, times and memory are all sums over them. */
+#ifndef STAGECUT_OP_H
+#define STAGECUT_OP_H
+
+#include "model/model.h"
+#include "settings/mesh.h"
+
+typedef enum { PHASE_TRAIN, PHASE_PREFILL } Phase;
+
+/* What the layers are asked to do. */
+typedef struct {
+    Mesh mesh;
+    DtypeId dtype;
+    Phase phase;
+    double samples, seq_len;
+    /* For recorded figures: the samples over the file's, and an element's size over the file's. */
+    double batch_scale, size_scale;
+    bool sequence_parallel, flash;
+} Workload;
+
+typedef enum {
+    OP_MATMUL,
+    OP_ATTENTION, /* fused */
+    OP_POINTWISE,
+    OP_COLLECTIVE,
+    OP_OPAQUE, /* known only by its time or its work */
+} OpKind;
+
+/* `count` products of a rows x inner matrix with an inner x columns one. Without `inner`, the
+ * extent of a tensor. */
+typedef struct {
+    double count, rows, inner, columns;
+} Product;
+
+/* In elements, on this GPU. */
+typedef struct {
+    double elements;
+    double tied;    /* of those, shared with other layers */
+    double trained; /* of those, all unless some are frozen */
+    bool expert;    /* divided over ep */
+} Weight;
+
+/* A layer's figures are shown by slot: one for each of its parts, and one for each group. */
+enum { FIRST_GROUP_SLOT = MAX_PARTS, SLOT_COUNT = MAX_PARTS + GROUP_COUNT };
+
+/* NAN is unknown. */
+typedef struct {
+    const char *name;
+    OpKind kind;
+    int slot;
+    DtypeId dtype;
+    Product shape;
+    /* FLOPs count masked scores too. A collective's bytes are those that it sends. */
+    Pass forward, backward;
+    double unmasked; /* the share of its scores that attention computes */
+    Weight weight;
+    double saved_bytes;
+    double scratch_bytes; /* held only while it runs */
+    double cached_bytes;  /* for each token of a sample, when serving */
+    bool unaligned;       /* a width of its product is no multiple of 8 */
+    int repeated_from;    /* the least recomputation that repeats it; RECOMPUTE_COUNT for none */
+
+    /* For rewrites to change. */
+    bool runs_backward, repeated;
+    double time_scale;
+} Op;
+
+/* Starts as {0}, and serves for one layer after another. */
+typedef struct {
+    Op *items;
+    int count, capacity;
+    double input_bytes; /* that would let the layer be recomputed alone; 0 if not known */
+    double output_bytes;
+} Ops;
+
+static inline GroupId op_group(const Op *op)
+{
+    return op->slot - FIRST_GROUP_SLOT;
+}
+
+#endif

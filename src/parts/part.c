@@ -1,0 +1,187 @@
+#include "parts/part.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "parts/builder.h"
+
+#include <string.h>
+
+#define LIST_PART(name) &name##_part,
+static const PartType *const part_types[] = {PART_TYPES(LIST_PART)};
+
+const PartType *part_type_find(const char *name)
+{
+    for (int t = 0; t < COUNT_OF(part_types); t++)
+        if (text_equal(part_types[t]->name, name))
+            return part_types[t];
+    return NULL;
+}
+
+/* Its index, or -1. */
+static int find_dimension(const PartType *type, const char *name)
+{
+    int d = type->dimension_count - 1;
+    while (d >= 0 && !text_equal(type->dimensions[d].name, name))
+        d--;
+    return d;
+}
+
+const Dimension *part_dimension_find(const char *name)
+{
+    for (int t = 0; t < COUNT_OF(part_types); t++) {
+        int d = find_dimension(part_types[t], name);
+        if (d >= 0)
+            return &part_types[t]->dimensions[d];
+    }
+    return NULL;
+}
+
+const PartList *parts_of_layer(const Model *model, int layer)
+{
+    static const PartList recorded = {.items = {{.type = &recorded_part}}, .count = 1};
+    int index = model->layers[layer].parts;
+    return index == RECORDED_PARTS ? &recorded : &model->part_lists[index];
+}
+
+void parts_emit(const Model *model, int layer, const Workload *workload, Ops *ops)
+{
+    const PartList *parts = parts_of_layer(model, layer);
+    ops->count = 0;
+    for (int slot = 0; slot < parts->count; slot++) {
+        const Part *part = &parts->items[slot];
+        OpBuilder build = builder_start(&model->layers[layer], part, slot, workload, ops);
+        part->type->emit(&build, part->dimensions);
+    }
+}
+
+const char *parts_slot_name(const PartList *parts, int slot)
+{
+    if (slot < FIRST_GROUP_SLOT)
+        return slot < parts->count ? parts->items[slot].type->label : NULL;
+    return parts->items[0].type->traits & CAN_SHARD ? mesh_group_name(slot - FIRST_GROUP_SLOT)
+                                                    : NULL;
+}
+
+Category parts_slot_category(const PartList *parts, int slot)
+{
+    return slot < FIRST_GROUP_SLOT ? parts->items[slot].type->category : CATEGORY_COMMUNICATION;
+}
+
+static bool same_parts(const PartList *a, const PartList *b)
+{
+    bool same = a->count == b->count;
+    for (int i = 0; same && i < a->count; i++)
+        same = a->items[i].type == b->items[i].type &&
+               memcmp(a->items[i].dimensions, b->items[i].dimensions,
+                      sizeof a->items[i].dimensions) == 0;
+    return same;
+}
+
+double parts_add_layer(Model *model, const char *id, const char *name, const PartList *parts)
+{
+    int index = 0;
+    while (index < model->part_list_count && !same_parts(&model->part_lists[index], parts))
+        index++;
+    if (!model->layer_count)
+        model->traits = 0;
+    if (index == model->part_list_count)
+        APPEND(model->part_lists, model->part_list_count, *parts);
+    for (int i = 0; i < parts->count; i++)
+        model->traits |= parts->items[i].type->traits;
+    Layer *layer = model_add_layer(model, id, name);
+    layer->parts = index;
+
+    /* The sizes of weights do not depend on the batch. */
+    Ops ops = {0};
+    parts_emit(model, model->layer_count - 1,
+               &(Workload){.mesh = WHOLE_MESH, .samples = 1, .seq_len = 1}, &ops);
+    double tied_bytes = 0;
+    layer->parameter_bytes = 0;
+    for (const Op *op = ops.items; op < ops.items + ops.count; op++) {
+        layer->parameter_bytes += op->weight.elements * model->element_bytes;
+        tied_bytes += op->weight.tied * model->element_bytes;
+    }
+    free(ops.items);
+    return tied_bytes;
+}
+
+int parts_dimension(const PartList *parts, const char *name)
+{
+    for (const Part *part = parts->items; part < parts->items + parts->count; part++) {
+        int d = find_dimension(part->type, name);
+        if (d >= 0)
+            return part->dimensions[d];
+    }
+    return 0;
+}
+
+int parts_model_dimension(const Model *model, const char *name)
+{
+    int most = 0;
+    for (int i = 0; i < model->part_list_count; i++) {
+        int value = parts_dimension(&model->part_lists[i], name);
+        most = MAX(most, value);
+    }
+    return most;
+}
+
+/* With that degree alone. */
+static bool degree_divides(const Model *model, SettingId id, int degree, Label *what)
+{
+    Settings alone = {0};
+    for (int other = 0; other < SETTING_COUNT; other++)
+        if (setting_table[other].is_degree)
+            setting_give(&alone, other, other == (int)id ? degree : 1);
+    for (const PartList *parts = model->part_lists;
+         parts < model->part_lists + model->part_list_count; parts++)
+        for (const Part *part = parts->items; part < parts->items + parts->count; part++)
+            if (part->type->divides &&
+                !part->type->divides(part->dimensions, mesh_of(&alone), what))
+                return false;
+    return true;
+}
+
+static bool check_degree(const Model *model, SettingId id, int degree, Error *error)
+{
+    const Setting *setting = &setting_table[id];
+    Label what, unused;
+    if (!(model->traits & CAN_SHARD))
+        return fail_usage(error, "tp and ep need a transformer's config.json; a profile's layers "
+                                 "cannot be divided");
+    if (setting->needs & HAS_EXPERTS & ~model->traits)
+        return fail_usage(error,
+                          "%s %d needs a model with experts, and this one is dense; use %s 1",
+                          setting->name, degree, setting->name);
+    if (degree_divides(model, id, degree, &what))
+        return true;
+    Buffer allowed = {0};
+    for (int other = 1; error && other <= setting->most; other++)
+        if (degree_divides(model, id, other, &unused))
+            buffer_printf(&allowed, "%s%d", other > 1 ? ", " : "", other);
+    error_set(error, STATUS_BAD_USAGE, "%s %d does not divide the model's %s; %s can be %s",
+              setting->name, degree, what.text, setting->name, buffer_text(&allowed));
+    buffer_free(&allowed);
+    return false;
+}
+
+bool parts_check_mesh(const Model *model, const Settings *settings, Error *error)
+{
+    for (int id = 0; id < SETTING_COUNT; id++)
+        if (setting_table[id].is_degree && setting_number(settings, id) > 1 &&
+            !check_degree(model, id, (int)setting_number(settings, id), error))
+            return false;
+    return true;
+}
+
+void parts_warn(const Model *model, const Workload *workload, Strings *warnings)
+{
+    Strings all = {0};
+    for (const PartList *parts = model->part_lists;
+         parts < model->part_lists + model->part_list_count; parts++)
+        for (const Part *part = parts->items; part < parts->items + parts->count; part++)
+            if (part->type->warn)
+                part->type->warn(part->dimensions, workload, &all);
+    for (int i = 0; i < all.count; i++)
+        strings_add_once(warnings, "%s", all.items[i]);
+    strings_free(&all);
+}

@@ -1,0 +1,85 @@
+/* The kinds of part that layers are made of. A part has dimensions, and emits operators. */
+#ifndef STAGECUT_PART_H
+#define STAGECUT_PART_H
+
+#include "parts/op.h"
+
+typedef enum {
+    DIMENSION_FLAG,
+    DIMENSION_COUNT,    /* may be 0 */
+    DIMENSION_SIZE,     /* above 0; the user is told of a default */
+    DIMENSION_DEFINING, /* only a nested config may leave it to a default */
+} DimensionKind;
+
+/* Its name is that of its rule in data/families.ini, and means the same in every part. */
+typedef struct {
+    const char *name;
+    DimensionKind kind;
+    int most; /* 0 for no limit of its own */
+} Dimension;
+
+/* What the screen tells apart in a time bar. */
+typedef enum {
+    CATEGORY_ATTENTION,
+    CATEGORY_MLP,
+    CATEGORY_EXPERTS,
+    CATEGORY_OTHER,
+    CATEGORY_COMMUNICATION,
+    CATEGORY_COUNT
+} Category;
+
+typedef struct OpBuilder OpBuilder;
+
+/* The functions take a part's values of `dimensions`. All but emit may be NULL. */
+typedef struct PartType {
+    const char *name;  /* in data/families.ini */
+    const char *label; /* for the user */
+    Category category;
+    unsigned traits;
+    bool recomputed; /* under full recomputation */
+    const Dimension *dimensions;
+    int dimension_count;
+    void (*emit)(OpBuilder *build, const int *size);
+    /* Fails if they contradict each other. */
+    bool (*check)(const int *size, Error *error);
+    /* Whether the mesh divides it; if not, *what names the obstacle: "32 attention heads". */
+    bool (*divides)(const int *size, Mesh mesh, Label *what);
+    /* Adds what the user may not expect of this workload. */
+    void (*warn)(const int *size, const Workload *workload, Strings *warnings);
+    /* A word to add to its layer's name, or NULL. */
+    const char *(*remark)(const int *size);
+} PartType;
+
+/* Each is NAME_part, in a file of this folder. */
+#define PART_TYPES(X) X(embedding) X(attention) X(latent) X(mlp) X(experts) X(head) X(recorded)
+
+#define DECLARE_PART(name) extern const PartType name##_part;
+PART_TYPES(DECLARE_PART)
+
+/* NULL if there is none of that name. */
+const PartType *part_type_find(const char *name);
+/* The same for a dimension of any type. */
+const Dimension *part_dimension_find(const char *name);
+
+const PartList *parts_of_layer(const Model *model, int layer);
+/* Lists the layer's operators in `ops`, in place of what was there. The caller frees `items`. */
+void parts_emit(const Model *model, int layer, const Workload *workload, Ops *ops);
+/* "attention", "tp"; NULL for a slot that such a layer cannot have. */
+const char *parts_slot_name(const PartList *parts, int slot);
+Category parts_slot_category(const PartList *parts, int slot);
+
+/* Adds a layer of these parts, with the bytes of its weights at the model's element_bytes. Returns
+ * how many of those are tied. */
+double parts_add_layer(Model *model, const char *id, const char *name, const PartList *parts);
+/* A dimension of a layer's parts, or 0 if none has it. */
+int parts_dimension(const PartList *parts, const char *name);
+/* Its greatest value in any layer. */
+int parts_model_dimension(const Model *model, const char *name);
+
+/* Fails, as bad usage and with the degrees that would work, if the settings' mesh does not divide
+ * the model. */
+bool parts_check_mesh(const Model *model, const Settings *settings, Error *error);
+/* Adds each part's warnings, once. */
+void parts_warn(const Model *model, const Workload *workload, Strings *warnings);
+
+#endif

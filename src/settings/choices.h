@@ -1,0 +1,34 @@
+/* The values of the settings that are a choice. Each list gives an enum, and the names. */
+#ifndef STAGECUT_CHOICES_H
+#define STAGECUT_CHOICES_H
+
+#define CHOICE_ID(id, ...) id,
+#define CHOICE_NAME(id, ...) CHOICE_FIRST(__VA_ARGS__, 0),
+#define CHOICE_FIRST(first, ...) first
+
+/* clang-format off */
+#define SCHEDULES(X) \
+    X(SCHEDULE_PIPEDREAM, "pipedream") X(SCHEDULE_2BW, "2bw") X(SCHEDULE_GPIPE, "gpipe") \
+    X(SCHEDULE_1F1B, "1f1b") X(SCHEDULE_INTERLEAVED, "interleaved") \
+    X(SCHEDULE_INTERLEAVED_ZB, "interleaved-zb") X(SCHEDULE_ZBV, "zbv") \
+    X(SCHEDULE_DUALPIPEV, "dualpipev") X(SCHEDULE_SERVE, "serve")
+#define OPTIMIZERS(X) \
+    X(OPTIMIZER_SGD, "sgd") X(OPTIMIZER_MOMENTUM, "momentum") X(OPTIMIZER_ADAM, "adam")
+#define RECOMPUTATIONS(X) \
+    X(RECOMPUTE_NONE, "none") X(RECOMPUTE_SELECTIVE, "selective") X(RECOMPUTE_FULL, "full")
+#define ATTENTIONS(X) X(ATTENTION_FLASH, "flash") X(ATTENTION_EAGER, "eager")
+#define OBJECTIVES(X) X(OBJECTIVE_THROUGHPUT, "throughput") X(OBJECTIVE_CAPACITY, "capacity")
+#define TARGETS(X) \
+    X(TARGET_NONE, "none") X(TARGET_MEGATRON, "megatron") X(TARGET_TORCH, "torch") \
+    X(TARGET_TORCHTITAN, "torchtitan") X(TARGET_VLLM, "vllm") X(TARGET_SGLANG, "sglang") \
+    X(TARGET_PIPEDREAM, "pipedream")
+/* clang-format on */
+
+enum { SCHEDULES(CHOICE_ID) SCHEDULE_COUNT };
+enum { OPTIMIZERS(CHOICE_ID) };
+enum { RECOMPUTATIONS(CHOICE_ID) RECOMPUTE_COUNT };
+enum { ATTENTIONS(CHOICE_ID) };
+enum { OBJECTIVES(CHOICE_ID) };
+enum { TARGETS(CHOICE_ID) TARGET_COUNT };
+
+#endif

@@ -1,0 +1,155 @@
+/* Every setting, in the order of --help. This is the one place that declares one: its includers
+ * define SETTING(ID, field, TYPE, name, group, ...) to make SET_ID, the field of Settings and the
+ * record in setting_table, whose members the rest are. settings.h says what each means. */
+/* clang-format off */
+
+SETTING(GPU, gpu, TEXT, "gpu", "Hardware", .argument = "NAME[,...]",
+    .help = "kind of GPU, from the catalog; or one for each rank",
+    .usual = "the profile's, else A100-80", .each = EACH_RANK, .lasts = true)
+SETTING(GPUS, gpus, COUNT, "gpus", "Hardware", .argument = "N",
+    .help = "most GPUs that a plan may use", .usual = "what the plan needs, else 4",
+    .least = 1, .most = MAX_GPUS, .lasts = true, .swept = true)
+SETTING(GPUS_PER_NODE, gpus_per_node, COUNT, "gpus-per-node", "Hardware", .argument = "N",
+    .help = "GPUs in each node", .fixed_default = "8", .least = 1, .most = MAX_GPUS, .lasts = true)
+SETTING(HARDWARE, hardware, FILE, "hardware", "Hardware", .argument = "NAME|FILE",
+    .help = "a cluster, possibly of unlike nodes", .lasts = true,
+    .rivals = RIVALS(SET_GPU, SET_GPUS, SET_GPUS_PER_NODE, SET_BANDWIDTH, SET_INTRA_BANDWIDTH,
+                     SET_INTER_BANDWIDTH))
+SETTING(HARDWARE_TEXT, hardware_text, TEXT, "hardware-text", NULL,
+    .help = "the cluster's file as it was read", .lasts = true)
+SETTING(BANDWIDTH, bandwidth, RATE, "bandwidth", "Hardware", .argument = "RATE",
+    .help = "a flat network: exactly this between any two GPUs", .lasts = true, .swept = true,
+    .steps = "1Gb/s 10Gb/s 25Gb/s 50Gb/s 100Gb/s 200Gb/s 400Gb/s 100GB/s 300GB/s")
+SETTING(INTRA_BANDWIDTH, intra_bandwidth, RATE, "intra-bandwidth", "Hardware", .argument = "RATE",
+    .help = "nominal rate per GPU inside a node", .usual = "the GPU's usual node",
+    .needs = HAS_NODES, .lasts = true, .rivals = RIVALS(SET_BANDWIDTH))
+SETTING(INTER_BANDWIDTH, inter_bandwidth, RATE, "inter-bandwidth", "Hardware", .argument = "RATE",
+    .help = "nominal rate per node between nodes", .usual = "the GPU's usual node",
+    .needs = HAS_NODES, .lasts = true, .rivals = RIVALS(SET_BANDWIDTH))
+SETTING(CUT_BANDWIDTH, cut_bandwidth, TEXT, "cut-bandwidth", "Hardware", .argument = "CUT=RATE,...",
+    .help = "exactly this link at that cut", .each = EACH_CUT)
+SETTING(MEMORY, memory_bytes, SIZE, "memory", "Hardware", .argument = "SIZE[,...]",
+    .help = "capacity of each GPU; or one for each rank", .usual = "the GPU's", .least = 1,
+    .each = EACH_RANK, .lasts = true)
+SETTING(RESERVE, reserve_bytes, SIZE, "reserve", "Hardware", .argument = "SIZE",
+    .help = "fixed overhead on each GPU", .fixed_default = "1GB", .lasts = true,
+    .steps = "0 500MB 1GB 2GB 3GB 4GB 6GB 8GB")
+
+SETTING(SPLIT, split, COUNTS, "split", "Plan", .argument = "N,N,...",
+    .help = "layers in each stage, in listed order", .usual = "the file's plan, else equal counts",
+    .most = MAX_LAYERS, .effect = EFFECT_ONCE, .rivals = RIVALS(SET_STAGES))
+SETTING(REPLICAS, replicas, COUNTS, "replicas", "Plan", .argument = "N[,N...]",
+    .help = "replicas of each stage, or of all", .usual = "1", .most = MAX_GPUS,
+    .effect = EFFECT_SHAPE, .rivals = RIVALS(SET_STRAIGHT))
+SETTING(STAGES, stages, COUNT, "stages", "Plan", .argument = "N",
+    .help = "exactly this many ranks", .least = 1, .most = MAX_GPUS, .effect = EFFECT_SHAPE)
+SETTING(STRAIGHT, straight, SWITCH, "straight", "Plan", .help = "no replication", OFF_OR_ON,
+    .effect = EFFECT_SHAPE, .rivals = RIVALS(SET_REPLICAS))
+SETTING(TARGET, target, CHOICE, "target", "Plan", .argument = "FRAMEWORK",
+    .help = "keep to plans that a framework can express", .fixed_default = "none",
+    .choices = CHOICES(TARGETS))
+SETTING(LAYOUT, layout, TEXT, "layout", "Plan", .argument = "TEXT",
+    .help = "start from a Megatron layout or a vLLM list", .effect = EFFECT_ONCE,
+    .rivals = RIVALS(SET_STAGES))
+SETTING(ASSIGN, assign, TEXT, "assign", "Plan", .argument = "LAYER=STAGE,...",
+    .help = "move layers to a stage, with what must go with them", .effect = EFFECT_ONCE)
+SETTING(ORDER, order, TEXT, "order", "Plan", .argument = "LAYER,...",
+    .help = "list the layers in this order", .usual = "the file's", .effect = EFFECT_ONCE)
+
+SETTING(SCHEDULE, schedule, CHOICE, "schedule", "Training", .argument = "NAME",
+    .help = "pipeline schedule", .usual = "pipedream for its formats, else 1f1b",
+    .choices = CHOICES(SCHEDULES))
+SETTING(CHUNKS, chunks, COUNT, "chunks", "Training", .argument = "V",
+    .help = "stages on each rank", .usual = "1, or 2 where the schedule needs it",
+    .least = 1, .most = 1024)
+SETTING(MICROBATCHES, microbatches, COUNT, "microbatches", "Training", .argument = "M",
+    .help = "micro-batches per replica in a step", .usual = "4 times the ranks",
+    .least = 1, .most = 1 << 24, .needs = HAS_BATCHES, .swept = true,
+    .rivals = RIVALS(SET_GLOBAL_BATCH))
+SETTING(MICROBATCH_SIZE, microbatch_size, COUNT, "microbatch-size", "Training", .argument = "B",
+    .help = "samples in a micro-batch", .usual = "the profile's, else 1",
+    .least = 1, .most = 1 << 24, .swept = true, .searched_to = 32,
+    .remedy = "a smaller micro-batch", .leaner = -1)
+SETTING(GLOBAL_BATCH, global_batch, COUNT, "global-batch", "Training", .argument = "G",
+    .help = "samples in a step: M * B * replicas", .least = 1, .most = 1 << 30,
+    .needs = HAS_BATCHES, .rivals = RIVALS(SET_MICROBATCHES))
+SETTING(OVERLAP, overlap, CHOICE, "overlap", "Training",
+    .help = "transfers run beside computation", .usual = "on for pipedream and 2bw",
+    .choices = WORDS("off", "on"))
+SETTING(COMPRESSION, compression, NUMBER, "compression", "Training", .argument = "X",
+    .help = "divides the activations sent; may be inf", .fixed_default = "1",
+    .least = 0.001, .most = INFINITY, .of_job = true)
+SETTING(OPTIMIZER, optimizer, CHOICE, "optimizer", "Training",
+    .help = "decides the optimizer's state", .usual = "adam for a config, else momentum",
+    .choices = CHOICES(OPTIMIZERS), .needs = TRAINS, .of_job = true)
+SETTING(PRECISION, precision, CHOICE, "precision", "Training",
+    .help = "of weights and activations", .usual = "bf16 for a config, else fp32",
+    .choices = CHOICES(DTYPES), .of_job = true)
+SETTING(RECOMPUTE, recompute, CHOICE, "recompute", "Training", .argument = "MODE[,...]",
+    .help = "activations recomputed in backward, by all stages or by each", .fixed_default = "none",
+    .choices = CHOICES(RECOMPUTATIONS), .each = EACH_STAGE, .needs = TRAINS, .of_job = true,
+    .tag = "recompute=", .searched_to = RECOMPUTE_FULL, .remedy = "recomputation", .leaner = 1)
+SETTING(RECOMPUTE_LAYERS, recompute_layers, COUNT, "recompute-layers", "Training",
+    .argument = "N[,...]", .help = "under full, only the first N blocks of a stage",
+    .usual = "all", .most = MAX_LAYERS, .each = EACH_STAGE, .needs = TRAINS | RECOMPUTES_FULLY,
+    .of_job = true, .tag = "first=")
+SETTING(ZERO, zero, COUNT, "zero", "Training", .argument = "0|1",
+    .help = "1 shards the optimizer's state over replicas", .fixed_default = "0", .most = 1,
+    .needs = TRAINS, .of_job = true, .tag = "zero", .remedy = "a sharded optimizer", .leaner = 1)
+SETTING(FREEZE, freeze, TEXT, "freeze", "Training", .argument = "LAYER,...",
+    .help = "layers or parts that are not trained", .needs = TRAINS, .of_job = true,
+    .tag = "frozen")
+SETTING(SCALE, scale, TEXT, "scale", "Training", .argument = "LAYER=X,...",
+    .help = "layers or parts that take X times their time", .tag = "scaled")
+
+SETTING(TP, tp, COUNT, "tp", "Transformers", .argument = "N",
+    .help = "tensor-parallel GPUs in each replica", .fixed_default = "1", .least = 1, .most = 4096,
+    .needs = CAN_SHARD, .is_degree = true, .of_job = true, .searched_to = 64,
+    .remedy = "tensor parallelism", .leaner = 1)
+SETTING(EP, ep, COUNT, "ep", "Transformers", .argument = "N",
+    .help = "replicas that share out the experts", .fixed_default = "1", .least = 1, .most = 4096,
+    .needs = HAS_EXPERTS, .is_degree = true, .of_job = true, .searched_to = 4096)
+SETTING(SEQ_LEN, seq_len, COUNT, "seq-len", "Transformers", .argument = "N",
+    .help = "tokens in a sample", .fixed_default = "2048", .least = 1, .most = 1 << 24,
+    .needs = COUNTS_TOKENS, .of_job = true)
+SETTING(ATTENTION, attention, CHOICE, "attention", "Transformers", .help = "attention kernel",
+    .fixed_default = "flash", .choices = CHOICES(ATTENTIONS), .needs = HAS_ATTENTION,
+    .of_job = true)
+SETTING(SEQUENCE_PARALLEL, sequence_parallel, CHOICE, "sequence-parallel", "Transformers",
+    .help = "shard the norms' activations over tp", .fixed_default = "on",
+    .choices = WORDS("off", "on"), .needs = CAN_SHARD | HAS_TP, .of_job = true)
+
+SETTING(PROFILE, profile, FILE, "profile", "Input", .argument = "FILE",
+    .help = "a profiler table or trace that times the graph", .effect = EFFECT_READ,
+    .needs = HAS_RECORDS)
+SETTING(TABLE, table, COUNT, "table", "Input", .argument = "N",
+    .help = "which profiler table of several, from 1", .fixed_default = "1",
+    .least = 1, .most = 1 << 20, .effect = EFFECT_READ, .needs = HAS_RECORDS | READS_TABLE)
+SETTING(PROFILE_BATCH, profile_batch, COUNT, "profile-batch", "Input", .argument = "N",
+    .help = "batch size at which the file was made", .usual = "the file's",
+    .least = 1, .most = 1 << 24, .needs = HAS_RECORDS)
+SETTING(PROFILE_GPU, profile_gpu, TEXT, "profile-gpu", "Input", .argument = "NAME",
+    .help = "GPU on which its times were measured", .usual = "the file's", .needs = HAS_RECORDS)
+SETTING(INPUT_SHAPE, input_shape, COUNTS, "input-shape", "Input", .argument = "N,N,...",
+    .help = "input of a torchviz graph", .most = 1 << 30, .effect = EFFECT_READ,
+    .needs = INFERS_SHAPES)
+
+SETTING(TIME_LIMIT, time_limit_s, NUMBER, "time-limit", "Optimizing", .argument = "SECONDS",
+    .help = "longest that the optimizer may run", .fixed_default = "2", .most = 1e6, .lasts = true)
+SETTING(OBJECTIVE, objective, CHOICE, "objective", "Optimizing",
+    .help = "what to maximize; capacity is for serve", .fixed_default = "throughput",
+    .choices = CHOICES(OBJECTIVES))
+SETTING(PIN, pin, TEXT, "pin", "Optimizing", .argument = "LAYER,...",
+    .help = "the optimizer must cut after these layers", .effect = EFFECT_ONCE)
+SETTING(FORBID, forbid, TEXT, "forbid", "Optimizing", .argument = "LAYER,...",
+    .help = "the optimizer may not cut after these layers", .effect = EFFECT_ONCE)
+SETTING(AUTO, auto_optimize, SWITCH, "auto", "Optimizing",
+    .help = "optimize again whenever a setting changes", OFF_OR_ON, .lasts = true)
+
+SETTING(TIME_FACTOR, time_factor, NUMBER, "time-factor", "Calibration", .argument = "X",
+    .help = "multiplies every predicted time", .fixed_default = "1", .least = 0.001, .most = 1000)
+SETTING(MEMORY_FACTOR, memory_factor, NUMBER, "memory-factor", "Calibration", .argument = "X",
+    .help = "multiplies predicted memory, but for the reserve", .fixed_default = "1",
+    .least = 0.001, .most = 1000)
+
+/* clang-format on */

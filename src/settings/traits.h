@@ -1,0 +1,27 @@
+/* What a model can do, and what holds of the other settings. A setting names the traits that it
+ * needs to have any effect, and code asks for a trait, never for where a model came from. */
+#ifndef STAGECUT_TRAITS_H
+#define STAGECUT_TRAITS_H
+
+enum {
+    /* Of a model: from its parts, */
+    COUNTS_TOKENS = 1 << 0, /* its costs follow from the samples and their length */
+    CAN_SHARD = 1 << 1,
+    HAS_ATTENTION = 1 << 2,
+    HAS_EXPERTS = 1 << 3,
+    SAVES_INPUTS = 1 << 4, /* what its layers save includes their inputs */
+    HAS_RECORDS = 1 << 5,  /* its file gives figures, for one batch size on one device */
+    /* and from its reader. */
+    INFERS_SHAPES = 1 << 6,
+    MODEL_TRAITS = (1 << 7) - 1,
+
+    /* Of a model with its settings. */
+    READS_TABLE = 1 << 7,
+    TRAINS = 1 << 8,
+    HAS_BATCHES = 1 << 9,
+    HAS_TP = 1 << 10,
+    HAS_NODES = 1 << 11,
+    RECOMPUTES_FULLY = 1 << 12,
+};
+
+#endif
