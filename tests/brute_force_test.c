@@ -4,7 +4,7 @@
 #include "optimize/optimize.h"
 #include "read/read.h"
 
-enum { MOST_LAYERS = 7 };
+enum { MOST_LAYERS = 7, TRANSFORMERS = 1, WHAT_IFS = 2 };
 
 typedef struct {
     uint64_t seed;
@@ -13,6 +13,7 @@ typedef struct {
     Plan start, plan;
     Predictor predictor;
     int stages[MOST_LAYERS];
+    bool balances, needs_pipeline;
     double best_ms;
     int best_gpus;
 } Case;
@@ -120,6 +121,66 @@ static void make_limits(Case *c)
     setting_give(&c->settings, SET_OVERLAP, pick(c, 0, 1));
 }
 
+static void set_list(Case *c, SettingId id, int count, const char *words)
+{
+    Strings choices = strings_split(words, " ");
+    Buffer list = {0};
+    for (int i = 0; i < count; i++)
+        buffer_printf(&list, "%s%s", i ? "," : "", choices.items[pick(c, 0, choices.count - 1)]);
+    assert_true(setting_set(&c->settings, id, list.data, NULL));
+    buffer_free(&list);
+    strings_free(&choices);
+}
+
+static void set_for_a_layer(Case *c, SettingId id, const char *value)
+{
+    const char *layer = c->model->layers[pick(c, 0, c->model->layer_count - 1)].id;
+    assert_true(setting_set(&c->settings, id, keep(text_format("%s%s", layer, value)), NULL));
+}
+
+static void make_what_ifs(Case *c)
+{
+    int chunks = c->settings.chunks, most = MIN(c->model->layer_count / chunks, c->settings.gpus);
+    int ranks = c->settings.stages ? c->settings.stages : pick(c, 1, MAX(1, most));
+    if (pick(c, 0, 1) && !c->settings.hardware) {
+        set_list(c, SET_GPU, ranks, "T4 H100 V100-16");
+        set(c, "profile-gpu", "V100-%d", 16);
+    }
+    if (pick(c, 0, 2) == 0)
+        set_list(c, SET_MEMORY, ranks, "120MB 250MB 500MB 9GB");
+    if (pick(c, 0, 1))
+        set_list(c, SET_RECOMPUTE, pick(c, 0, 2) ? ranks * chunks : 1, "none full full");
+    if (pick(c, 0, 1))
+        set_list(c, SET_RECOMPUTE_LAYERS, pick(c, 0, 1) ? ranks * chunks : 1, "0 1 2");
+    if (pick(c, 0, 1) && ranks * chunks > 1) {
+        int cut = pick(c, 1, ranks * chunks - 1);
+        set(c, "cut-bandwidth", pick(c, 0, 1) ? "%d=200MB/s" : "%d=900GB/s", cut);
+        set(c, "stages", "%d", ranks);
+    }
+    if (pick(c, 0, 2) == 0)
+        set_for_a_layer(c, SET_FREEZE, "");
+    if (pick(c, 0, 2) == 0)
+        set_for_a_layer(c, SET_SCALE, pick(c, 0, 1) ? "=0.25" : "=3");
+    c->needs_pipeline = pick(c, 0, 5) == 0;
+    c->balances = !c->needs_pipeline && ranks <= most && pick(c, 0, 2) == 0;
+    if (!c->balances)
+        return;
+    plan_set_even(&c->start, c->model, ranks * chunks);
+    bool uniform = c->settings.schedule > SCHEDULE_2BW || pick(c, 0, 1);
+    int spare = c->settings.straight ? 1 : MAX(1, c->settings.gpus / ranks / c->settings.tp);
+    plan_set_replicas(&c->start, pick(c, 1, spare));
+    c->start.replicas[0] = uniform ? c->start.replicas[0] : pick(c, 1, spare);
+}
+
+static bool has_wanted_shape(const Case *c, int ranks)
+{
+    if (c->balances)
+        return c->plan.stage_count == c->start.stage_count &&
+               memcmp(c->plan.replicas, c->start.replicas, c->plan.stage_count * sizeof(int)) == 0;
+    return (!c->settings.stages || ranks == c->settings.stages) &&
+           (!c->needs_pipeline || ranks > 1);
+}
+
 static bool keeps_marks(const Case *c)
 {
     for (int i = 0; i < c->model->layer_count; i++) {
@@ -147,7 +208,7 @@ static void try_replicas(Case *c, int stage)
     }
     Prediction prediction = {0};
     if (predict(&c->predictor, &c->plan, &prediction, NULL) && prediction.fits &&
-        (!c->settings.stages || prediction.rank_count == c->settings.stages)) {
+        has_wanted_shape(c, prediction.rank_count)) {
         double ms = prediction_cost_ms(&prediction);
         if (ms < c->best_ms * (1 - 1e-11) ||
             (ms <= c->best_ms * (1 + 1e-11) && prediction.gpus < c->best_gpus)) {
@@ -191,14 +252,21 @@ static bool check_case(Case *c, int number)
         try_stages(c, 0, stages);
 
     Answer answer = {0};
+    Error error = {0};
     Prediction found = {0};
-    bool fits = optimize(&(Request){c->model, &c->settings, &c->start, 60}, &answer, NULL) &&
+    Request request = {.model = c->model,
+                       .settings = &c->settings,
+                       .start = &c->start,
+                       .time_limit_s = 60,
+                       .keeps_shape = c->balances,
+                       .needs_pipeline = c->needs_pipeline};
+    bool fits = optimize(&request, &answer, &error) &&
                 predict(&c->predictor, &answer.plan, &found, NULL) && found.fits;
     double ms = fits ? prediction_cost_ms(&found) : INFINITY;
     if (fits != isfinite(c->best_ms) ||
         (fits && (fabs(ms - c->best_ms) > 1e-8 * ms || found.gpus != c->best_gpus)))
-        fail_test("case %d: found %.9g ms on %d GPUs, but the best is %.9g ms on %d", number, ms,
-                  found.gpus, c->best_ms, c->best_gpus);
+        fail_test("case %d: found %.9g ms on %d GPUs, but the best is %.9g ms on %d. %s", number,
+                  ms, found.gpus, c->best_ms, c->best_gpus, error.message);
     if (answer.outcome.ran && !answer.outcome.proven)
         fail_test("case %d is not proven", number);
     if (fits) {
@@ -215,7 +283,7 @@ static bool check_case(Case *c, int number)
     return fits;
 }
 
-static void check_schedules(const int *schedules, int count, int cases, bool transformers)
+static void check_schedules(const int *schedules, int count, int cases, unsigned with)
 {
     const char *more = getenv("STAGECUT_MORE_CASES");
     int fitting = 0;
@@ -223,7 +291,7 @@ static void check_schedules(const int *schedules, int count, int cases, bool tra
     for (int number = 0; number < cases; number++) {
         Case c = {.seed = 1000003u * number + schedules[0], .settings = settings_default()};
         int schedule = schedules[number % count];
-        if (transformers)
+        if (with & TRANSFORMERS)
             make_transformer(&c);
         else
             make_model(&c, pick(&c, 0, 2) == 0);
@@ -232,6 +300,8 @@ static void check_schedules(const int *schedules, int count, int cases, bool tra
         setting_give(&c.settings, SET_GLOBAL_BATCH, 2 * pick(&c, 1, 9));
         make_hardware(&c);
         make_limits(&c);
+        if (with & WHAT_IFS)
+            make_what_ifs(&c);
         fitting += check_case(&c, number);
     }
     /* Both kinds of case must be common, or the test shows little. */
@@ -240,27 +310,42 @@ static void check_schedules(const int *schedules, int count, int cases, bool tra
 
 static void asynchronous_plans_are_the_best(void **state)
 {
-    check_schedules((int[]){SCHEDULE_PIPEDREAM, SCHEDULE_2BW}, 2, 1200, false);
+    check_schedules((int[]){SCHEDULE_PIPEDREAM, SCHEDULE_2BW}, 2, 1200, 0);
 }
 
 static void synchronous_plans_are_the_best(void **state)
 {
-    check_schedules((int[]){SCHEDULE_1F1B, SCHEDULE_GPIPE, SCHEDULE_SERVE}, 3, 900, false);
+    check_schedules((int[]){SCHEDULE_1F1B, SCHEDULE_GPIPE, SCHEDULE_SERVE}, 3, 900, 0);
 }
 
 static void chunked_plans_are_the_best(void **state)
 {
     check_schedules(
         (int[]){SCHEDULE_INTERLEAVED, SCHEDULE_INTERLEAVED_ZB, SCHEDULE_ZBV, SCHEDULE_DUALPIPEV}, 4,
-        600, false);
+        600, 0);
 }
 
-static void plans_for_transformers_are_the_best(void **state)
+static void check_every_schedule(int cases, unsigned with)
 {
     int schedules[SCHEDULE_COUNT];
     for (int schedule = 0; schedule < SCHEDULE_COUNT; schedule++)
         schedules[schedule] = schedule;
-    check_schedules(schedules, SCHEDULE_COUNT, 900, true);
+    check_schedules(schedules, SCHEDULE_COUNT, cases, with);
+}
+
+static void plans_for_transformers_are_the_best(void **state)
+{
+    check_every_schedule(900, TRANSFORMERS);
+}
+
+static void plans_with_what_ifs_are_the_best(void **state)
+{
+    check_every_schedule(1800, WHAT_IFS);
+}
+
+static void plans_for_transformers_with_what_ifs_are_the_best(void **state)
+{
+    check_every_schedule(900, WHAT_IFS | TRANSFORMERS);
 }
 
 int main(void)
@@ -270,6 +355,8 @@ int main(void)
         cmocka_unit_test(synchronous_plans_are_the_best),
         cmocka_unit_test(chunked_plans_are_the_best),
         cmocka_unit_test(plans_for_transformers_are_the_best),
+        cmocka_unit_test(plans_with_what_ifs_are_the_best),
+        cmocka_unit_test(plans_for_transformers_with_what_ifs_are_the_best),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,46 +1,8 @@
 #!/bin/sh
-# Drives the explorer in a real terminal: tmux, on a private socket.
-# shellcheck source=tests/support/check.sh
-. "${STAGECUT_SOURCE:-.}/tests/support/check.sh"
-need tmux
-LANG=C.UTF-8
-export LANG
-
-terminal() { tmux -u -f /dev/null -S "$work/socket" "$@"; }
-screen() { terminal capture-pane -p; }
-keys() { terminal send-keys "$@"; }
-type_line() { keys -l "$1" && keys Enter; }
-# mouse BUTTON COLUMN ROW M|m
-report() { printf '\033[<%s;%s;%s%s' "$@"; }
-mouse() { keys -l "$(report "$@")"; }
-row_of() { screen | grep -n -m1 -e "$1" | cut -d: -f1; }
-
-eventually() {
-    tries=0
-    until "$@"; do
-        tries=$((tries + 1))
-        [ $tries -lt 300 ] || { echo "never: $*" && screen && return 1; }
-        sleep 0.05
-    done
-}
-shows() { screen | grep -q -e "$1"; }
-lacks() { ! shows "$1"; }
-see() { eventually shows "$1"; }
-is() { [ "$(terminal display -p "#{$1}")" = "$2" ]; }
-
-# open COLUMNS ROWS COMMAND: in a shell, so that what it leaves behind can be seen.
-open() {
-    rm -rf .local .config ./*.json
-    terminal new-window "env PS1='ready> ' ENV= sh -i"
-    terminal kill-window -a
-    terminal resize-window -x "$1" -y "$2"
-    see 'ready>'
-    type_line "$3; echo status \$?"
-    see 'limit: '
-}
+# The explorer, as a user works it.
+# shellcheck source=tests/support/terminal.sh
+. "${STAGECUT_SOURCE:-.}/tests/support/terminal.sh"
 example() { open 80 24 "stagecut --bandwidth 10GB/s $*"; }
-explorer_child() { cat "/proc/$1/task/$1/children"; }
-signal() { kill "-$1" "$(explorer_child "$(terminal display -p '#{pane_pid}')" | tr -d ' ')"; }
 restored() {
     eventually is alternate_on 0
     is mouse_any_flag 0
@@ -293,6 +255,88 @@ own_commands_take_any_argument() {
     see 'status 0'
 }
 
+keys_take_a_count() {
+    example
+    keys ']' 3 J
+    saved_has 'split 10,3,6,6'
+    see 'stage 1  GPU 1'
+    keys u
+    saved_has 'split 7,6,6,6'
+    keys g 1 2 j Enter
+    see 'Layer 12 of 25'
+    keys q g 0 3 j 2 r
+    see 'recompute 2 of 7'
+    keys 4
+    see 'What limits this plan'
+    keys 1
+    see 'recompute 2 of 7'
+    keys 5
+    see 'data parallel'
+    keys Escape
+}
+
+stages_and_layers_have_what_ifs() {
+    open 100 30 'stagecut example:llama3-8b --gpu H100 --stages 4 --tp 2'
+    keys d && type_line L40S
+    see '2 x L40S + 6 x H100'
+    see 'stage 0  L40S 0-1'
+    keys D && type_line 20GB
+    see 'DOES NOT FIT'
+    keys u L && type_line 1GB/s
+    see 'cut 1 .* at 1 GB/s'
+    keys j j i j '*' && type_line 0.5
+    see 'attention *×0.5'
+    keys j f
+    see 'mlp *frozen'
+    keys j j F
+    see 'embedding *frozen'
+    type_line ':write plan.json'
+    eventually test -s plan.json
+    stagecut plan.json --json >out
+    for setting in 'gpu": "L40S,H100,H100,H100' 'cut_bandwidth": "1=1GB/s' \
+        'scale": "block1.attention=0.5' 'freeze": "embedding..block2'; do
+        grep "$setting" out
+    done
+    keys u u u u u
+    see ' 8 x H100'
+    lacks frozen
+}
+
+the_map_drags_cuts_and_layers() {
+    example --stages 4
+    keys M
+    see 'map: time'
+    drag 37 4 29 4
+    saved_has 'split 5,8,6,6'
+    drag 9 5 9 4
+    saved_has 'split 6,7,6,6'
+    keys H H
+    see 'map: weights'
+    keys H Escape
+    see '^mem '
+}
+
+a_dragged_layer_takes_its_branch() {
+    printf '%s\n' name,forward_ms,backward_ms,output_bytes,parameter_bytes,inputs in,1,1,1,1, \
+        left1,1,1,2,1,in left2,1,1,3,1,left1 right,1,1,4,1,in 'join,1,1,1,1,left2 right' >fork.csv
+    open 80 24 'stagecut fork.csv --split 4,1'
+    drag 9 "$(row_of left1)" 9 "$(row_of join)"
+    see 'moved 2 layers to stage 1'
+    [ "$(row_of right)" -lt "$(row_of 'cut 1')" ]
+    keys '[' Enter
+    see '1 B  *in → left1$'
+    see '4 B  *right → join$'
+}
+
+no_pipeline_is_said_so() {
+    open 80 24 'stagecut example:resnet18 --gpus 4'
+    keys o
+    see 'no pipeline is best here'
+    keys u B
+    see 'proven best cuts'
+    saved_has 'replicas 1,1,1,1'
+}
+
 start_up_file_gives_defaults() {
     example
     keys q
@@ -307,8 +351,6 @@ start_up_file_gives_defaults() {
     see 'would be lost'
 }
 
-terminal new-session -d -x 80 -y 24 sh
-terminal set -g status off
 for kind in xterm-256color tmux-256color screen vt100; do
     check "a drag under $kind" drag_updates_as_it_goes $kind
 done
@@ -317,7 +359,8 @@ for test in drag_scrolls_at_the_edge strip_drags_on_a_wide_screen keys_edit_the_
     finds_inspects_and_scrolls every_view_works search_lists_and_adopts \
     escape_keeps_the_best_so_far survives_resizing_and_suspending plain_terminals_get_plain_text \
     names_stay_text a_dropped_connection_loses_no_work start_up_file_gives_defaults \
-    own_commands_take_any_argument; do
+    own_commands_take_any_argument keys_take_a_count stages_and_layers_have_what_ifs \
+    the_map_drags_cuts_and_layers a_dragged_layer_takes_its_branch no_pipeline_is_said_so; do
     check $test $test
 done
 check SIGHUP a_signal_loses_no_work HUP 129

@@ -54,7 +54,8 @@ static void every_key_is_there_and_works(void **state)
     for (const Binding *binding = binding_table; binding->label; binding++) {
         require(keys, "Ic", binding->label);
         assert_non_null(shell_find(&shell, binding->command, NULL));
-        assert_string_equal(keys_command(binding->view, binding->keys[0]), binding->command);
+        assert_string_equal(keys_binding(binding->view, binding->keys[0])->command,
+                            binding->command);
     }
 }
 

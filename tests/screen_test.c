@@ -21,7 +21,7 @@ static void check_layout(int columns, int rows, int ranks)
             assert_false(rect_holds(*a, MAX(a->x, b->x), MAX(a->y, b->y)) &&
                          rect_holds(*b, MAX(a->x, b->x), MAX(a->y, b->y)));
     }
-    ListColumns list = layout_columns(layout.body.width, ranks, 3 * ranks);
+    ListColumns list = layout_columns(layout.body.width, ranks, 3 * ranks, rows % 2);
     int used = list.lanes + 2 + list.name;
     for (int c = 0; c < HEAT_COLUMNS; c++)
         used += 1 + FIGURE_WIDTH + list.bars[c];

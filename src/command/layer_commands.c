@@ -12,16 +12,16 @@ static Strings patterns_of(const Shell *shell, const char *argument, bool with_p
 {
     const State *now = &shell->session.now;
     bool from_top = text_equal(argument, "..");
-    int first = from_top ? 0 : shell->cursor - shell->cursor_span;
-    int count = shell->cursor + 1 - first - (from_top && shell->on_cut);
+    int first = from_top ? 0 : shell->row.end ? shell->row.first : shell->cursor;
+    int end = shell->row.end ? shell->row.end : shell->cursor + !(from_top && shell->on_cut);
     char *text = *argument && !from_top
                      ? shell_unquoted(argument)
-                     : selection_text(now->model, now->plan.order + first, count);
+                     : selection_text(now->model, now->plan.order + first, end - first);
     Strings patterns = selection_split(text);
     free(text);
-    if (*argument || !with_part || !shell->cursor_part || patterns.count != 1)
+    if (*argument || !with_part || !shell->row.part || patterns.count != 1)
         return patterns;
-    strings_add(&patterns, "%s.%s", patterns.items[0], shell->cursor_part);
+    strings_add(&patterns, "%s.%s", patterns.items[0], shell->row.part);
     strings_remove(&patterns, 0);
     return patterns;
 }

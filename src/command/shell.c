@@ -147,8 +147,7 @@ bool shell_run(Shell *shell, const char *line, Error *error)
                       : fail_usage(error, "usage: %s %s", command->name, command->usage);
     free(argument);
     settle_cursor(shell);
-    shell->cursor_span = 0;
-    shell->cursor_part = NULL;
+    memset(&shell->row, 0, sizeof shell->row);
     inputs_add_state(&shell->inputs, &shell->session.now);
     return ok;
 }

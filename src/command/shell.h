@@ -47,10 +47,12 @@ struct Shell {
     Session session;
     int cursor;  /* the position that commands act on by default */
     bool on_cut; /* the cursor is on the cut just before that position */
-    /* The explorer's row there may be a fold that takes in this many positions before it, or a
+    /* For one command: the explorer's row there, which may be a fold of several positions, or a
      * part. */
-    int cursor_span;
-    const char *cursor_part;
+    struct {
+        int first, end; /* 0 and 0 for just the cursor */
+        const char *part;
+    } row;
     bool amend;  /* changes join the last step of undo */
     bool yields; /* the work under way is not worth keeping a key waiting */
     bool quit;

@@ -18,10 +18,14 @@ static int find_like(const Job *job, int layer, int *last)
         return -1;
     int like = last[parts] - 1;
     last[parts] = layer + 1;
-    return like >= 0 && rewrite_equal(rewrites_of(&job->rewrites, like),
-                                      rewrites_of(&job->rewrites, layer))
-               ? like
-               : -1;
+    return like >= 0 && layers_cost_alike(job, like, layer) ? like : -1;
+}
+
+bool layers_cost_alike(const Job *job, int a, int b)
+{
+    int parts = job->model->layers[a].parts;
+    return parts != RECORDED_PARTS && parts == job->model->layers[b].parts &&
+           rewrite_equal(rewrites_of(&job->rewrites, a), rewrites_of(&job->rewrites, b));
 }
 
 /* Half of a backward is for the weights. */

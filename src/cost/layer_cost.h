@@ -38,6 +38,8 @@ static inline double layer_saved_bytes(const LayerCost *cost)
     return cost->saved_known ? cost->load.saved_bytes + cost->load.replayed_bytes : NAN;
 }
 
+/* Whether two layers have the same parts and what-ifs. */
+bool layers_cost_alike(const Job *job, int a, int b);
 /* Each fills in all the layers, and works once for like ones. `recompute` is a RECOMPUTE_*. */
 void layer_sizes(const Job *job, LayerSize *sizes);
 void layer_costs(const Job *job, const Device *device, int recompute, LayerCost *costs);

@@ -132,13 +132,18 @@ bool rewrite_equal(const Rewrite *a, const Rewrite *b)
     return same;
 }
 
+double rewrite_scale(const Rewrite *rewrite, int slot)
+{
+    return rewrite->layer_scale * (slot == WHOLE_LAYER ? 1 : rewrite->slot_scales[slot]);
+}
+
 void rewrite_ops(const Rewrite *rewrite, int recompute, Ops *ops)
 {
     for (Op *op = ops->items; op < ops->items + ops->count; op++) {
         Weight *weight = &op->weight;
         op->runs_backward &= !rewrite->skips_backward;
         op->repeated = op->runs_backward && recompute >= op->repeated_from;
-        op->time_scale = rewrite->layer_scale * rewrite->slot_scales[op->slot];
+        op->time_scale = rewrite_scale(rewrite, op->slot);
         if (!op->runs_backward)
             op->saved_bytes = 0;
         if (!op->runs_backward || rewrite->frozen[op->slot])

@@ -26,6 +26,7 @@ bool rewrite_equal(const Rewrite *a, const Rewrite *b);
 
 /* `slot` may be WHOLE_LAYER. */
 void rewrite_freeze(Rewrite *rewrite, int slot, bool frozen);
+double rewrite_scale(const Rewrite *rewrite, int slot);
 /* Whether all of a layer's parts are frozen. */
 bool rewrite_freezes_all(const Rewrite *rewrite, const PartList *parts);
 /* Carries out a layer's what-ifs, and a RECOMPUTE_*. */

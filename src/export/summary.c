@@ -40,11 +40,22 @@ Label summary_fit(const Setup *setup, const Prediction *prediction)
                     format_size(memory->total - memory->capacity).text);
 }
 
-Label summary_gpus(GpuSpan gpus)
+static Label named_span(const char *name, GpuSpan gpus)
 {
     if (gpus.count == 1)
-        return label_of("GPU %d", gpus.first);
-    return label_of("GPU %d-%d", gpus.first, gpus.first + gpus.count - 1);
+        return label_of("%s %d", name, gpus.first);
+    return label_of("%s %d-%d", name, gpus.first, gpus.first + gpus.count - 1);
+}
+
+Label summary_gpus(GpuSpan gpus)
+{
+    return named_span("GPU", gpus);
+}
+
+Label summary_rank_gpus(const Setup *setup, const Placement *placement)
+{
+    bool mixed = setup->variants.device_count > 1;
+    return named_span(mixed ? placement_gpu(setup, placement)->name.text : "GPU", placement->gpus);
 }
 
 Label summary_outcome(const Outcome *outcome, const Prediction *prediction)
@@ -87,6 +98,16 @@ char *summary_hardware(const Study *study)
     strings_free(&names);
     free(counts);
     return buffer_take(&text);
+}
+
+Label summary_cut(const Study *study, int cut)
+{
+    const StagePrediction *before = &study->prediction->stages[cut - 1];
+    double known = study->setup->outputs_known ? 1 : NAN;
+    double own_rate = hardware_cut_rate(&study->setup->hardware, cut);
+    return label_of("%s, %s%s%s", format_size(known * before->traffic.bytes).text,
+                    format_duration(known * before->transfer.send_ms).text,
+                    own_rate > 0 ? " at " : "", own_rate > 0 ? format_rate(own_rate).text : "");
 }
 
 Label summary_recomputation(const Study *study, int stage)

@@ -17,8 +17,12 @@ Label summary_pace(const Prediction *prediction);
 Label summary_fit(const Setup *setup, const Prediction *prediction);
 /* "GPU 3" or "GPU 0-2". */
 Label summary_gpus(GpuSpan gpus);
+/* The same or, where ranks differ in kind, "L40S 0-2". */
+Label summary_rank_gpus(const Setup *setup, const Placement *placement);
 /* "4 x V100-16, 10 GB/s" or "2 x H100 + 2 x L40S". The caller frees it. */
 char *summary_hardware(const Study *study);
+/* "96 MB, 30.7 ms" and, if the cut has a link of its own, " at 1 GB/s". */
+Label summary_cut(const Study *study, int cut);
 /* "recompute 2 of 10", "recompute selective", or "". */
 Label summary_recomputation(const Study *study, int stage);
 /* "1,040 tokens/s/GPU" and "MFU 44%"; "" where they do not apply. */

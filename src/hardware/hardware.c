@@ -78,12 +78,18 @@ Link hardware_link(const Hardware *hardware, RankGpus from, RankGpus to)
     return (Link){MAX(link.latency_ms, other.latency_ms), MAX(link.ms_per_byte, other.ms_per_byte)};
 }
 
-Link hardware_cut_link(const Hardware *hardware, int cut, RankGpus from, RankGpus to)
+double hardware_cut_rate(const Hardware *hardware, int cut)
 {
     for (int i = 0; i < hardware->cut_count; i++)
         if (hardware->cuts[i].cut == cut)
-            return link_at_rate(hardware->cuts[i].bytes_per_s);
-    return hardware_link(hardware, from, to);
+            return hardware->cuts[i].bytes_per_s;
+    return 0;
+}
+
+Link hardware_cut_link(const Hardware *hardware, int cut, RankGpus from, RankGpus to)
+{
+    double bytes_per_s = hardware_cut_rate(hardware, cut);
+    return bytes_per_s > 0 ? link_at_rate(bytes_per_s) : hardware_link(hardware, from, to);
 }
 
 bool hardware_is_uniform(const Hardware *hardware, int gpus)

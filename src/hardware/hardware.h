@@ -33,6 +33,8 @@ void hardware_free(Hardware *hardware);
 /* An index into `clusters`. */
 int hardware_cluster_of(const Hardware *hardware, int rank);
 double hardware_capacity_bytes(const Hardware *hardware, RankGpus place);
+/* 0 unless the cut has a link of its own. */
+double hardware_cut_rate(const Hardware *hardware, int cut);
 /* The slower of the links that the two ends would have. */
 Link hardware_link(const Hardware *hardware, RankGpus from, RankGpus to);
 /* The same, unless this cut has a link of its own. */

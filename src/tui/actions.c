@@ -64,19 +64,20 @@ static bool go_to_cut(Shell *shell, const char *argument, Error *error)
     if (cut < 1 || cut >= plan->stage_count)
         return fail_usage(error, "there is no %s cut", argument);
     shell->cursor = plan->first[cut];
-    return shell->on_cut = true;
+    shell->on_cut = true;
+    return true;
 }
 
 /* By a row of the list, which may be a whole fold. */
 static bool nudge_cut(Shell *shell, const char *argument, Error *error)
 {
-    const Listing *listing = &((App *)shell->context)->listing;
+    const App *app = shell->context;
     int down, position = shell->session.now.plan.first[shell_active_cut(shell)];
     if (!choose(argument, "up|down", &down, error))
         return false;
-    ListRow row = listing->items[listing_find(listing, MAX(0, position - !down), false)];
-    return shell_run(shell, label_of("move %c%d", down ? '+' : '-', row.end - row.first).text,
-                     error);
+    ListRow row = app->listing.items[listing_find(&app->listing, MAX(0, position - !down), false)];
+    int layers = app->view == VIEW_MAP ? 1 : row.end - row.first;
+    return shell_run(shell, label_of("move %c%d", down ? '+' : '-', layers).text, error);
 }
 
 static bool find_towards(App *app, const char *pattern, int direction, Error *error)
@@ -121,6 +122,36 @@ static bool fold(Shell *shell, const char *argument, Error *error)
     app_show(shell->context, VIEW_LAYERS);
     shell_say(shell, "fold %s: %d row%s", depth ? argument : names[named], listing->groups.count,
               text_plural(listing->groups.count));
+    return true;
+}
+
+static bool show_parts(Shell *shell, const char *argument, Error *error)
+{
+    App *app = shell->context;
+    int all = 0;
+    if (*argument && !choose(argument, "here|all", &all, error))
+        return false;
+    int first = all ? 0 : shell->cursor,
+        end = all ? shell->session.now.plan.layer_count : first + 1;
+    if (!listing_expand(&app->listing, &shell->session, first, end))
+        return fail_usage(
+            error, "these layers were recorded whole, and have no parts; z folds them into blocks");
+    if (!all)
+        listing_open_group(&app->listing,
+                           app->listing.items[listing_find(&app->listing, first, false)].group);
+    app_show(app, VIEW_LAYERS);
+    return true;
+}
+
+static bool shade(Shell *shell, const char *argument, Error *error)
+{
+    App *app = shell->context;
+    int chosen = (int)(app->shade + 1) % SHADE_COUNT;
+    if (*argument && !choose(argument, SHADE_WORDS, &chosen, error))
+        return false;
+    app->shade = chosen;
+    if (app->view != VIEW_MAP) /* whose heading says it */
+        shell_say(shell, "the strip and the map show %s", shade_kinds[chosen].meaning);
     return true;
 }
 
@@ -213,14 +244,15 @@ static bool open_prompt(Shell *shell, const char *argument, Error *error)
 static bool quit(Shell *shell, const char *argument, Error *error)
 {
     App *app = shell->context;
-    if (!shell_unsaved(shell) && !shell->left_unsaved)
-        return shell->quit = true;
-    app->question =
-        (Question){text_format("Unsaved changes%s. Quit anyway?  y yes  w write first  n no",
-                               shell_unsaved(shell) ? "" : " before :open"),
-                   "yw",
-                   {"quit!", shell_save_path(shell) ? "wq" : "prompt :wq"},
-                   true};
+    shell->quit = !shell_unsaved(shell) && !shell->left_unsaved;
+    if (shell->quit)
+        return true;
+    app->question = (Question){
+        .text = text_format("Unsaved changes%s. Quit anyway?  y yes  w write first  n no",
+                            shell_unsaved(shell) ? "" : " before :open"),
+        .keys = "yw",
+        .commands = {"quit!", shell_save_path(shell) ? "wq" : "prompt :wq"},
+        .insists = true};
     return true;
 }
 
@@ -238,11 +270,15 @@ static bool suspend(Shell *shell, const char *argument, Error *error)
 
 /* clang-format off */
 const Command explorer_commands[] = {
-    {"view", "layers|costs|timeline|explain|compare|sweep|settings|next|previous|back",
+    {"view", "layers|costs|timeline|explain|compare|sweep|settings|map|next|previous|back",
         "show another view", show_view, COMPLETE_WORDS},
     {"inspect", "[LAYER]", "show all about a layer or a cut", inspect, COMPLETE_LAYER},
     {"warnings", "", "show what was assumed or skipped", list_warnings},
     {"fold", "[off|blocks|repeats|DEPTH]", "show groups of layers as one row", fold, COMPLETE_WORDS},
+    {"parts", "[here|all]", "give a layer's parts rows of their own, or close them",
+        show_parts, COMPLETE_WORDS, .since = 1},
+    {"shade", "[" SHADE_WORDS "]", "choose what the map and the strip show",
+        shade, COMPLETE_WORDS, .since = 1},
     {"zoom", "in|out", "show less or more of the timeline", zoom, COMPLETE_WORDS},
     {"find", "[TEXT]", "go to the next row that holds the text", find},
     {"find-back", "[TEXT]", "go to the previous one", find_back},

@@ -8,19 +8,21 @@
 
 #include <curses.h>
 
-const View *const views[VIEW_COUNT] = {&layers_view,   &costs_view,   &timeline_view,
-                                       &explain_view,  &compare_view, &sweep_view,
-                                       &settings_view, &search_view,  &page_view};
+const View *const views[VIEW_COUNT] = {
+    [VIEW_LAYERS] = &layers_view,     [VIEW_COSTS] = &costs_view,
+    [VIEW_TIMELINE] = &timeline_view, [VIEW_EXPLAIN] = &explain_view,
+    [VIEW_COMPARE] = &compare_view,   [VIEW_SWEEP] = &sweep_view,
+    [VIEW_SETTINGS] = &settings_view, [VIEW_MAP] = &map_view,
+    [VIEW_SEARCH] = &search_view,     [VIEW_PAGE] = &page_view};
 
 void app_message(App *app, Style style, const char *format, ...)
 {
-    Buffer text = {0};
     va_list arguments;
     va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
+    char *text = text_vformat(format, arguments);
     va_end(arguments);
     free(app->message);
-    app->message = buffer_take(&text);
+    app->message = text;
     app->message_style = style;
 }
 
@@ -48,11 +50,26 @@ static void show_page(App *app, const char *title, const char *text)
     app_show(app, view);
 }
 
+/* Tells the shell what a command without a layer is to act on. */
+static void name_row(App *app)
+{
+    if (app->view != VIEW_LAYERS)
+        return;
+    Shell *shell = app->shell;
+    ListRow row = app->listing.items[app->scrolls[VIEW_LAYERS].cursor];
+    if (row.first == row.end)
+        return;
+    shell->row.first = row.first;
+    shell->row.end = row.end;
+    shell->row.part = row.part ? listing_part(&shell->session, row).name : NULL;
+}
+
 bool app_run(App *app, const char *line)
 {
     Shell *shell = app->shell;
     Error error;
     app_update(app);
+    name_row(app);
     app->work_began_s = clock_seconds();
     bool ok = shell_run(shell, line, &error);
     if (!ok)

@@ -5,6 +5,7 @@
 #include "command/shell.h"
 #include "tui/layout.h"
 #include "tui/listing.h"
+#include "tui/overview.h"
 #include "tui/scroll.h"
 #include "tui/terminal.h"
 
@@ -39,6 +40,7 @@ typedef enum {
     VIEW_COMPARE,
     VIEW_SWEEP,
     VIEW_SETTINGS,
+    VIEW_MAP,
     VIEW_TABS,
     VIEW_SEARCH = VIEW_TABS,
     VIEW_PAGE,
@@ -47,7 +49,7 @@ typedef enum {
 
 extern const View *const views[VIEW_COUNT];
 extern const View layers_view, costs_view, timeline_view, explain_view, compare_view, sweep_view,
-    settings_view, search_view, page_view;
+    settings_view, map_view, search_view, page_view;
 
 /* Text that is wrapped to the screen. */
 typedef struct {
@@ -66,11 +68,26 @@ typedef struct {
     int zoom;    /* how often the window has been halved */
 } Timeline;
 
+/* The mouse holds a cut, or some layers, or nothing. */
 typedef struct {
-    int cut; /* 0 if none is held */
+    int cut;        /* or 0 */
+    int first, end; /* positions */
     bool in_strip, moved, stuck;
     int x, y;
 } Drag;
+
+/* Digits that have been typed: a count for the next key, or the number of a view. */
+typedef struct {
+    int digits, value; /* no digits if there is none */
+    double typed_s;
+    bool shown;               /* the view of its last digit, */
+    ViewId view, view_before; /* in place of these */
+} Count;
+
+/* A cell of the map is this many layers, and this many columns. */
+typedef struct {
+    int layers, columns;
+} MapScale;
 
 /* A question in the footer, and the command that each key stands for. */
 typedef struct {
@@ -90,6 +107,12 @@ struct App {
     Page page, explanation;
     Timeline timeline;
     Drag drag;
+    Count count;
+    Shade shade; /* of the map and the strip */
+    MapScale map_scale;
+    struct {
+        int position, index; /* from 1; 0 if the cursor is on no part */
+    } part;
     Question question;
     char *message; /* in the footer until the next key */
     Style message_style;
@@ -102,7 +125,7 @@ struct App {
     struct {
         int *positions; /* dearest first */
         Heat by;
-        long listing_revision;
+        long revision;
     } costs;
 };
 

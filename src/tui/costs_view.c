@@ -15,9 +15,12 @@ static void update(App *app, Scroll *scroll)
 {
     const Session *session = &app->shell->session;
     int count = scroll->count = session->now.plan.layer_count;
-    if (app->costs.listing_revision == session->listing_revision)
+    /* Where stages differ, a layer's figures change as a cut passes it. */
+    long revision =
+        session->setup->variants.count > 1 ? session->revision : -session->listing_revision;
+    if (app->costs.revision == revision)
         return;
-    app->costs.listing_revision = session->listing_revision;
+    app->costs.revision = revision;
     app->costs.positions = alloc_resize(app->costs.positions, count, sizeof(int));
     double *costs = NEW(double, count);
     for (int i = 0; i < count; i++) {
@@ -34,17 +37,17 @@ static void draw(App *app, const Scroll *scroll, Rect area)
 {
     enum { STAGE_WIDTH = 4 };
     const State *now = &app->shell->session.now;
-    ListColumns columns = layout_columns(area.width, STAGE_WIDTH, app->listing.longest_name);
+    ListColumns columns = heat_columns(app, area.width, STAGE_WIDTH);
     Pen heading = pen_at(area, 0);
     draw_heat_heading(app, columns, app->costs.by, heading);
     pen_text(&heading, STYLE_DIM, "stage");
     for (int i = scroll->top; i < MIN(scroll->count, scroll->top + scroll->height); i++) {
         int position = app->costs.positions[i];
-        ListRow row = {position, position + 1, plan_stage_at(&now->plan, position)};
+        ListRow row = {
+            .first = position, .end = position + 1, .stage = plan_stage_at(&now->plan, position)};
         Pen pen = pen_at(area, 1 + i - scroll->top);
         pen_printf(&pen, STYLE_DIM, "%*d ", STAGE_WIDTH + 1, row.stage);
-        draw_heat_row(app, columns, row, now->model->layers[now->plan.order[position]].name,
-                      i == scroll->cursor, pen);
+        draw_heat_row(app, columns, row, NULL, i == scroll->cursor, pen);
     }
 }
 
@@ -69,7 +72,7 @@ static bool show_in_list(App *app, int row, Error *error)
 static bool sort_by_next(App *app, int row, int direction, Error *error)
 {
     app->costs.by = (app->costs.by + HEAT_COUNT + direction) % HEAT_COUNT;
-    app->costs.listing_revision = 0;
+    app->costs.revision = 0;
     app->scrolls[VIEW_COSTS].cursor = 0;
     return true;
 }

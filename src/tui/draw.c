@@ -32,6 +32,10 @@ static const struct {
     [STYLE_GRADIENTS] = {37, NONE, COLOR_CYAN, NONE},
     [STYLE_OPTIMIZER] = {134, NONE, COLOR_MAGENTA, NONE},
     [STYLE_ACTIVATIONS] = {214, NONE, COLOR_YELLOW, NONE},
+    [STYLE_ATTENTION] = {208, NONE, COLOR_YELLOW, NONE},
+    [STYLE_MLP] = {32, NONE, COLOR_BLUE, NONE},
+    [STYLE_EXPERTS] = {71, NONE, COLOR_GREEN, NONE},
+    [STYLE_COMMUNICATION] = {170, NONE, COLOR_MAGENTA, NONE},
     [STYLE_FORWARD] = {231, 32, COLOR_WHITE, COLOR_BLUE},
     [STYLE_FORWARD_ODD] = {231, 25, COLOR_BLACK, COLOR_CYAN},
     [STYLE_BACKWARD] = {16, 71, COLOR_BLACK, COLOR_GREEN, 0, A_REVERSE},
@@ -48,8 +52,8 @@ static const struct {
 };
 
 /* Every glyph that we draw, above its stand-in. */
-static const wchar_t fancy[] = L"█▉▊▋▌▍▎▏▓▒░·▁▂▃▄▅▆▇━─│┃●○╮╯┤┼┊⇕◀▸▲…×→•";
-static const char plain[] = "#####|||%=:._.:-=+*=-||*o.'++:|<>^~x>*";
+static const wchar_t fancy[] = L"█▉▊▋▌▍▎▏▓▒░·▁▂▃▄▅▆▇━─│┃●○╮╯┤┼┊⇕◀▸▲…×→•▞";
+static const char plain[] = "#####|||%=:._.:-=+*=-||*o.'++:|<>^~x>*@";
 
 /* Curses has one screen, and these describe it. */
 static bool unicode, coloured;
@@ -129,13 +133,12 @@ void pen_text(Pen *pen, Style style, const char *text)
 
 void pen_printf(Pen *pen, Style style, const char *format, ...)
 {
-    Buffer text = {0};
     va_list arguments;
     va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
+    char *text = text_vformat(format, arguments);
     va_end(arguments);
-    pen_text(pen, style, text.data);
-    buffer_free(&text);
+    pen_text(pen, style, text);
+    free(text);
 }
 
 void pen_clipped(Pen *pen, Style style, const char *text)
@@ -145,6 +148,17 @@ void pen_clipped(Pen *pen, Style style, const char *text)
     pen_text(pen, style, text);
     pen->end += !fits;
     pen_text(pen, style, fits ? "" : "…");
+}
+
+void pen_tail(Pen *pen, Style style, const char *text)
+{
+    int excess = draw_width(text) - (pen->end - pen->x);
+    if (excess > 0) {
+        pen_text(pen, style, "…");
+        for (int width; *text && excess >= 0; excess -= width)
+            next_shown(&text, &width);
+    }
+    pen_text(pen, style, text);
 }
 
 void pen_right(Pen *pen, Style style, const char *text)
@@ -182,8 +196,22 @@ void pen_bar(Pen *pen, const Segment *segments, int count)
     }
 }
 
+void pen_legend(Pen *pen, const Look *look)
+{
+    pen_text(pen, look->style, look->glyph);
+    pen_printf(pen, STYLE_DIM, "%s ", look->name);
+}
+
 void pen_spark(Pen *pen, Style style, double share)
 {
     static const char *const heights[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     pen_text(pen, style, heights[heat_style(share) - STYLE_HEAT]);
+}
+
+void pen_cell(Pen *pen, double value, double most, bool at_cursor)
+{
+    if (isnan(value))
+        pen_text(pen, at_cursor ? STYLE_CURSOR : STYLE_DIM, "?");
+    else
+        pen_spark(pen, at_cursor ? STYLE_CURSOR : heat_style(value / most), value / most);
 }

@@ -26,6 +26,10 @@ typedef enum {
     STYLE_GRADIENTS,
     STYLE_OPTIMIZER,
     STYLE_ACTIVATIONS,
+    STYLE_ATTENTION,
+    STYLE_MLP,
+    STYLE_EXPERTS,
+    STYLE_COMMUNICATION,
     STYLE_FORWARD,
     STYLE_FORWARD_ODD,
     STYLE_BACKWARD,
@@ -52,6 +56,8 @@ void pen_text(Pen *pen, Style style, const char *text);
 void pen_printf(Pen *pen, Style style, const char *format, ...) PRINTF_LIKE(3);
 /* Ends with an ellipsis if it does not fit. */
 void pen_clipped(Pen *pen, Style style, const char *text);
+/* Likewise, but it is the start that gives way. */
+void pen_tail(Pen *pen, Style style, const char *text);
 /* At the far end; the pen then ends before it. */
 void pen_right(Pen *pen, Style style, const char *text);
 /* `glyph` is one character. */
@@ -64,11 +70,26 @@ typedef struct {
     const char *glyph;
 } Segment;
 
+/* How one share of a bar is drawn and named in its legend. */
+typedef struct {
+    const char *name, *glyph;
+    Style style;
+} Look;
+
+static inline Segment look_segment(const Look *look, double share)
+{
+    return (Segment){share, look->style, look->glyph};
+}
+
+void pen_legend(Pen *pen, const Look *look);
+
 /* Segments end to end across the pen; those that do not fit are cut off. A lone segment of full
  * blocks is drawn to an eighth of a column. */
 void pen_bar(Pen *pen, const Segment *segments, int count);
 /* One column, as high as `share`. */
 void pen_spark(Pen *pen, Style style, double share);
+/* The same in the colour of its heat; "?" if the value is unknown. */
+void pen_cell(Pen *pen, double value, double most, bool at_cursor);
 
 int draw_width(const char *text);
 

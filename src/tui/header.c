@@ -45,35 +45,72 @@ static void draw_subject(const App *app, Pen pen)
     free(training);
 }
 
+/* Where they do not all fit, those of the lowest rank give way first. */
+typedef struct {
+    Label text;
+    Style style;
+    int rank;
+} Phrase;
+
+static void draw_phrases(const Phrase *phrases, int count, Pen pen)
+{
+    enum { TOP_RANK = 9, GAP = 2 };
+    unsigned shown = 0;
+    int room = pen.end - pen.x + GAP;
+    for (int rank = TOP_RANK; rank >= 0; rank--)
+        for (int i = 0; i < count; i++) {
+            int width = draw_width(phrases[i].text.text) + GAP;
+            if (phrases[i].rank == rank && width > GAP && (width <= room || rank == TOP_RANK)) {
+                shown |= 1u << i;
+                room -= width;
+            }
+        }
+    for (int i = 0; i < count; i++)
+        if (shown & 1u << i) {
+            pen_text(&pen, phrases[i].style, phrases[i].text.text);
+            pen.x += GAP;
+        }
+}
+
+static void draw_fit(const Study *study, Pen *pen)
+{
+    Label fit = summary_fit(study->setup, study->prediction);
+    if (study->prediction->fits)
+        pen_right(pen, text_equal(fit.text, "fits") ? STYLE_GOOD : STYLE_WARNING, fit.text);
+    else
+        pen_right(pen, STYLE_ALARM,
+                  pen->end < 120 ? " DOES NOT FIT "
+                                 : label_of(" DOES NOT FIT: %s ", fit.text).text);
+    pen->end--;
+}
+
 static void draw_answer(const Study *study, Pen pen)
 {
-    const Setup *setup = study->setup;
     const Prediction *prediction = study->prediction;
-    Label fit = summary_fit(setup, prediction);
-    if (prediction->fits)
-        pen_right(&pen, text_equal(fit.text, "fits") ? STYLE_GOOD : STYLE_WARNING, fit.text);
-    else
-        pen_right(&pen, STYLE_ALARM,
-                  pen.end < 100 ? " DOES NOT FIT " : label_of(" DOES NOT FIT: %s ", fit.text).text);
-    pen.end--;
-    pen_text(&pen, STYLE_BOLD, summary_throughput(setup, prediction->samples_per_s).text);
-    if (!isnan(prediction->kv_tokens))
-        put_if_room(&pen, STYLE_BOLD,
-                    label_of("KV %s", format_scaled(prediction->kv_tokens).text).text);
-    Label limit = label_of("limit: %s", prediction_limit(prediction).text);
-    pen.end -= draw_width(limit.text) + 2;
-    if (fabs(study->gain - 1) >= 0.0005) {
-        put_if_room(&pen, study->gain > 1 ? STYLE_GOOD : STYLE_BAD,
-                    label_of("%s on %s", format_gain(study->gain).text, study->baseline).text);
-    }
-    put_if_room(&pen, STYLE_PLAIN, summary_pace(prediction).text);
-    pen.end += draw_width(limit.text) + 2;
-    pen_printf(&pen, STYLE_WARNING, "  %s", limit.text);
-    put_if_room(&pen, STYLE_GOOD, summary_outcome(study->outcome, prediction).text);
-    int idle = setup->settings.gpus - prediction->gpus;
-    put_if_room(&pen, STYLE_DIM,
-                idle ? label_of("%d GPU%s unused", idle, text_plural(idle)).text : "");
-    put_if_room(&pen, STYLE_DIM, label_of("bubble %.0f%%", 100 * fmax(0, prediction->bubble)).text);
+    Label per_gpu = summary_per_gpu(prediction), none = {""};
+    bool terse = (*per_gpu.text || !isnan(prediction->mfu)) && pen.end < 120;
+    Label gain = format_gain(study->gain);
+    if (!terse)
+        gain = label_of("%s on %s", gain.text, study->baseline);
+    int idle = study->setup->settings.gpus - prediction->gpus;
+    Phrase phrases[] = {
+        {summary_throughput(study->setup, prediction->samples_per_s), STYLE_BOLD,
+         *per_gpu.text ? 3 : 9},
+        {per_gpu, STYLE_BOLD, 9},
+        {summary_mfu(prediction), STYLE_BOLD, 7},
+        {isnan(prediction->kv_tokens)
+             ? none
+             : label_of("KV %s", format_scaled(prediction->kv_tokens).text),
+         STYLE_BOLD, 8},
+        {fabs(study->gain - 1) >= 0.0005 ? gain : none, study->gain > 1 ? STYLE_GOOD : STYLE_BAD,
+         6},
+        {summary_pace(prediction), STYLE_PLAIN, 5},
+        {label_of("limit: %s", prediction_limit(prediction).text), STYLE_WARNING, 9},
+        {summary_outcome(study->outcome, prediction), STYLE_GOOD, 4},
+        {idle ? label_of("%d GPU%s unused", idle, text_plural(idle)) : none, STYLE_DIM, 2},
+        {label_of("bubble %.0f%%", 100 * fmax(0, prediction->bubble)), STYLE_DIM, 1}};
+    draw_fit(study, &pen);
+    draw_phrases(phrases, COUNT_OF(phrases), pen);
 }
 
 void draw_header(const App *app, Rect area)

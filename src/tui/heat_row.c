@@ -7,6 +7,35 @@
 #include <math.h>
 #include <string.h>
 
+static const struct {
+    Look look;
+    const char *short_name;
+} categories[CATEGORY_COUNT] = {
+    [CATEGORY_ATTENTION] = {{"attention", "█", STYLE_ATTENTION}, "attn"},
+    [CATEGORY_MLP] = {{"mlp", "▓", STYLE_MLP}, "mlp"},
+    [CATEGORY_EXPERTS] = {{"experts", "▞", STYLE_EXPERTS}, "exp"},
+    [CATEGORY_OTHER] = {{"other", "░", STYLE_DIM}, "other"},
+    [CATEGORY_COMMUNICATION] = {{"comm", "▒", STYLE_COMMUNICATION}, "comm"}};
+
+/* The less room, the shorter the names; at last it leaves out "other", which explains itself. */
+static void draw_legend(unsigned present, Pen pen)
+{
+    int widths[2] = {-1, -1}, room = pen.end - pen.x;
+    for (Category c = 0; c < CATEGORY_COUNT; c++)
+        if (present & 1u << c) {
+            widths[0] += 2 + draw_width(categories[c].look.name);
+            widths[1] += 2 + draw_width(categories[c].short_name);
+        }
+    if (widths[1] > room)
+        present &= ~(1u << CATEGORY_OTHER);
+    for (Category c = 0; c < CATEGORY_COUNT; c++) {
+        Look look = categories[c].look;
+        look.name = widths[0] > room ? categories[c].short_name : look.name;
+        if (present & 1u << c && draw_width(look.name) < pen.end - pen.x)
+            pen_legend(&pen, &look);
+    }
+}
+
 static bool in_gigabytes(const App *app, Heat heat)
 {
     return app->listing.most[heat] >= 1e10;
@@ -23,9 +52,12 @@ void draw_heat_heading(const App *app, ListColumns columns, Heat sorted_by, Pen 
                            : in_gigabytes(app, heat)              ? "GB"
                                                                   : "MB";
         Pen field = pen_field(&pen, 1 + columns.bars[heat] + FIGURE_WIDTH);
-        field.x += heat == HEAT_WEIGHTS || !columns.bars[heat] ? 1 : 3;
+        bool legend = heat == HEAT_TIME && app->listing.categories && columns.bars[heat];
+        field.x += legend ? 0 : heat == HEAT_WEIGHTS || columns.bars[heat] < 3 ? 1 : 3;
         pen_printf(&field, heat == sorted_by ? STYLE_CURSOR : STYLE_DIM, "%s %s", names[heat],
                    unit);
+        if (legend)
+            draw_legend(app->listing.categories, (Pen){field.y, field.x + 1, field.end + 2});
     }
 }
 
@@ -65,17 +97,99 @@ static Label figure_label(double value)
     return value >= 99999.5 ? label_of("%.0e", value) : format_figure(value);
 }
 
+/* `ms` is by category. */
+static void draw_divided_bar(const App *app, const double *ms, Pen pen)
+{
+    Segment segments[CATEGORY_COUNT];
+    double total = 0;
+    for (Category c = 0; c < CATEGORY_COUNT; c++) {
+        segments[c] = look_segment(&categories[c].look, ms[c] / app->listing.most[HEAT_TIME]);
+        total += segments[c].share;
+    }
+    int start = pen.x;
+    pen_bar(&pen, segments, CATEGORY_COUNT);
+    if (pen.x == start) /* too short to divide */
+        pen_bar(&pen, &(Segment){total, STYLE_DIM, "█"}, 1);
+}
+
+/* What a row shows. */
+typedef struct {
+    double values[HEAT_COUNT], category_ms[CATEGORY_COUNT];
+    bool divided;
+} Figures;
+
+static Figures figures_of(const Session *session, ListRow row)
+{
+    Figures figures = {.divided = true};
+    if (!row.part) {
+        listing_measure(session, row.first, row.end, figures.values);
+        figures.divided = listing_categories(session, row.first, row.end, figures.category_ms);
+        return figures;
+    }
+    PartCost part = listing_part(session, row);
+    figures.values[HEAT_TIME] = part.forward_ms + part.backward_ms;
+    figures.values[HEAT_KEPT] = part.saved_bytes;
+    figures.values[HEAT_WEIGHTS] = part.gpu_parameter_bytes;
+    figures.category_ms[part.category] = figures.values[HEAT_TIME];
+    return figures;
+}
+
+/* "frozen", "x0.5" or "", by its first layer. */
+static Label what_if_mark(const Session *session, ListRow row)
+{
+    int layer = session->now.plan.order[row.first];
+    const Rewrite *rewrite = rewrites_of(&session->setup->job.rewrites, layer);
+    const PartList *parts = parts_of_layer(session->now.model, layer);
+    int slot = row.part ? listing_part(session, row).slot : WHOLE_LAYER;
+    double scale = rewrite_scale(rewrite, slot);
+    bool partly = false;
+    for (int s = 0; !row.part && s < SLOT_COUNT; s++)
+        partly |= rewrite->frozen[s] || rewrite_scale(rewrite, s) != scale;
+    if (scale != 1)
+        return label_of(" ×%.3g", scale);
+    if (row.part ? slot < parts->count && rewrite->frozen[slot]
+                 : rewrite_freezes_all(rewrite, parts))
+        return label_of(" frozen");
+    return label_of(partly ? " •" : "");
+}
+
+/* A module's path keeps its end, which tells it from its neighbours. Its description follows. */
+static void draw_layer_name(const Layer *layer, Style style, Pen *pen)
+{
+    if (listing_name(layer) == layer->name || text_equal(layer->path, layer->name)) {
+        pen_clipped(pen, style, layer->name);
+        return;
+    }
+    pen_tail(pen, style, layer->path);
+    if (pen->end - pen->x > 4) {
+        pen_text(pen, style, " ");
+        pen_clipped(pen, style == STYLE_PLAIN ? STYLE_DIM : style, layer->name);
+    }
+}
+
+static void draw_name(const Session *session, ListRow row, const char *name, bool at_cursor,
+                      Pen pen)
+{
+    Style style = at_cursor ? STYLE_CURSOR : STYLE_PLAIN;
+    pen_right(&pen, at_cursor ? style : STYLE_ACCENT, what_if_mark(session, row).text);
+    if (name)
+        pen_clipped(&pen, style, name);
+    else if (row.part)
+        pen_printf(&pen, style, "  %s", listing_part(session, row).name);
+    else
+        draw_layer_name(&session->now.model->layers[session->now.plan.order[row.first]], style,
+                        &pen);
+    pen_fill(&pen, style, " ");
+}
+
 void draw_heat_row(const App *app, ListColumns columns, ListRow row, const char *name,
                    bool at_cursor, Pen pen)
 {
     const Session *session = &app->shell->session;
-    Pen label = pen_field(&pen, columns.name);
-    pen_clipped(&label, at_cursor ? STYLE_CURSOR : STYLE_PLAIN, name);
-    pen_fill(&label, at_cursor ? STYLE_CURSOR : STYLE_PLAIN, " ");
-    double values[HEAT_COUNT];
-    listing_measure(session, row.first, row.end, values);
-    for (Heat heat = 0; heat < HEAT_COUNT; heat++) {
-        double share = values[heat] / app->listing.most[heat], value = values[heat];
+    draw_name(session, row, name, at_cursor, pen_field(&pen, columns.name));
+    Figures figures = figures_of(session, row);
+    for (Heat heat = 0; heat < (row.part ? HEAT_SEND : HEAT_COUNT); heat++) {
+        double value = figures.values[heat], share = value / app->listing.most[heat];
         Style colour = heat_style(share);
         if (heat == HEAT_SEND) { /* even the dearest cut is cool if it is cheap beside a layer */
             value = send_ms(session, row.stage, value);
@@ -91,10 +205,18 @@ void draw_heat_row(const App *app, ListColumns columns, ListRow row, const char 
             pen_right(&figure, STYLE_ACCENT, mark);
             continue;
         }
-        pen_bar(&bar, &(Segment){share, colour, "█"}, 1);
+        if (heat == HEAT_TIME && figures.divided)
+            draw_divided_bar(app, figures.category_ms, bar);
+        else
+            pen_bar(&bar, &(Segment){share, colour, "█"}, 1);
         Style style = !(value > 0) ? STYLE_DIM : columns.bars[heat] ? STYLE_PLAIN : colour;
         pen_right(&figure, at_cursor ? STYLE_BOLD : style, figure_label(value).text);
     }
+}
+
+ListColumns heat_columns(const App *app, int width, int lanes)
+{
+    return layout_columns(width, lanes, app->listing.longest_name, app->listing.categories);
 }
 
 bool layer_matches(const App *app, int position, const char *pattern)

@@ -5,6 +5,7 @@
 #include "tui/panels.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { MOST_LISTED = 12 };
 
@@ -12,18 +13,17 @@ enum { MOST_LISTED = 12 };
 static void put(Buffer *out, const char *head, const char *format, ...) PRINTF_LIKE(3);
 static void put(Buffer *out, const char *head, const char *format, ...)
 {
-    Buffer text = {0};
     va_list arguments;
     va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
+    char *text = text_vformat(format, arguments);
     va_end(arguments);
-    char *line = text_printable(text.data);
+    char *line = text_printable(text);
     if (head)
         buffer_printf(out, "  %-12s  %s\n", head, line);
     else
         buffer_printf(out, "%s%s\n", out->length ? "\n" : "", line);
     free(line);
-    buffer_free(&text);
+    free(text);
 }
 
 static void put_layers(Buffer *out, const char *head, const Model *model, const int *layers,
@@ -56,6 +56,32 @@ static void put_ties(Buffer *out, const Model *model, int layer)
             }
 }
 
+static void put_what_ifs(Buffer *out, const Setup *setup, int layer)
+{
+    const Rewrite *rewrite = rewrites_of(&setup->job.rewrites, layer);
+    const PartList *parts = parts_of_layer(setup->model, layer);
+    bool all_frozen = rewrite_freezes_all(rewrite, parts);
+    Strings items = {0};
+    if (all_frozen)
+        strings_add(&items, "frozen");
+    if (rewrite->skips_backward)
+        strings_add(&items, "no backward, as nothing before it is trained");
+    if (rewrite->layer_scale != 1)
+        strings_add(&items, "%g times its time", rewrite->layer_scale);
+    for (int slot = 0; slot < SLOT_COUNT; slot++) {
+        const char *name = parts_slot_name(parts, slot);
+        if (slot < parts->count && rewrite->frozen[slot] && !all_frozen)
+            strings_add(&items, "%s frozen", name);
+        if (name && rewrite->slot_scales[slot] != 1)
+            strings_add(&items, "%s at %g times its time", name, rewrite->slot_scales[slot]);
+    }
+    char *text = strings_join(&items, "; ");
+    if (items.count)
+        put(out, "what if", "%s", text);
+    free(text);
+    strings_free(&items);
+}
+
 static void put_layer(Buffer *out, const Session *session, int position)
 {
     const Setup *setup = session->setup;
@@ -86,26 +112,96 @@ static void put_layer(Buffer *out, const Session *session, int position)
         put(out, "FLOPs", "%s forward", format_scaled(size->forward_flops).text);
     put(out, "sizes", "output %s, kept %s, weights %s", format_size(size->output_bytes).text,
         format_size(layer_saved_bytes(cost)).text, format_size(size->parameter_bytes).text);
+    put_what_ifs(out, setup, index);
     put_ties(out, model, index);
     put_neighbours(out, "fed by", model, &model->producers, index);
     put_neighbours(out, "feeds", model, &model->consumers, index);
 }
 
+/* "2048x4096x14336" for a product, with "8*" before it for several. */
+static Label shape_label(Product shape)
+{
+    if (!(shape.rows > 0))
+        return label_of("-");
+    Label count = label_of(shape.count > 1 ? "%.0f*" : "", shape.count);
+    Label inner = label_of(shape.inner > 0 ? "x%.0f" : "", shape.inner);
+    return label_of("%s%.0f%sx%.0f", count.text, shape.rows, inner.text, shape.columns);
+}
+
+#define OPERATOR_ROW "%-19.19s %-20s %6s %8s %8s %s"
+
+static void put_operator(Buffer *out, const Op *op, const OpCost *cost)
+{
+    char *name = text_printable(op->name);
+    buffer_printf(out, "  " OPERATOR_ROW "%s\n",
+                  label_of("%.*s", text_fit(name, 19, false), name).text,
+                  shape_label(op->shape).text,
+                  op->forward.flops == 0 ? "-" : format_scaled(op->forward.flops).text,
+                  format_size(op->forward.moved_bytes).text,
+                  format_duration(cost->forward_ms + cost->backward_ms).text,
+                  bound_name(cost->bound), op->repeated ? ", twice" : "");
+    free(name);
+}
+
+static void put_operators(Buffer *out, const Session *session, int position)
+{
+    Study study = session_study(session);
+    const Variant *variant = study_variant(&study, position);
+    PricedOps priced = {0};
+    layer_price(&study.setup->job, study.plan->order[position],
+                &study.setup->variants.devices[variant->device], variant->recompute, &priced);
+    put(out, NULL, "Operators on one GPU: FLOPs and bytes of forward, time of both passes");
+    buffer_printf(out, "  " OPERATOR_ROW "\n", "", "shape", "FLOPs", "bytes", "time", "limit");
+    for (int i = 0; i < priced.ops.count; i++)
+        put_operator(out, &priced.ops.items[i], &priced.shares[i]);
+    priced_ops_free(&priced);
+}
+
+/* As its row names it, without arguments; its id, if that is more; and its stage, unless `usual`.
+ */
+static void name_layer(Buffer *out, const Layer *layer, int stage, int usual)
+{
+    const char *name = listing_name(layer);
+    buffer_add(out, name, strcspn(name, "("));
+    if (layer->parts == RECORDED_PARTS && !text_equal(layer_label(layer), name))
+        buffer_printf(out, " [%s]", layer->id);
+    if (stage != usual)
+        buffer_printf(out, " in stage %d", stage);
+}
+
+/* A tensor is its producer's output. */
+static void put_crossing(Buffer *out, const Setup *setup, const int *stages, int cut, int producer)
+{
+    const Model *model = setup->model;
+    const Adjacency *consumers = &model->consumers;
+    Buffer text = {0};
+    for (int e = consumers->first[producer]; e < consumers->first[producer + 1]; e++) {
+        int consumer = consumers->layers[e];
+        if (stages[consumer] < cut)
+            continue;
+        bool first = !text.length;
+        if (first)
+            name_layer(&text, &model->layers[producer], stages[producer], cut - 1);
+        buffer_puts(&text, first ? " → " : ", ");
+        name_layer(&text, &model->layers[consumer], stages[consumer], cut);
+    }
+    if (text.length)
+        put(out, format_size(setup->sizes[producer].output_bytes).text, "%s", text.data);
+    buffer_free(&text);
+}
+
 static void put_cut(Buffer *out, const Session *session, int cut)
 {
-    const Plan *plan = &session->now.plan;
-    const Model *model = session->now.model;
-    const StagePrediction *before = &session->prediction.stages[cut - 1];
+    Study study = session_study(session);
+    Traffic traffic = study.prediction->stages[cut - 1].traffic;
     put(out, NULL, "Cut %d", cut);
-    put(out, "sends", "%s in %s, and as much back", format_size(before->traffic.bytes).text,
-        format_duration(before->transfer.send_ms).text);
-    int *stages = plan_stages(plan), *crossing = NULL, count = 0;
-    for (const Edge *edge = model->edges; edge < model->edges + model->edge_count; edge++)
-        if (stages[edge->from] < cut && stages[edge->to] >= cut &&
-            (!count || crossing[count - 1] != edge->from))
-            APPEND(crossing, count, edge->from);
-    put_layers(out, "outputs of", model, crossing, count);
-    free(crossing);
+    put(out, "sends", "%s; %s back", summary_cut(&study, cut).text,
+        traffic.gradient_bytes == traffic.bytes ? "as much"
+                                                : format_size(traffic.gradient_bytes).text);
+    put(out, NULL, "Tensors that cross it: size, producer → consumers");
+    int *stages = plan_stages(study.plan);
+    for (int position = 0; position < study.plan->first[cut]; position++)
+        put_crossing(out, study.setup, stages, cut, study.plan->order[position]);
     free(stages);
 }
 
@@ -115,11 +211,18 @@ static void put_stage(Buffer *out, const Session *session, int s)
     const RankPrediction *rank = &session->prediction.ranks[stage->rank];
     const Memory *memory = &rank->memory;
     int layers = plan_stage_size(&session->now.plan, s);
-    put(out, NULL, "Stage %d on %s", s, summary_gpus(rank->placement.gpus).text);
+    put(out, NULL, "Stage %d on %s", s, summary_rank_gpus(session->setup, &rank->placement).text);
     put(out, "holds", "%d layer%s, %d micro-batch%s in flight", layers, text_plural(layers),
         stage->in_flight, stage->in_flight == 1 ? "" : "es");
     put(out, "time", "compute %s, gradient sync %s", format_duration(stage->compute_ms).text,
         format_duration(rank->sync_ms).text);
+    for (GroupId group = 0; group < GROUP_COUNT; group++)
+        if (stage->collective_ms[group] > 0)
+            put(out, "", "%s of compute is %s communication",
+                format_duration(stage->collective_ms[group]).text, mesh_group_name(group));
+    Study study = session_study(session);
+    if (*summary_recomputation(&study, s).text)
+        put(out, "", "with %s", summary_recomputation(&study, s).text);
     put(out, "memory", "%s of %s on each GPU", format_size(memory->total).text,
         format_size(memory->capacity).text);
     Buffer uses = {0};
@@ -138,6 +241,7 @@ void inspector_text(const Shell *shell, Buffer *text)
         put_stage(text, &shell->session, stage - 1);
     } else {
         put_layer(text, &shell->session, shell->cursor);
+        put_operators(text, &shell->session, shell->cursor);
     }
     put_stage(text, &shell->session, stage);
 }

@@ -5,11 +5,18 @@
 #include "tui/heat_row.h"
 
 #include <math.h>
+#include <string.h>
 
 static void update(App *app, Scroll *scroll)
 {
-    scroll->count = app->listing.count;
-    scroll->cursor = listing_find(&app->listing, app->shell->cursor, app->shell->on_cut);
+    const Listing *listing = &app->listing;
+    int row = listing_find(listing, app->shell->cursor, app->shell->on_cut);
+    int part_row = row + app->part.index;
+    bool on_part = app->part.position == app->shell->cursor && !app->shell->on_cut &&
+                   part_row < listing->count && listing->items[part_row].part == app->part.index;
+    app->part.index *= on_part;
+    scroll->count = listing->count;
+    scroll->cursor = on_part ? part_row : row;
 }
 
 static void moved(App *app, int index)
@@ -17,76 +24,85 @@ static void moved(App *app, int index)
     ListRow row = app->listing.items[index];
     app->shell->on_cut = row.first == row.end && row.stage > 0;
     app->shell->cursor = MAX(row.first, row.end - 1); /* so that a split comes after a whole fold */
+    app->part.position = row.first;
+    app->part.index = row.part;
 }
 
 static void draw_heading(const App *app, int s, bool at_cursor, Pen pen)
 {
-    const Session *session = &app->shell->session;
-    const Prediction *prediction = &session->prediction;
+    Study study = session_study(&app->shell->session);
+    const Prediction *prediction = study.prediction;
     const StagePrediction *stage = &prediction->stages[s];
     const RankPrediction *rank = &prediction->ranks[stage->rank];
     bool active = s && s == shell_active_cut(app->shell);
     Style line = at_cursor ? STYLE_CURSOR : active ? STYLE_ACCENT : STYLE_CUT;
     Style words = at_cursor ? STYLE_CURSOR : STYLE_BOLD;
-    if (rank->memory.total > rank->memory.capacity)
-        pen_right(
-            &pen, STYLE_ALARM,
-            label_of(" %s OVER ", format_size(rank->memory.total - rank->memory.capacity).text)
-                .text);
+    Style figures = at_cursor ? STYLE_CURSOR : STYLE_PLAIN;
+    double over_bytes = rank->memory.total - rank->memory.capacity;
+    if (over_bytes > 0)
+        pen_right(&pen, STYLE_ALARM, label_of(" %s OVER ", format_size(over_bytes).text).text);
     pen_text(&pen, line, "━━");
     if (s) {
-        double known = session->setup->outputs_known ? 1 : NAN;
         bool limits = prediction->limit == LIMIT_LINK && prediction->limit_at == s - 1;
         pen_printf(&pen, active ? line : words, " cut %d ⇕", s);
-        pen_printf(&pen,
-                   limits      ? STYLE_BAD
-                   : at_cursor ? words
-                               : STYLE_PLAIN,
-                   " %s, %s ", format_size(known * stage[-1].traffic.bytes).text,
-                   format_duration(known * stage[-1].transfer.send_ms).text);
+        pen_printf(&pen, limits ? STYLE_BAD : figures, " %s ", summary_cut(&study, s).text);
         pen_text(&pen, line, "━━");
     }
     pen_printf(&pen, words, " stage %d", s);
     if (rank->placement.replicas > 1)
         pen_printf(&pen, words, " x%d", rank->placement.replicas);
-    pen_printf(&pen, at_cursor ? words : STYLE_PLAIN, "  %s  %s ",
-               summary_gpus(rank->placement.gpus).text, format_duration(stage->compute_ms).text);
+    pen_printf(&pen, figures, "  %s ", summary_rank_gpus(study.setup, &rank->placement).text);
+    Label time = format_duration(stage->compute_ms);
+    Label recomputation = summary_recomputation(&study, s);
+    /* The stage panel has the time too. */
+    if (draw_width(time.text) + draw_width(recomputation.text) + 3 <= pen.end - pen.x)
+        pen_printf(&pen, figures, " %s ", time.text);
+    if (*recomputation.text)
+        pen_printf(&pen, at_cursor ? words : STYLE_ACCENT, " %s ", recomputation.text);
     pen_fill(&pen, line, "━");
+}
+
+/* The caller frees it. */
+static char *fold_row_name(const App *app, ListRow row)
+{
+    const State *now = &app->shell->session.now;
+    const Fold *fold = &app->listing.groups.items[row.group];
+    int shown = row.end - row.first, all = fold->end - fold->first;
+    char *name = fold_name(now->model, &now->plan, fold);
+    char *text = shown < all ? text_format("[%d of %d] %s", shown, all, name)
+                             : text_format("[%d] %s", shown, name);
+    free(name);
+    return text;
 }
 
 static void draw_layers(const App *app, ListColumns columns, ListRow row, bool at_cursor, Pen pen)
 {
-    const State *now = &app->shell->session.now;
     GutterRow gutter = app->listing.gutter[row.first];
     bool folded = row.end - row.first > 1;
-    Buffer text = {0};
     if (folded) {
         gutter.below = app->listing.gutter[row.end - 1].below;
         gutter.touched = gutter.above ^ gutter.below;
+    } else if (row.part) {
+        gutter = (GutterRow){.above = gutter.below, .below = gutter.below};
     }
-    gutter_text(gutter, folded ? "▸" : gutter.follows ? "●" : "○", columns.lanes, &text);
+    Buffer text = {0};
+    gutter_text(gutter,
+                row.part         ? " "
+                : folded         ? "▸"
+                : gutter.follows ? "●"
+                                 : "○",
+                columns.lanes, &text);
     Pen lanes = pen_field(&pen, columns.lanes + 2);
     pen_text(&lanes, at_cursor ? STYLE_ACCENT : STYLE_CUT, text.data);
-    buffer_clear(&text);
-    if (folded) {
-        const Fold *group = &app->listing.groups.items[row.group];
-        char *name = fold_name(now->model, &now->plan, group);
-        if (row.end - row.first < group->end - group->first)
-            buffer_printf(&text, "[%d of %d] %s", row.end - row.first, group->end - group->first,
-                          name);
-        else
-            buffer_printf(&text, "[%d] %s", row.end - row.first, name);
-        free(name);
-    } else {
-        buffer_puts(&text, now->model->layers[now->plan.order[row.first]].name);
-    }
-    draw_heat_row(app, columns, row, text.data, at_cursor, pen);
+    char *name = folded ? fold_row_name(app, row) : NULL;
+    draw_heat_row(app, columns, row, name, at_cursor, pen);
+    free(name);
     buffer_free(&text);
 }
 
 static void draw(App *app, const Scroll *scroll, Rect area)
 {
-    ListColumns columns = layout_columns(area.width, app->listing.lanes, app->listing.longest_name);
+    ListColumns columns = heat_columns(app, area.width, app->listing.lanes);
     draw_heat_heading(app, columns, HEAT_COUNT, pen_at(area, 0));
     for (int i = scroll->top; i < MIN(scroll->count, scroll->top + scroll->height); i++) {
         ListRow row = app->listing.items[i];
@@ -100,7 +116,10 @@ static void draw(App *app, const Scroll *scroll, Rect area)
 
 static bool matches(App *app, int index, const char *pattern)
 {
-    for (int i = app->listing.items[index].first; i < app->listing.items[index].end; i++)
+    ListRow row = app->listing.items[index];
+    if (row.part)
+        return strcasestr(listing_part(&app->shell->session, row).name, pattern);
+    for (int i = row.first; i < row.end; i++)
         if (layer_matches(app, i, pattern))
             return true;
     return false;
@@ -123,9 +142,9 @@ static bool move_cut(App *app, int index, int direction, Error *error)
 
 const View layers_view = {
     .name = "layers",
-    .hints =
-        "? help, o optimize, J/K move cut, s split, m merge, u undo, Tab view, q quit, "
-        "+/- replicas, Enter inspect, / find, z fold, b bottleneck, w write, e export, : command",
+    .hints = "? help, o optimize, B balance, J/K move cut, s split, u undo, Tab view, q quit, "
+             "m merge, i parts, r recompute, M map, +/- replicas, Enter inspect, d GPU, f freeze, "
+             "/ find, z fold, b bottleneck, w write, e export, : command",
     .shows_stages = true,
     .has_cursor = true,
     .heading_rows = 1,

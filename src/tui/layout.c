@@ -42,15 +42,15 @@ Layout layout_screen(int columns, int rows, int ranks)
     return layout;
 }
 
-ListColumns layout_columns(int width, int lanes, int longest_name)
+ListColumns layout_columns(int width, int lanes, int longest_name, bool divided)
 {
-    static const int weights[HEAT_COLUMNS] = {8, 6, 6, 4};
+    static const int weights[2][HEAT_COLUMNS] = {{8, 6, 6, 4}, {15, 3, 4, 2}};
     ListColumns columns = {.lanes = MIN(lanes, width < 100 ? 4 : width / 12)};
     int spare = width - (columns.lanes + 2) - HEAT_COLUMNS * (1 + FIGURE_WIDTH);
     int bars = spare < 20 ? 0 : MAX(spare * 5 / 9, spare - MAX(longest_name, 8) - 1);
     columns.name = spare;
     for (int c = 0; c < HEAT_COLUMNS; c++) {
-        columns.bars[c] = bars * weights[c] / 24;
+        columns.bars[c] = bars * weights[divided][c] / 24;
         columns.name -= columns.bars[c];
     }
     return columns;

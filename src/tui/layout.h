@@ -19,7 +19,8 @@ typedef struct {
     int lanes, name, bars[HEAT_COLUMNS];
 } ListColumns;
 
-ListColumns layout_columns(int width, int lanes, int longest_name);
+/* A time bar that is `divided` into parts gets more of the room. */
+ListColumns layout_columns(int width, int lanes, int longest_name, bool divided);
 bool rect_holds(Rect area, int x, int y);
 
 #endif

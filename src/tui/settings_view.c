@@ -37,6 +37,17 @@ static void update(App *app, Scroll *scroll)
     setting_at(app, SETTING_COUNT, &scroll->count);
 }
 
+static void draw_note(const Study *study, SettingId id, bool given, Pen pen)
+{
+    const char *idle = setup_no_effect(study->setup, id);
+    Origin origin = study->setup->settings.origin[id];
+    if (given && origin != ORIGIN_USER)
+        pen_printf(&pen, STYLE_ACCENT, "%s: ", origin_name(origin));
+    if (idle)
+        pen_text(&pen, given ? STYLE_WARNING : STYLE_DIM, "no effect: ");
+    pen_clipped(&pen, STYLE_DIM, idle ? idle : setting_table[id].help);
+}
+
 static void draw(App *app, const Scroll *scroll, Rect area)
 {
     Study study = shell_study(app->shell);
@@ -56,7 +67,7 @@ static void draw(App *app, const Scroll *scroll, Rect area)
         Pen field = pen_field(&pen, 15);
         pen_clipped(&field, given ? STYLE_BOLD : STYLE_PLAIN, *value ? value : "-");
         pen_text(&pen, STYLE_ACCENT, here ? "▸ " : "  ");
-        pen_clipped(&pen, STYLE_DIM, setting->help);
+        draw_note(&study, id, given, pen);
         free(value);
     }
 }

@@ -40,32 +40,31 @@ int strip_cut_at(const App *app, int x)
     return nearest;
 }
 
-/* The mean time of the layers that fall in a column. */
-static double column_ms(const App *app, int column)
+/* The mean of the layers that fall in a column. */
+static double column_value(const App *app, int column)
 {
     long count = layer_count(app), width = strip_width(app);
     int end = (int)(((column + 1) * count + width - 1) / width);
     int first = (int)MIN((column * count + width - 1) / width, end - 1);
-    Study study = session_study(&app->shell->session);
-    Load load = study_load(&study, first, end);
-    return load_ms(&load) / (end - first);
+    return overview_value(&app->shell->session, app->shade, first, end) / (end - first);
 }
 
 void draw_strip(const App *app, Rect area)
 {
     const Plan *plan = &app->shell->session.now.plan;
     int width = strip_width(app), active = shell_active_cut(app->shell);
-    double most_ms = 0;
-    for (int column = 0; column < width; column++)
-        most_ms = fmax(most_ms, column_ms(app, column));
+    double most = 0, *values = NEW(double, width);
+    for (int column = 0; column < width; column++) {
+        values[column] = column_value(app, column);
+        most = fmax(most, values[column]);
+    }
     Pen pen = pen_at(area, 0);
-    pen_printf(&pen, STYLE_DIM, "%-*s", LABEL_WIDTH, "model");
+    pen_printf(&pen, STYLE_DIM, "%-*s", LABEL_WIDTH, shade_kinds[app->shade].label);
     int cursor = column_of(app, app->shell->cursor) + (width >= 3 * plan->layer_count);
     for (int column = 0; column < width; column++) {
-        double share = column_ms(app, column) / most_ms;
-        bool here = column == cursor && !app->shell->on_cut;
-        pen_spark(&pen, here ? STYLE_CURSOR : heat_style(share), share);
+        pen_cell(&pen, values[column], most, column == cursor && !app->shell->on_cut);
     }
+    free(values);
     /* Where marks would hide the model, only those near the cursor are drawn. */
     int reach = plan->stage_count > width / 4 ? 1 : plan->stage_count;
     for (int cut = MAX(1, active - reach); cut < MIN(plan->stage_count, active + reach + 1);

@@ -144,9 +144,15 @@ static bool sweep_next(App *app, int row, int direction, Error *error)
 #define TRIAL_VIEW                                                                                 \
     .has_cursor = true, .heading_rows = 1, .update = update, .draw = draw, .select = adopt
 
-const View compare_view = {"compare",
-                           "? help, Enter adopt, c keep the current plan, Tab view, Esc back",
-                           .catch_up = catch_up, TRIAL_VIEW};
-const View sweep_view = {"sweep", "? help, h/l what to vary, Enter adopt, Tab view, Esc back",
-                         .catch_up = catch_up, .sideways = sweep_next, TRIAL_VIEW};
-const View search_view = {"search", "? help, Enter adopt, j/k choose, Esc back", TRIAL_VIEW};
+const View compare_view = {.name = "compare",
+                           .hints =
+                               "? help, Enter adopt, c keep the current plan, Tab view, Esc back",
+                           .catch_up = catch_up,
+                           TRIAL_VIEW};
+const View sweep_view = {.name = "sweep",
+                         .hints = "? help, h/l what to vary, Enter adopt, Tab view, Esc back",
+                         .catch_up = catch_up,
+                         .sideways = sweep_next,
+                         TRIAL_VIEW};
+const View search_view = {
+    .name = "search", .hints = "? help, Enter adopt, j/k choose, Esc back", TRIAL_VIEW};

@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "tui/keys.h"
+#include "tui/count.h"
 #include "tui/mouse.h"
 #include "tui/prompt.h"
 #include "tui/recovery.h"
@@ -64,12 +64,8 @@ static void press_key(App *app, int key)
         if (line)
             app_run(app, line);
         free(line);
-    } else if (app->question.text && answer(app, key)) {
-        return;
-    } else if (key >= '1' && key < '1' + VIEW_TABS) {
-        app_show(app, key - '1');
-    } else if (keys_command(views[app->view], key)) {
-        app_run(app, keys_command(views[app->view], key));
+    } else if (!app->question.text || !answer(app, key)) {
+        count_press(app, key);
     }
 }
 
@@ -88,6 +84,8 @@ static void handle(App *app, Event event)
         text_replace(&app->message, NULL);
     if (event.type == EVENT_PRESS)
         text_replace(&app->question.text, NULL);
+    if (event.type != EVENT_KEY)
+        count_settle(app, event.type == EVENT_PRESS || event.type == EVENT_WHEEL);
     if (event.type == EVENT_KEY)
         press_key(app, event.key);
     else if (event.type != EVENT_RESIZE && !prompt_is_open())
@@ -100,7 +98,8 @@ static void run_loop(App *app)
     while (!app->shell->quit) {
         app_refresh(app);
         app_draw(app);
-        Event event = next_event(app, mouse_tick_ms(app));
+        int count_ms = count_wait_ms(app);
+        Event event = next_event(app, count_ms < 0 ? mouse_tick_ms(app) : count_ms);
         double began_s = clock_seconds();
         for (;;) {
             if (event.type == EVENT_HANGUP)

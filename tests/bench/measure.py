@@ -26,7 +26,7 @@ def run_once(command: list[str]) -> Timing:
         if process.returncode:
             raise SystemExit(f"exit status {process.returncode}: {' '.join(command)}")
         # A child's peak includes ours, so a long output is not read whole.
-        output.seek(max(0, output.seek(0, os.SEEK_END) - 4096))
+        output.seek(max(0, output.seek(0, os.SEEK_END) - 65536))
         return Timing(seconds, usage.ru_maxrss / 1000, output.read())
 
 
