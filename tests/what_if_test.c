@@ -149,9 +149,11 @@ static void balance_keeps_ranks_and_replicas(void **state)
     assert_int_equal(json_count(at(json, "stages")), 1);
     const Json *piped = run_json("example:resnet18 --gpus 4 -c 'optimize pipeline'");
     assert_true(json_count(at(piped, "stages")) > 1);
-    assert_close(number_at(json, "optimizer.best_pipeline_ms"),
-                 number_at(piped, "prediction.period_ms"));
-    assert_contains(run("example:resnet18 --gpus 4 --optimize").out, "no pipeline is best");
+    double behind =
+        1 - number_at(json, "prediction.period_ms") / number_at(piped, "prediction.period_ms");
+    const char *report = run("example:resnet18 --gpus 4 --optimize").out;
+    assert_contains(report, "no pipeline is best");
+    assert_contains(report, keep(text_format("%.*f%%", behind < 0.0995, 100 * behind)));
 }
 
 static void a_new_profile_keeps_the_cuts(void **state)

@@ -1,9 +1,10 @@
 #include "base/json_writer.h"
 
+#include "base/alloc.h"
 #include "base/text.h"
-#include "base/units.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { LEVELS_WITH_LINES = 2 };
 
@@ -11,6 +12,14 @@ static void quote(Buffer *out, const char *text)
 {
     buffer_putc(out, '"');
     while (*text) {
+        size_t plain = 0;
+        while (text[plain] >= 0x20 && text[plain] < 0x7F && text[plain] != '"' &&
+               text[plain] != '\\')
+            plain++;
+        buffer_add(out, text, plain);
+        text += plain;
+        if (!*text)
+            break;
         uint32_t c = text_next(&text);
         if (c == '"' || c == '\\')
             buffer_printf(out, "\\%c", (char)c);
@@ -18,10 +27,8 @@ static void quote(Buffer *out, const char *text)
             buffer_puts(out, "\\n");
         else if (c >= 0x10000)
             buffer_printf(out, "\\u%04x\\u%04x", 0xD7C0 + (c >> 10), 0xDC00 + (c & 0x3FF));
-        else if (c < 0x20 || c >= 0x7F)
-            buffer_printf(out, "\\u%04x", c);
         else
-            buffer_putc(out, (char)c);
+            buffer_printf(out, "\\u%04x", c);
     }
     buffer_putc(out, '"');
 }
@@ -88,10 +95,21 @@ void json_put_string(JsonWriter *writer, const char *key, const char *value)
         buffer_puts(writer->out, "null");
 }
 
+/* Finding a number's digits is most of a writer's time, and like layers and their parts repeat. */
+static const char *digits_of(JsonWriter *writer, double value)
+{
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    RecentNumber *recent = &writer->recent[bits % COUNT_OF(writer->recent)];
+    if (!*recent->digits.text || recent->value != value)
+        *recent = (RecentNumber){value, format_exact(value)};
+    return recent->digits.text;
+}
+
 void json_put_number(JsonWriter *writer, const char *key, double value)
 {
     begin_item(writer, key);
-    buffer_puts(writer->out, isfinite(value) ? format_exact(value).text : "null");
+    buffer_puts(writer->out, isfinite(value) ? digits_of(writer, value) : "null");
 }
 
 void json_put_flag(JsonWriter *writer, const char *key, bool value)

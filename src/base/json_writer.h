@@ -4,11 +4,18 @@
 #define STAGECUT_JSON_WRITER_H
 
 #include "base/buffer.h"
+#include "base/units.h"
+
+typedef struct {
+    double value;
+    Label digits;
+} RecentNumber;
 
 typedef struct {
     Buffer *out;
     int depth;
     bool has_items;
+    RecentNumber recent[61]; /* a prime, to spread their bits */
 } JsonWriter;
 
 void json_open_object(JsonWriter *writer, const char *key);

@@ -68,10 +68,10 @@ bool shell_export(Shell *shell, const char *format, const char *path, Buffer *ou
     const State *now = &shell->session.now;
     if (path && !inputs_check_output(&shell->inputs, path, text_equal(format, "plan"), error))
         return false;
-    if (text_equal(format, "report") || text_equal(format, "json")) {
+    if (text_equal(format, "report") || text_equal(format, "json"))
         shell_find_remedies(shell);
+    if (text_equal(format, "report"))
         shell_find_pipeline(shell);
-    }
     Study study = shell_study(shell);
     Buffer text = {0};
     bool ok = export_study(format, &study, path ? &text : out, error) &&
@@ -123,10 +123,12 @@ bool command_export(Shell *shell, const char *argument, Error *error)
 
 bool command_force_quit(Shell *shell, const char *argument, Error *error)
 {
-    return shell->quit = true;
+    shell->quit = true;
+    return true;
 }
 
 bool command_write_quit(Shell *shell, const char *argument, Error *error)
 {
-    return shell->quit = command_write(shell, argument, error);
+    shell->quit = command_write(shell, argument, error);
+    return shell->quit;
 }

@@ -169,7 +169,8 @@ bool session_commit_or_recut(Session *session, State *state, bool *recut, Error 
         state_free(&even);
         return true;
     }
-    return *recut = session_commit(session, &even, COMMIT_STEP, NULL);
+    *recut = session_commit(session, &even, COMMIT_STEP, NULL);
+    return *recut;
 }
 
 /* Commits a copy of `fresh` with the plan and the settings that are open, if it is the same model.

@@ -16,7 +16,10 @@ static const double OPTIMUM_SHARE = 0.25;
 
 static Request request_for(const Shell *shell, const Trial *now)
 {
-    return (Request){now->model, &now->settings, &now->plan, now->settings.time_limit_s,
+    return (Request){.model = now->model,
+                     .settings = &now->settings,
+                     .start = &now->plan,
+                     .time_limit_s = now->settings.time_limit_s,
                      .progress = shell->session.progress};
 }
 

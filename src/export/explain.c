@@ -147,7 +147,11 @@ static void try_hardware(const Study *study, const char *what, const Settings *s
     trial_predict(&same, model, settings, study->plan, NULL);
     Settings loose = settings_with_gpus(settings, settings->gpus);
     trial_optimize(&recut,
-                   &(Request){model, &loose, study->plan, SHARE_EACH * loose.time_limit_s, true},
+                   &(Request){.model = model,
+                              .settings = &loose,
+                              .start = study->plan,
+                              .time_limit_s = SHARE_EACH * loose.time_limit_s,
+                              .quick = true},
                    NULL);
     buffer_printf(out, "  %-24s %-24s %s\n", what, trial_label(study, &same).text,
                   trial_label(study, &recut).text);

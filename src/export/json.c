@@ -176,12 +176,10 @@ static void put_verdict(JsonWriter *json, const Outcome *outcome, const char *ke
 static void put_outcome(JsonWriter *json, const Study *study)
 {
     const Outcome *outcome = study->outcome;
-    const Trial *pipeline = study->pipeline;
     json_open_object(json, "optimizer");
     json_put_number(json, "lower_bound_ms", if_known(outcome->ran, outcome->lower_bound_ms));
     put_verdict(json, outcome, "proven", outcome->proven);
     put_verdict(json, outcome, "timed_out", outcome->timed_out);
-    json_put_number(json, "best_pipeline_ms", pipeline && pipeline->fits ? pipeline->cost_ms : NAN);
     json_close_object(json);
 }
 

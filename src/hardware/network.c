@@ -13,7 +13,12 @@ typedef struct {
 
 static Fabric fabric_between(const Cluster *cluster, int first_gpu, int last_gpu)
 {
-    Fabric fabric = {INFINITY, INFINITY, INFINITY, 0, 0, 1};
+    Fabric fabric = {.intra_rate = INFINITY,
+                     .inter_rate = INFINITY,
+                     .card_rate = INFINITY,
+                     .intra_latency_ms = 0,
+                     .inter_latency_ms = 0,
+                     .gpus_per_node = 1};
     int last = cluster_kind_of(cluster, last_gpu);
     for (int k = cluster_kind_of(cluster, first_gpu); k <= last; k++) {
         const Gpu *gpu = &cluster->kinds[k].gpu;

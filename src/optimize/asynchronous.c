@@ -82,7 +82,10 @@ static void save_gpus(Bisection *search, const Lattice *lattice)
     Problem *problem = search->problem;
     int fewer = mesh_replicas_on(problem->setup.mesh, problem->score.gpus) - 1;
     bool full = !problem->uniform && fewer < MOST_FULL_SLOTS;
-    Packing packing = {lattice, full ? PACK_FULL : PACK_FEWEST, full ? 1 : fewer, search->choices};
+    Packing packing = {.lattice = lattice,
+                       .mode = full ? PACK_FULL : PACK_FEWEST,
+                       .slots = full ? 1 : fewer,
+                       .choices = search->choices};
     Score score;
     while (packing.slots >= 1 && packing.slots <= fewer && isfinite(problem_target(problem)) &&
            try_period(search, &packing, problem_target(problem) * (1 + TOLERANCE / 4), &score) ==
@@ -94,7 +97,10 @@ static void save_gpus(Bisection *search, const Lattice *lattice)
 static double search_lattice(Bisection *search, const Lattice *lattice)
 {
     Problem *problem = search->problem;
-    Packing packing = {lattice, PACK_FEWEST, problem->slots, search->choices};
+    Packing packing = {.lattice = lattice,
+                       .mode = PACK_FEWEST,
+                       .slots = problem->slots,
+                       .choices = search->choices};
     double bound_ms = bisect(search, packing, problem->uniform);
     if (!problem->uniform) {
         bool provable = problem->slots <= MOST_FULL_SLOTS;
@@ -172,7 +178,11 @@ static void search_nearby(Bisection *search, int most_nodes)
 static void find_least_shortfall(Bisection *search, const Lattice *lattice)
 {
     Problem *problem = search->problem;
-    Packing packing = {lattice, PACK_FEWEST, problem->slots, search->choices, INFINITY};
+    Packing packing = {.lattice = lattice,
+                       .mode = PACK_FEWEST,
+                       .slots = problem->slots,
+                       .choices = search->choices,
+                       .period_ms = INFINITY};
     double low = 0, high = problem->score.shortfall_bytes;
     for (PackResult result = PACK_NONE;
          result != PACK_GAVE_UP && isfinite(high) && low < high * 0.999 && high > 1;) {
@@ -193,7 +203,11 @@ static void search_cuts(Bisection *search)
     if (problem->base.layer_count > 2 * COARSE_CUTS || search->choices.count > 32) {
         Counts few = list_choices(problem, false);
         lattice_of_order(&listed, problem, problem->base.order, COARSE_CUTS);
-        bisect(search, (Packing){&listed, PACK_FEWEST, problem->slots, few}, false);
+        bisect(
+            search,
+            (Packing){
+                .lattice = &listed, .mode = PACK_FEWEST, .slots = problem->slots, .choices = few},
+            false);
         lattice_free(&listed);
         free(few.items);
     }
@@ -252,8 +266,11 @@ static void search_each_count(Bisection *search)
 
 void solve_asynchronous(Problem *problem)
 {
-    Bisection search = {problem, list_choices(problem, true), INFINITY, simple_bound_ms(problem),
-                        problem->uniform && !problem->ranks};
+    Bisection search = {.problem = problem,
+                        .choices = list_choices(problem, true),
+                        .slack_bytes = INFINITY,
+                        .floor_ms = simple_bound_ms(problem),
+                        .lean = problem->uniform && !problem->ranks};
     problem->lower_bound_ms = search.floor_ms;
     Plan plain = plan_copy(&problem->base);
     plan_set_even(&plain, problem->setup.model, 1);

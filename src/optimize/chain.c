@@ -179,5 +179,5 @@ double chain_least_worst(const Cutter *cutter, Plan *plan, bool *exact)
 
 void chain_balance(const Cutter *cutter, double limit, Plan *plan)
 {
-    run_rounds(&(Round){cutter, plan, true, limit});
+    run_rounds(&(Round){.cutter = cutter, .plan = plan, .balances = true, .limit = limit});
 }

@@ -49,7 +49,12 @@ void even_out_stages(Problem *problem)
     double limit_ms = problem_score(problem, &plan).cost * (1 + TOLERANCE / 4);
     Places places = problem_places(problem, plan.order, plan.layer_count);
     Balance balance = {problem, &problem->predictor.sums, &problem->prediction};
-    Cutter cutter = {problem, balance.sums, &places, period_of_stage, &balance, limit_ms};
+    Cutter cutter = {.problem = problem,
+                     .sums = balance.sums,
+                     .places = &places,
+                     .score = period_of_stage,
+                     .context = &balance,
+                     .most_ms = limit_ms};
     chain_balance(&cutter, limit_ms, &plan);
     problem_offer(problem, &plan);
     places_free(&places);

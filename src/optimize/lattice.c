@@ -88,8 +88,11 @@ void lattice_of_order(Lattice *lattice, const Problem *problem, const int *order
         pinned = next == places.reach[place];
         int end = places.positions[next];
         APPEND(lattice->steps, lattice->step_count,
-               (Step){level + 1, first, end - first,
-                      largest_workspace(lattice, problem->setup.variants.least, first, end)});
+               (Step){.node = level + 1,
+                      .first = first,
+                      .count = end - first,
+                      .workspace_bytes =
+                          largest_workspace(lattice, problem->setup.variants.least, first, end)});
     }
     lattice->nodes[lattice->node_count].first_step = lattice->step_count;
     copy_variants(lattice, &sums);

@@ -203,7 +203,10 @@ static int limit_of(const Builder *builder, int node)
 static void add_step(Lattice *lattice, int position)
 {
     const Load *load = setup_least_load(&lattice->problem->setup, lattice->order[position]);
-    APPEND(lattice->steps, lattice->step_count, (Step){-1, position, 1, load->workspace_bytes});
+    APPEND(
+        lattice->steps, lattice->step_count,
+        (Step){
+            .node = -1, .first = position, .count = 1, .workspace_bytes = load->workspace_bytes});
 }
 
 /* The layers that a node can take are its parent's, the consumers that its last layer has freed,

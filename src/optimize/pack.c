@@ -266,8 +266,13 @@ static void open_stages(Sweep *sweep, int node, Closer closer, OpenList *labels)
         sweep->opened[c] = sweep->group;
         push(labels, (Open){sweep->opening_count});
         APPEND(sweep->openings, sweep->opening_count,
-               (Opening){node, closer.opening, choices.items[c], closer.slots, closer.stages, -1,
-                         links_ms});
+               (Opening){.node = node,
+                         .after = closer.opening,
+                         .replicas = choices.items[c],
+                         .slots_after = closer.slots,
+                         .stages_after = closer.stages,
+                         .seen = -1,
+                         .links_ms = links_ms});
     }
 }
 
@@ -387,10 +392,10 @@ PackResult pack(Problem *problem, const Packing *packing, Score *score)
     bool one_place = problem->uniform && problem->setup.hardware.rank_count == 1;
     unsigned placements =
         one_place && packing->slots < FEW_PLACEMENTS ? FEW_PLACEMENTS : PLACEMENTS_KEPT;
-    Sweep sweep = {problem,
-                   &problem->setup,
-                   packing,
-                   packing->lattice,
+    Sweep sweep = {.problem = problem,
+                   .setup = &problem->setup,
+                   .packing = packing,
+                   .lattice = packing->lattice,
                    .openings = NEW(Opening, 1),
                    .levels = {{NEW(Open, 1), 0, 1}, {NEW(Open, 1), 0, 1}},
                    .closers = NEW(Closer, 1),

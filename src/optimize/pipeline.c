@@ -16,10 +16,10 @@ bool pipeline_build(Pipeline *pipeline, Problem *problem, int ranks, int replica
         !timetable_build(&timetable, setup->schedule, shape, &problem->refusal))
         return false;
     int stages = ranks * shape.chunks;
-    *pipeline = (Pipeline){problem,
-                           shape,
-                           replicas,
-                           stages,
+    *pipeline = (Pipeline){.problem = problem,
+                           .shape = shape,
+                           .replicas = replicas,
+                           .stage_count = stages,
                            .placements = NEW(Placement, ranks),
                            .rank_of = COPY(timetable.rank_of, stages),
                            .held = COPY(timetable.held, stages),

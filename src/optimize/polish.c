@@ -81,8 +81,11 @@ static bool relieve_worst_rank(Polisher *polisher)
 
 void pipeline_polish(Problem *problem, const Places *places, Plan *plan)
 {
-    Polisher polisher = {problem, places, plan, NEW(int, plan->stage_count + 1),
-                         problem_offer(problem, plan)};
+    Polisher polisher = {.problem = problem,
+                         .places = places,
+                         .plan = plan,
+                         .at = NEW(int, plan->stage_count + 1),
+                         .score = problem_offer(problem, plan)};
     for (int c = 0; c <= plan->stage_count; c++)
         polisher.at[c] = places_find(places, plan->first[c]);
     bool runs = polisher.score.gpus > 0;

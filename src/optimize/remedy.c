@@ -15,8 +15,11 @@ typedef struct {
 
 static bool fits_with(const Finder *finder, const Settings *settings, Trial *trial)
 {
-    Request request = {finder->now->model, settings, &finder->now->plan,
-                       SHARE_EACH * settings->time_limit_s, true};
+    Request request = {.model = finder->now->model,
+                       .settings = settings,
+                       .start = &finder->now->plan,
+                       .time_limit_s = SHARE_EACH * settings->time_limit_s,
+                       .quick = true};
     *trial = (Trial){0};
     if (clock_seconds() < finder->deadline_s && trial_optimize(trial, &request, NULL) &&
         !trial->fits)

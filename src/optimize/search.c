@@ -232,8 +232,11 @@ static bool try_combination(const Searcher *searcher, const Combination *c, Tria
         setting_give(&settings, SET_STAGES, c->ranks);
         settings.replicas = replicas.text;
     }
-    Request request = {searcher->request->model, &settings, searcher->request->start, LIMIT_EACH_S,
-                       true};
+    Request request = {.model = searcher->request->model,
+                       .settings = &settings,
+                       .start = searcher->request->start,
+                       .time_limit_s = LIMIT_EACH_S,
+                       .quick = true};
     if (!trial_optimize(trial, &request, NULL))
         return false;
     /* The shape is the result's, not a limit on later optimizing. */

@@ -136,10 +136,12 @@ static void cut_by_score(ShapeSearch *search, Candidate *candidate, bool by_shor
     const Pipeline *pipeline = search->pipeline;
     double target_ms =
         by_shortfall || is_for_capacity(search) ? INFINITY : problem_target(problem) * PROMISING;
-    Cutter cutter = {
-        problem,         &search->sums,
-        &search->places, by_shortfall ? shortfall_of_stage : cost_of_stage,
-        search,          target_ms / pipeline->shape.microbatches / pipeline->replicas};
+    Cutter cutter = {.problem = problem,
+                     .sums = &search->sums,
+                     .places = &search->places,
+                     .score = by_shortfall ? shortfall_of_stage : cost_of_stage,
+                     .context = search,
+                     .most_ms = target_ms / pipeline->shape.microbatches / pipeline->replicas};
     bool exact;
     double worst = chain_least_worst(&cutter, &search->plan, &exact);
     if (exact && problem->is_chain && !by_shortfall &&
@@ -286,8 +288,10 @@ static void search_candidates(ShapeSearch *search)
 void solve_synchronous(Problem *problem)
 {
     const Plan *base = &problem->base;
-    ShapeSearch search = {problem, prefix_sums_build(&problem->setup, base),
-                          problem_places(problem, base->order, base->layer_count), plan_copy(base)};
+    ShapeSearch search = {.problem = problem,
+                          .sums = prefix_sums_build(&problem->setup, base),
+                          .places = problem_places(problem, base->order, base->layer_count),
+                          .plan = plan_copy(base)};
     problem_allow(problem, FINISH_SHARE);
     list_candidates(&search);
     if (search.count)

@@ -36,14 +36,18 @@ static bool add(Writer *writer, ActionKind kind, int chunk)
         return false;
     int stage = schedule_stage_of(&(Schedule){.v_shaped = writer->v_shaped}, writer->shape.ranks,
                                   writer->rank, chunk);
-    APPEND(writer->actions->items, writer->actions->count, (Action){stage, (*next)++, kind, false});
+    APPEND(writer->actions->items, writer->actions->count,
+           (Action){.stage = stage, .microbatch = (*next)++, .kind = kind, .fused = false});
     return true;
 }
 
 static void add_weight(Writer *writer, int stage, int microbatch)
 {
     APPEND(writer->actions->items, writer->actions->count,
-           (Action){stage, microbatch, ACTION_WEIGHT_GRADIENT, false});
+           (Action){.stage = stage,
+                    .microbatch = microbatch,
+                    .kind = ACTION_WEIGHT_GRADIENT,
+                    .fused = false});
 }
 
 /* The weight gradient that has been owed for longest. False if none is. */
@@ -83,7 +87,8 @@ static void order_1f1b(Shape shape, int rank, Actions *actions)
 static void order_serve(Shape shape, int rank, Actions *actions)
 {
     for (int m = 0; m < shape.microbatches; m++)
-        APPEND(actions->items, actions->count, (Action){rank, m, ACTION_FORWARD, false});
+        APPEND(actions->items, actions->count,
+               (Action){.stage = rank, .microbatch = m, .kind = ACTION_FORWARD, .fused = false});
 }
 
 /* Micro-batches pass through a rank's chunks in rounds, each of at least one per rank. Every round

@@ -80,9 +80,21 @@ void simulate(const Timetable *timetable, const StageTimes *stages, bool overlap
         end_ms[rank] = overlap ? done_ms : sent_ms;
         if (!spans)
             continue;
-        add_span(spans, (Span){action, SPAN_RECEIVE, rank, woken_ms, start_ms});
-        add_span(spans, (Span){action, SPAN_COMPUTE, rank, start_ms, done_ms});
-        add_span(spans, (Span){action, SPAN_SEND, rank, sending_ms, sent_ms});
+        add_span(spans, (Span){.action = action,
+                               .kind = SPAN_RECEIVE,
+                               .rank = rank,
+                               .start_ms = woken_ms,
+                               .end_ms = start_ms});
+        add_span(spans, (Span){.action = action,
+                               .kind = SPAN_COMPUTE,
+                               .rank = rank,
+                               .start_ms = start_ms,
+                               .end_ms = done_ms});
+        add_span(spans, (Span){.action = action,
+                               .kind = SPAN_SEND,
+                               .rank = rank,
+                               .start_ms = sending_ms,
+                               .end_ms = sent_ms});
     }
     free(ready_ms);
     free(link_free_ms);

@@ -120,15 +120,19 @@ static bool parse_line(Parser *parser, const char *at, Error *error)
             continue;
         }
         const char *second = skip_blanks(next + 2);
-        if ((at = end_of_description(parser, second))) {
+        at = end_of_description(parser, second);
+        if (at) {
             if (!take_node(parser, word, second, &at, error))
                 return false;
             continue;
         }
         at = word_end(second);
         APPEND(parser->pairs, parser->pair_count,
-               (Pair){text_slice(word, word_end(word) - word), text_slice(second, at - second),
-                      word, at, parser->line});
+               (Pair){.from = text_slice(word, word_end(word) - word),
+                      .to = text_slice(second, at - second),
+                      .start = word,
+                      .end = at,
+                      .line = parser->line});
     }
     if (skipped)
         reading_skip(parser->reading, skipped, skipped + 1);
@@ -217,4 +221,7 @@ static bool read_text(Reading *reading, Error *error)
     return ok;
 }
 
-const Reader pipedream_reader = {"pipedream", "PipeDream graph.txt", recognises, read_text};
+const Reader pipedream_reader = {.name = "pipedream",
+                                 .description = "PipeDream graph.txt",
+                                 .recognises = recognises,
+                                 .read = read_text};

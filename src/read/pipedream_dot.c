@@ -51,4 +51,7 @@ static bool read_dot(Reading *reading, Error *error)
     return ok;
 }
 
-const Reader pipedream_dot_reader = {"pipedream-dot", "PipeDream DOT", recognises, read_dot};
+const Reader pipedream_dot_reader = {.name = "pipedream-dot",
+                                     .description = "PipeDream DOT",
+                                     .recognises = recognises,
+                                     .read = read_dot};

@@ -282,4 +282,7 @@ static bool read_saved(Reading *reading, Error *error)
     return ok;
 }
 
-const Reader saved_reader = {"profile", "stagecut plan or profile (JSON)", recognises, read_saved};
+const Reader saved_reader = {.name = "profile",
+                             .description = "stagecut plan or profile (JSON)",
+                             .recognises = recognises,
+                             .read = read_saved};

@@ -25,7 +25,8 @@ TensorShape shape_parse(const char *text, const char **end)
         shape = text ? SHAPE(size) : shape;
     } else {
         for (text = text_skip_space(text + 1); *text != ')';) {
-            if (!(text = parse_integer(text, &size)))
+            text = parse_integer(text, &size);
+            if (!text)
                 return (TensorShape){0};
             shape = shape_inserted(shape, shape.rank, size);
             text = text_skip_space(text + (*text == ','));

@@ -42,7 +42,8 @@ static Folds group_by_path(const Model *model, const Plan *plan, int level)
             continue;
         }
         open = path;
-        APPEND(groups.items, groups.count, (Fold){i, i + 1, 1, bytes});
+        APPEND(groups.items, groups.count,
+               (Fold){.first = i, .end = i + 1, .repeats = 1, .path_bytes = bytes});
     }
     return groups;
 }

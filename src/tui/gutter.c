@@ -47,7 +47,10 @@ static void send_output(Router *router, int layer, GutterRow *row)
 GutterRow *gutter_build(const Model *model, const Plan *plan, int *lanes)
 {
     int count = plan->layer_count;
-    Router router = {model, plan_positions(plan), NEW(int, count), NEW(int, count)};
+    Router router = {.model = model,
+                     .positions = plan_positions(plan),
+                     .lane = NEW(int, count),
+                     .last_use = NEW(int, count)};
     GutterRow *rows = NEW(GutterRow, count);
     uint32_t used = 0;
     for (int i = 0; i < count; i++) {

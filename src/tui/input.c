@@ -34,7 +34,7 @@ static Event mouse_event(int button, int column, int row, bool released)
 {
     Event event = {.x = column - 1, .y = row - 1};
     if (button & 64 && (button & 3) < 2)
-        return (Event){EVENT_WHEEL, button & 1 ? 1 : -1, event.x, event.y};
+        return (Event){.type = EVENT_WHEEL, .key = button & 1 ? 1 : -1, .x = event.x, .y = event.y};
     if (released)
         event.type = EVENT_RELEASE;
     else if ((button & 3) == 0 && button < 64)

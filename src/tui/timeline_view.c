@@ -233,12 +233,12 @@ static void draw(App *app, const Scroll *scroll, Rect area)
                  "There is nothing to draw, or too much: try fewer micro-batches.");
         return;
     }
-    Raster raster = {app,
-                     NULL,
-                     area.width - NAME_WIDTH,
-                     scroll->top,
-                     MIN(scroll->count - scroll->top, scroll->height),
-                     timeline->left * timeline->end_ms};
+    Raster raster = {.app = app,
+                     .cells = NULL,
+                     .width = area.width - NAME_WIDTH,
+                     .first_rank = scroll->top,
+                     .ranks = MIN(scroll->count - scroll->top, scroll->height),
+                     .start_ms = timeline->left * timeline->end_ms};
     raster.column_ms = ldexp(timeline->end_ms, -timeline->zoom) / raster.width;
     raster.cells = NEW(Cell, (size_t)raster.ranks * (raster.width + 1));
     for (const Span *span = timeline->spans.items;

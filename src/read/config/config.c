@@ -185,8 +185,10 @@ static void warn_left_out(const Config *config, Dimensions *dimensions)
 static bool read_model(const Json *root, Model *model, Error *error)
 {
     const Json *class = json_item(json_get(root, "architectures"), 0);
-    Config config = {root, text_model(root),
-                     class && class->type == JSON_STRING ? class->string : "", model};
+    Config config = {.root = root,
+                     .text = text_model(root),
+                     .architecture = class && class->type == JSON_STRING ? class->string : "",
+                     .model = model};
     Family family = find_family(&config);
     Dimensions dimensions = {.family = &family, .root = root, .text = config.text, .error = error};
     /* What defines a model is missed first. */
@@ -222,4 +224,7 @@ static bool read_config(Reading *reading, Error *error)
     return ok && model_finish(reading->model, reading->name, error);
 }
 
-const Reader config_reader = {"config", "Hugging Face config.json", recognises, read_config};
+const Reader config_reader = {.name = "config",
+                              .description = "Hugging Face config.json",
+                              .recognises = recognises,
+                              .read = read_config};

@@ -99,7 +99,10 @@ static bool is_header(const char *line, size_t length, Header *header)
         if (!strchr(copy, *separator))
             continue;
         record_read(&record, copy, *separator);
-        *header = (Header){line, line + length + (line[length] != '\0'), *separator, record.filled};
+        *header = (Header){.start = line,
+                           .end = line + length + (line[length] != '\0'),
+                           .separator = *separator,
+                           .width = record.filled};
         found = match_titles(&record, header) >= 3;
     }
     record_free(&record);

@@ -159,4 +159,7 @@ static bool read_table(Reading *reading, Error *error)
     return ok;
 }
 
-const Reader layer_table_reader = {"layer-table", "layer table (CSV)", recognises, read_table};
+const Reader layer_table_reader = {.name = "layer-table",
+                                   .description = "layer table (CSV)",
+                                   .recognises = recognises,
+                                   .read = read_table};

@@ -28,7 +28,8 @@ static Pass backward_of(const Profile *profile, const ProfileOp *op)
     if (profile->has_backward)
         return op->backward;
     double ratio = usual_backward_ratio(op_name(op->name).kind);
-    return (Pass){ratio * op->forward.ms, true, NAN, NAN};
+    return (Pass){
+        .ms = ratio * op->forward.ms, .estimated = true, .flops = NAN, .moved_bytes = NAN};
 }
 
 static void start_layer(const Profile *profile, const ProfileOp *op, Model *model)

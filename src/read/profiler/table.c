@@ -194,5 +194,8 @@ static bool read_table(Reading *reading, Error *error)
     return profile_read_chain(table_profile, reading, error);
 }
 
-const Reader table_reader = {"profiler-table", "PyTorch profiler table", table_text_recognised,
-                             read_table, .traits = READS_TABLE};
+const Reader table_reader = {.name = "profiler-table",
+                             .description = "PyTorch profiler table",
+                             .recognises = table_text_recognised,
+                             .read = read_table,
+                             .traits = READS_TABLE};

@@ -167,7 +167,13 @@ bool columns_read(const Columns *columns, const char **at, TableRow *row, double
         if (!read_cell(columns->types[i], &next, &values[i]))
             return false;
     *at = next;
-    *row = (TableRow){NULL, NULL, 1, {NAN, NAN}, {NAN, NAN}, {NAN, NAN}, {NAN, NAN}};
+    *row = (TableRow){.name = NULL,
+                      .shapes = NULL,
+                      .calls = 1,
+                      .self_ms = {NAN, NAN},
+                      .total_ms = {NAN, NAN},
+                      .self_percent = {NAN, NAN},
+                      .memory_bytes = {NAN, NAN}};
     for (int i = 0; i < columns->count; i++) {
         Clock clock = columns->clocks[i];
         if (columns->types[i] == CELL_SELF)

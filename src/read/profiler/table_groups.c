@@ -137,9 +137,14 @@ static void add_node(Sorter *sorter, const TableRow *row, Activity part)
     OpName op = op_name(op_accumulates(row->name) ? ACCUMULATE_FAMILY : row->name);
     int index = family_of(sorter, op.family.text);
     RowFamily *family = &sorter->groups->families[index];
-    *(part == ACTIVITY_ENGINE ? &family->engine_ms : &family->node_ms) +=
-        row_total_ms(row, sorter->groups->clock);
-    *(part == ACTIVITY_ENGINE ? &family->engine_calls : &family->node_calls) += row->calls;
+    double ms = row_total_ms(row, sorter->groups->clock);
+    if (part == ACTIVITY_ENGINE) {
+        family->engine_ms += ms;
+        family->engine_calls += row->calls;
+    } else {
+        family->node_ms += ms;
+        family->node_calls += row->calls;
+    }
 }
 
 static Group *find_group(const Sorter *sorter, const OpName *op, const Shapes *shapes)

@@ -124,8 +124,10 @@ static double share_backward(const Groups *groups, Pass *backward)
                        : told         ? group->backward_op_ms / sum->backward_op_ms
                                       : group->ms / sum->forward_ms;
         const RowFamily *family = &groups->families[group->family];
-        backward[i] = (Pass){share * family_backward_ms(family),
-                             family->guessed || (!told && sum->count > 1), NAN, NAN};
+        backward[i] = (Pass){.ms = share * family_backward_ms(family),
+                             .estimated = family->guessed || (!told && sum->count > 1),
+                             .flops = NAN,
+                             .moved_bytes = NAN};
     }
     double rest_ms = 0;
     for (int i = 0; i < groups->family_count; i++)

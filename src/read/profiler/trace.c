@@ -109,4 +109,7 @@ static bool read_trace(Reading *reading, Error *error)
     return profile_read_chain(trace_profile, reading, error);
 }
 
-const Reader trace_reader = {"trace", "torch.profiler Chrome trace", recognises, read_trace};
+const Reader trace_reader = {.name = "trace",
+                             .description = "torch.profiler Chrome trace",
+                             .recognises = recognises,
+                             .read = read_trace};

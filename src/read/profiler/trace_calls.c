@@ -79,8 +79,11 @@ static void add_call(Walker *walker, Thread *thread, int event, CallKind kind)
     Calls *calls = walker->calls;
     const TraceEvent *outer = &walker->trace->events[event];
     APPEND(calls->calls, calls->call_count,
-           (Call){walker->has_kernels && kind != CALL_DATA ? 0 : outer->us, event, thread->module,
-                  -1, kind});
+           (Call){.us = walker->has_kernels && kind != CALL_DATA ? 0 : outer->us,
+                  .event = event,
+                  .module = thread->module,
+                  .owner = -1,
+                  .kind = kind});
     if (kind == CALL_STEP)
         return;
     thread->last_call = thread->call = calls->call_count - 1;
@@ -160,7 +163,11 @@ static void visit(Walker *walker, int index)
         if (link.call < 0) {
             link.call = walker->calls->call_count;
             APPEND(walker->calls->calls, walker->calls->call_count,
-                   (Call){0, index, thread->module, -1, CALL_BARE});
+                   (Call){.us = 0,
+                          .event = index,
+                          .module = thread->module,
+                          .owner = -1,
+                          .kind = CALL_BARE});
         }
         APPEND(walker->launches.items, walker->launches.count, link);
         return;
@@ -281,7 +288,8 @@ static void classify_names(Walker *walker)
     walker->has_kernels &= has_launches; /* which alone lead from a kernel to its op */
     walker->threads = NEW(Thread, thread_count);
     for (int i = 0; i < thread_count; i++)
-        walker->threads[i] = (Thread){-1, -1, -INFINITY, -1};
+        walker->threads[i] =
+            (Thread){.call = -1, .module = -1, .call_end_us = -INFINITY, .last_call = -1};
 }
 
 Calls calls_of(Trace *trace)

@@ -90,9 +90,9 @@ static bool classify(const Parser *parser, EventKind *kind)
         *kind = EVENT_DEVICE_OP;
     else if (!*category || text_equal(category, "cpu_op") || text_equal(category, "Operator"))
         *kind = EVENT_OP;
-    else if (text_equal(category, "python_function"))
-        return *kind = EVENT_SCOPE, text_starts(buffer_text(&parser->name), MODULE_PREFIX);
-    else if (text_equal(category, "user_annotation"))
+    else if (text_equal(category, "user_annotation") ||
+             (text_equal(category, "python_function") &&
+              text_starts(buffer_text(&parser->name), MODULE_PREFIX)))
         *kind = EVENT_SCOPE;
     else if (strcasecmp(category, "kernel") == 0)
         *kind = EVENT_KERNEL;

@@ -72,7 +72,10 @@ static void gather(Builder *builder)
         if (op < 0)
             continue;
         Site *site = &builder->sites[op];
-        *(owner >= 0 ? &site->backward_us : &site->forward_us) += calls[i].us;
+        if (owner >= 0)
+            site->backward_us += calls[i].us;
+        else
+            site->forward_us += calls[i].us;
         if (calls[i].kind == CALL_BACKWARD && steps->ops[op] == owner)
             note_node(builder, site, &calls[i]);
     }
@@ -261,7 +264,11 @@ static void add_modules(const Builder *builder, Profile *profile)
 
 void trace_add_ops(const Trace *trace, const Calls *calls, const Steps *steps, Profile *profile)
 {
-    Builder builder = {trace, calls, steps, NEW(Site, steps->op_count), steps->op_count};
+    Builder builder = {.trace = trace,
+                       .calls = calls,
+                       .steps = steps,
+                       .sites = NEW(Site, steps->op_count),
+                       .count = steps->op_count};
     gather(&builder);
     choose_standing(&builder);
     assign(&builder);

@@ -146,7 +146,10 @@ static void line_up(const Divider *divider, Steps *steps)
             }
             steps->op_of[i] = op;
         }
-        *(s ? &steps->rest_us : &steps->first_us) += divider->steps[s].forward_us;
+        if (s)
+            steps->rest_us += divider->steps[s].forward_us;
+        else
+            steps->first_us += divider->steps[s].forward_us;
     }
     free(next);
     free(waiting);

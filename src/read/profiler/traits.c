@@ -30,8 +30,14 @@ static Traits traits_of_shapes(const OpName *op, const char *text, Texts *famili
     double input = shape_size(&sizes.input);
     if (op->kind == NAME_PLAIN)
         input = fmax(input, shape_size(&shapes.of[1]));
-    return (Traits){op->kind, family,       family,        sizes.weights,
-                    false,    sizes.fan_in, sizes.fan_out, input};
+    return (Traits){.kind = op->kind,
+                    .family = family,
+                    .alias = family,
+                    .weights = sizes.weights,
+                    .from_bytes = false,
+                    .fan_in = sizes.fan_in,
+                    .fan_out = sizes.fan_out,
+                    .input = input};
 }
 
 Traits *traits_of_ops(const Profile *profile, Texts *families)

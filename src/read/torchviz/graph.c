@@ -117,7 +117,10 @@ static void free_op(GradNode *op)
 static void place_operation(Builder *builder, DrawnNode *node, const DotNode *dot)
 {
     Graph *graph = builder->graph;
-    GradNode op = {dot->id, dot->label, label_operator_name(dot->label), dot->line};
+    GradNode op = {.id = dot->id,
+                   .label = dot->label,
+                   .name = label_operator_name(dot->label),
+                   .line = dot->line};
     int earlier = names_find(&builder->first_of_name, op.name);
     op.is = earlier >= 0 ? graph->ops[earlier].is : operator_find(op.name);
     op.kind = op.is->kind;

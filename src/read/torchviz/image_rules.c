@@ -30,9 +30,10 @@ static Value as_image(Value value, double channels, int rank)
 
 static Window stated_window(const GradNode *op, int axis, double size)
 {
-    return (Window){size, fmax(1, label_number(op->label, "stride", axis, size)),
-                    label_number(op->label, "padding", axis, 0),
-                    label_number(op->label, "dilation", axis, 1)};
+    return (Window){.size = size,
+                    .stride = fmax(1, label_number(op->label, "stride", axis, size)),
+                    .padding = label_number(op->label, "padding", axis, 0),
+                    .dilation = label_number(op->label, "dilation", axis, 1)};
 }
 
 static double slide(double side, Window window, bool round_up)
@@ -60,7 +61,8 @@ static double guessed_side(const Inference *inference, const GradNode *op, int a
     if (op->transposed)
         return side == 1 ? size : side * stride;
     if (inference->unpadded || size == stride || (side == size && fmod(size, 2) == 0))
-        return slide(side, (Window){size, stride, 0, 1}, false);
+        return slide(side, (Window){.size = size, .stride = stride, .padding = 0, .dilation = 1},
+                     false);
     return ceil(side / stride);
 }
 
@@ -105,7 +107,7 @@ Value rule_pool(Inference *inference, GradNode *op)
     Value out = op->in;
     int axes = sizes.rank > 1 ? sizes.rank : out.shape.rank - 2;
     for (int axis = 0; axis < axes; axis++) {
-        Window window = {op->stride, op->stride, 0, 1};
+        Window window = {.size = op->stride, .stride = op->stride, .padding = 0, .dilation = 1};
         if (sizes.rank)
             window = stated_window(op, axis, label_number(op->label, "kernel_size", axis, 1));
         out.shape = shape_with(out.shape, axis - axes,

@@ -152,5 +152,8 @@ static bool read_torchviz(Reading *reading, Error *error)
     return ok;
 }
 
-const Reader torchviz_reader = {"torchviz", "torchviz DOT", recognises, read_torchviz,
+const Reader torchviz_reader = {.name = "torchviz",
+                                .description = "torchviz DOT",
+                                .recognises = recognises,
+                                .read = read_torchviz,
                                 .traits = INFERS_SHAPES};
