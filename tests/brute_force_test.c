@@ -4,7 +4,7 @@
 #include "optimize/optimize.h"
 #include "read/read.h"
 
-enum { MOST_LAYERS = 7, TRANSFORMERS = 1, WHAT_IFS = 2 };
+enum { MOST_LAYERS = 7, TRANSFORMERS = 1, WHAT_IFS = 2, SHARDING = 4 };
 
 typedef struct {
     uint64_t seed;
@@ -172,6 +172,28 @@ static void make_what_ifs(Case *c)
     c->start.replicas[0] = uniform ? c->start.replicas[0] : pick(c, 1, spare);
 }
 
+static void make_sharding(Case *c)
+{
+    set(c, "zero", "%d", pick(c, 0, 3));
+    set(c, "headroom", "%d", 10 * pick(c, 0, 2));
+    setting_give(&c->settings, SET_GRAD_OVERLAP, pick(c, 0, 1));
+    if (pick(c, 0, 2) == 0)
+        set(c, "offload-layers", "%d", pick(c, 1, 2));
+    if (c->settings.gpus > 3 && pick(c, 0, 3) == 0)
+        set(c, "shard-group", "%d", 2);
+    if (!(c->model->traits & CAN_SHARD))
+        return;
+    setting_give(&c->settings, SET_ENGINE, pick(c, 0, ENGINE_COUNT - 1));
+    setting_give(&c->settings, SET_COMM_OVERLAP, pick(c, 0, 1));
+    set(c, "cp", "%d", c->settings.gpus > 3 && pick(c, 0, 2) == 0 ? 2 : 1);
+    set(c, "mtp", "%d", pick(c, 0, 3) == 0);
+    set(c, "lora-rank", "%d", pick(c, 0, 3) ? 0 : 8);
+    if (pick(c, 0, 1))
+        setting_unset(&c->settings, SET_RESERVE);
+    if (!setting_given(&c->settings, SET_RESERVE) && c->settings.memory_bytes)
+        setting_give(&c->settings, SET_MEMORY, c->settings.memory_bytes + 1.3e9);
+}
+
 static bool has_wanted_shape(const Case *c, int ranks)
 {
     if (c->balances)
@@ -208,7 +230,7 @@ static void try_replicas(Case *c, int stage)
     }
     Prediction prediction = {0};
     if (predict(&c->predictor, &c->plan, &prediction, NULL) && prediction.fits &&
-        has_wanted_shape(c, prediction.rank_count)) {
+        !prediction.tight && has_wanted_shape(c, prediction.rank_count)) {
         double ms = prediction_cost_ms(&prediction);
         if (ms < c->best_ms * (1 - 1e-11) ||
             (ms <= c->best_ms * (1 + 1e-11) && prediction.gpus < c->best_gpus)) {
@@ -261,7 +283,7 @@ static bool check_case(Case *c, int number)
                        .keeps_shape = c->balances,
                        .needs_pipeline = c->needs_pipeline};
     bool fits = optimize(&request, &answer, &error) &&
-                predict(&c->predictor, &answer.plan, &found, NULL) && found.fits;
+                predict(&c->predictor, &answer.plan, &found, NULL) && found.fits && !found.tight;
     double ms = fits ? prediction_cost_ms(&found) : INFINITY;
     if (fits != isfinite(c->best_ms) ||
         (fits && (fabs(ms - c->best_ms) > 1e-8 * ms || found.gpus != c->best_gpus)))
@@ -300,6 +322,8 @@ static void check_schedules(const int *schedules, int count, int cases, unsigned
         setting_give(&c.settings, SET_GLOBAL_BATCH, 2 * pick(&c, 1, 9));
         make_hardware(&c);
         make_limits(&c);
+        if (with & SHARDING)
+            make_sharding(&c);
         if (with & WHAT_IFS)
             make_what_ifs(&c);
         fitting += check_case(&c, number);
@@ -348,6 +372,12 @@ static void plans_for_transformers_with_what_ifs_are_the_best(void **state)
     check_every_schedule(900, WHAT_IFS | TRANSFORMERS);
 }
 
+static void sharded_plans_are_the_best(void **state)
+{
+    check_every_schedule(900, SHARDING);
+    check_every_schedule(900, SHARDING | TRANSFORMERS);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -356,6 +386,7 @@ int main(void)
         cmocka_unit_test(chunked_plans_are_the_best),
         cmocka_unit_test(plans_for_transformers_are_the_best),
         cmocka_unit_test(plans_with_what_ifs_are_the_best),
+        cmocka_unit_test(sharded_plans_are_the_best),
         cmocka_unit_test(plans_for_transformers_with_what_ifs_are_the_best),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

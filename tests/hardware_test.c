@@ -2,6 +2,7 @@
 #include "support/support.h"
 
 #include "base/data.h"
+#include "base/ini_file.h"
 #include "cost/price.h"
 #include "hardware/cluster_file.h"
 #include "hardware/network.h"
@@ -29,13 +30,13 @@ static void the_catalog_is_complete(void **state)
 {
     Strings names = {0};
     gpu_names(&names);
-    assert_int_equal(names.count, 13);
+    assert_int_equal(names.count, 35);
     for (int i = 0; i < names.count; i++) {
         Gpu gpu;
         assert_true(gpu_find(names.items[i], &gpu, NULL));
-        for (size_t at = offsetof(Gpu, memory_bytes); at <= offsetof(Gpu, network_cards);
-             at += sizeof(double))
-            assert_true(*(const double *)((const char *)&gpu + at) > 0);
+        for (const Figure *figure = gpu_figures; figure->key; figure++)
+            if (!strstr("fp8_tflops fp4_tflops tuned_attention nvlink_domain", figure->key))
+                assert_true(*figure_in(figure, &gpu, figure->key) > 0);
     }
     strings_free(&names);
     data_names("clusters/", &names);
@@ -44,11 +45,37 @@ static void the_catalog_is_complete(void **state)
     strings_free(&names);
 }
 
+static bool sets_a_figure(void *context, const char *section, const char *key, const char *value,
+                          Error *error)
+{
+    union {
+        Gpu gpu;
+        Engine engine;
+    } record;
+    return !key || text_equal(key, "like") || text_equal(key, "devices") ||
+           figure_set(gpu_figures, &record, key, value, "", NULL) ||
+           figure_set(engine_figures, &record, key, value, "", error);
+}
+
+static void every_line_of_the_catalogs_sets_a_figure(void **state)
+{
+    static const char *const files[] = {"gpus", "engines", "fitted"};
+    Error error;
+    for (int i = 0; i < COUNT_OF(files); i++)
+        if (!ini_file_parse(files[i], data_find("", files[i]), sets_a_figure, NULL, &error))
+            fail_test("%s", error.message);
+}
+
 static void drivers_names_are_recognised(void **state)
 {
     static const char *const cases[][2] = {{"Tesla V100-SXM2-32GB", "V100-32"},
                                            {"NVIDIA A100-SXM4-40GB", "A100-40"},
-                                           {"NVIDIA A100 80GB PCIe", "A100-80"},
+                                           {"NVIDIA A100 80GB PCIe", "A100-80-PCIe"},
+                                           {"NVIDIA H100 PCIe", "H100-PCIe"},
+                                           {"NVIDIA H100 80GB HBM3", "H100"},
+                                           {"NVIDIA L4", "L4"},
+                                           {"NVIDIA GB200", "GB200"},
+                                           {"NVIDIA GeForce RTX 3080 Ti", "RTX3080Ti"},
                                            {"NVIDIA GH200 480GB", "GH200-96"},
                                            {"AMD Instinct MI300X", "MI300X"}};
     Gpu gpu;
@@ -63,8 +90,8 @@ static void kernels_follow_the_roofline(void **state)
 {
     Gpu gpu = {.memory_bandwidth = 2e12,
                .memory_efficiency = 0.5,
-               .half_tflops = 100,
-               .fp32_tflops = 10,
+               .tflops = {[RATE_HALF] = 100, [RATE_FP32] = 10},
+               .sustained = 1,
                .compute_efficiency = 0.5,
                .matmul_efficiency = 0.8,
                .multiprocessors = 2,
@@ -76,11 +103,13 @@ static void kernels_follow_the_roofline(void **state)
     assert_close(gpu_kernel(&gpu, RATE_FP32, 1e11, 3e9).ms, 0.25 + 20);
 
     Device device = {.gpu = gpu};
-    Op product = {.kind = OP_MATMUL, .dtype = DTYPE_BF16, .shape = {2, 1e3, 1e3, 1e3}};
-    assert_close(op_price(&device, &product).forward.gpu_ms, 0.25 + 2e3 * (2e6 + 16384) / 8e10);
+    Workload work = {.engine = engine_plain()};
+    Op product = {.kind = OP_MATMUL, .operands = DTYPE_BF16, .shape = {2, 1e3, 1e3, 1e3}};
+    assert_close(op_price(&device, &work, &product).forward.gpu_ms,
+                 0.25 + 2e3 * (2e6 + 16384) / 8e10);
     product.forward.moved_bytes = 2e9;
-    assert_close(op_price(&device, &product).forward.gpu_ms, 0.25 + 2);
-    assert_int_equal(op_price(&device, &product).bound, BOUND_MEMORY);
+    assert_close(op_price(&device, &work, &product).forward.gpu_ms, 0.25 + 2);
+    assert_int_equal(op_price(&device, &work, &product).bound, BOUND_MEMORY);
 }
 
 static void transfers_share_a_nodes_cards(void **state)
@@ -139,6 +168,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_catalog_is_complete),
+        cmocka_unit_test(every_line_of_the_catalogs_sets_a_figure),
         cmocka_unit_test(drivers_names_are_recognised),
         cmocka_unit_test(kernels_follow_the_roofline),
         cmocka_unit_test(transfers_share_a_nodes_cards),

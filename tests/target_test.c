@@ -80,7 +80,7 @@ static void bad_layouts_say_why(void **state)
         {"E((t)*2|)*2L", "within a group"},
         {"E(tt", "at the end"},
         {"Et*99999999999999999999L", "repeats to more than"},
-        {"Ett|ttmL", "multi-token"},
+        {"Ett|ttm|L", "multi-token"},
         {"4,0", "entry 2"},
         {"2,,2", "entry 2: it is empty"},
         {"-1,5", "entry 1"},
@@ -145,6 +145,7 @@ static Settings gpipe_or_1f1b(int target)
     return (Settings){.schedule = target == TARGET_MEGATRON ? SCHEDULE_1F1B : SCHEDULE_GPIPE,
                       .chunks = 1,
                       .tp = 1,
+                      .cp = 1,
                       .ep = 1};
 }
 

@@ -144,7 +144,7 @@ static void impossible_settings_say_what_would_work(void **state)
 
 static void uncalibrated_gpus_are_named(void **state)
 {
-    assert_contains(warnings_of(plan(gpt, "--gpu L40S")), "L40S has no calibration");
+    assert_contains(warnings_of(plan(gpt, "--gpu L4")), "L4 has no calibration");
     assert_contains(warnings_of(plan(gpt, "--gpu A100-40")), "A100-40 has no calibration");
     assert_string_equal(warnings_of(plan(gpt, "--gpu B200")), "");
 }

@@ -36,6 +36,19 @@ bool parse_number(const char *text, double *number, Error *error)
            (!*rest || fail(error, "'%.40s' is not a number", text));
 }
 
+bool parse_scaled(const char *text, double *number, Error *error)
+{
+    static const char prefixes[] = "kmbgt";
+    static const double factors[] = {1e3, 1e6, 1e9, 1e9, 1e12};
+    const char *rest;
+    if (!leading_number(text, number, &rest, error))
+        return false;
+    const char *prefix = *rest && !rest[1] ? strchr(prefixes, tolower((unsigned char)*rest)) : NULL;
+    *number *= prefix ? factors[prefix - prefixes] : 1;
+    return ((!*rest || prefix) && isfinite(*number)) ||
+           fail(error, "'%.40s' is not a number such as 300B or 15T", text);
+}
+
 bool parse_count(const char *text, int least, int most, int *count, Error *error)
 {
     double number;

@@ -8,6 +8,8 @@
 /* Each takes the whole of `text`, and refuses what is negative or not finite. A quantity needs its
  * unit unless it is 0. */
 bool parse_number(const char *text, double *number, Error *error);
+/* With k, M, B or G, or T. */
+bool parse_scaled(const char *text, double *number, Error *error);
 bool parse_count(const char *text, int least, int most, int *count, Error *error);
 bool parse_size(const char *text, double *bytes, Error *error);
 /* Above 0; "inf" is allowed. */
@@ -18,6 +20,8 @@ bool parse_duration(const char *text, double *ms, Error *error);
 typedef struct {
     char text[48];
 } Label;
+
+#define NO_LABEL ((Label){""})
 
 Label label_of(const char *format, ...) PRINTF_LIKE(1);
 /* Three significant digits, or all the digits before the point. */

@@ -44,16 +44,17 @@ static bool scale(Settings *settings, SettingId id, double ratio, Error *error)
 bool command_calibrate(Shell *shell, const char *argument, Error *error)
 {
     const Prediction *prediction = &shell->session.prediction;
-    double ms = NAN, bytes = NAN, peak_bytes = 0,
-           reserve_bytes = shell->session.now.settings.reserve_bytes;
+    const Memory *peak = &prediction->ranks[0].memory;
+    for (int r = 1; r < prediction->rank_count; r++)
+        if (prediction->ranks[r].memory.total > peak->total)
+            peak = &prediction->ranks[r].memory;
+    double ms = NAN, bytes = NAN, peak_bytes = peak->total, reserve_bytes = peak->reserve;
     bool off = text_equal(argument, "off");
     if (!off && !parse_measures(argument, &ms, &bytes, error))
         return false;
     if (bytes <= reserve_bytes)
         return fail_usage(error, "that is no more than the reserve of %s: set reserve lower first",
                           format_size(reserve_bytes).text);
-    for (int r = 0; r < prediction->rank_count; r++)
-        peak_bytes = fmax(peak_bytes, prediction->ranks[r].memory.total);
     State state = state_copy(&shell->session.now);
     state.outcome.ran = false;
     if (off) {

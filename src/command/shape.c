@@ -61,7 +61,8 @@ static void infer_chunks(Settings *settings, int stage_count)
     if (setting_given(settings, SET_CHUNKS) || !ranks || stage_count <= ranks ||
         stage_count % ranks)
         return;
-    setting_give(settings, SET_CHUNKS, stage_count / ranks);
+    int chunks = stage_count / ranks;
+    setting_give(settings, SET_CHUNKS, chunks);
     if (!setting_given(settings, SET_SCHEDULE))
         setting_give(settings, SET_SCHEDULE, SCHEDULE_INTERLEAVED);
 }
@@ -92,8 +93,14 @@ bool state_take_cuts(State *state, Error *error)
     if (!settings->layout)
         return true;
     restart_plan(state);
-    if (!layout_read(settings->layout, state->model, &state->plan, error))
+    int mtp;
+    if (!layout_read(settings->layout, state->model, &state->plan, &mtp, error))
         return false;
+    if (mtp && setting_given(settings, SET_MTP) && settings->mtp != mtp)
+        return fail_usage(error, "layout: it has %d m, but mtp is %d: give one of them", mtp,
+                          settings->mtp);
+    if (mtp && !setting_set(settings, SET_MTP, label_of("%d", mtp).text, error))
+        return fail_at(error, "layout");
     infer_chunks(settings, state->plan.stage_count);
     return true;
 }

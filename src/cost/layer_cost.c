@@ -7,7 +7,7 @@ static void list_ops(const Job *job, int layer, Mesh mesh, int recompute, Ops *o
     Workload workload = job->workload;
     workload.mesh = mesh;
     parts_emit(job->model, layer, &workload, ops);
-    rewrite_ops(rewrites_of(&job->rewrites, layer), recompute, ops);
+    rewrite_ops(rewrites_of(&job->rewrites, layer), &workload, recompute, ops);
 }
 
 /* An earlier layer that costs the same, or -1. `last` is by list of parts, and starts as zeros. */
@@ -42,8 +42,8 @@ static LayerSize size_of(const Ops *ops)
 {
     LayerSize size = {.output_bytes = ops->output_bytes};
     for (const Op *op = ops->items; op < ops->items + ops->count; op++) {
-        size.parameter_bytes += op->weight.elements * dtype_bytes(op->dtype);
-        size.trained_parameters += op->weight.trained;
+        size.parameter_bytes += op_own_weight(op) * dtype_bytes(op->dtype);
+        size.trained_parameters += op_own_trained(op);
         size.forward_flops += op->forward.flops;
         size.model_flops += model_flops(op);
     }
@@ -66,80 +66,15 @@ void layer_sizes(const Job *job, LayerSize *sizes)
     free(last);
 }
 
-/* One pass over a layer's kernels. The GPU waits where the host cannot queue them fast enough. */
-typedef struct {
-    double gpu_ms, host_ms;
-    double lag_ms; /* by which the host is the slower, summed over the kernels where it is */
-} Queue;
-
-static void enqueue(Queue *queue, Kernels kernels)
-{
-    queue->gpu_ms += kernels.gpu_ms;
-    queue->host_ms += kernels.host_ms;
-    queue->lag_ms += MAX(0, kernels.host_ms - kernels.gpu_ms);
-}
-
-/* A pass takes the longer of the two; but up to a fifth more where they are close, since each then
- * waits for the other in turn. Returns the GPU's waiting. */
-static double queue_wait_ms(const Queue *queue)
-{
-    if (queue->host_ms == 0)
-        return 0;
-    return sqrt(hypot(queue->gpu_ms * queue->gpu_ms, queue->host_ms * queue->host_ms)) -
-           queue->gpu_ms;
-}
-
-/* The waiting is laid to the kernels that are shorter than their launch, if any are. */
-static double wait_share_ms(const Queue *queue, double wait_ms, Kernels kernels)
-{
-    if (wait_ms == 0)
-        return 0;
-    return queue->lag_ms > 0 ? wait_ms * MAX(0, kernels.host_ms - kernels.gpu_ms) / queue->lag_ms
-                             : wait_ms * kernels.gpu_ms / queue->gpu_ms;
-}
-
-static void time_ops(const Job *job, const Device *device, PricedOps *priced)
-{
-    const Ops *ops = &priced->ops;
-    Queue forward = {0}, backward = {0}, repeated = {0};
-    for (int i = 0; i < ops->count; i++) {
-        const Op *op = &ops->items[i];
-        Price *price = &priced->shares[i].price;
-        *price = op_price(device, op);
-        if (!op->runs_backward)
-            *price = (Price){.forward = price->forward,
-                             .backward.estimated = job->workload.phase == PHASE_TRAIN,
-                             .bound = price->bound};
-        enqueue(&forward, price->forward);
-        enqueue(&backward, price->backward);
-        enqueue(&repeated, op->repeated ? price->forward : (Kernels){0});
-    }
-    double waits_ms[] = {queue_wait_ms(&forward), queue_wait_ms(&backward),
-                         queue_wait_ms(&repeated)};
-    for (int i = 0; i < ops->count; i++) {
-        const Op *op = &ops->items[i];
-        OpCost *share = &priced->shares[i];
-        const Price *price = &share->price;
-        Kernels again = op->repeated ? price->forward : (Kernels){0};
-        double scale = op->time_scale * job->time_factor;
-        double forward_wait_ms = wait_share_ms(&forward, waits_ms[0], price->forward);
-        double backward_wait_ms = wait_share_ms(&backward, waits_ms[1], price->backward) +
-                                  wait_share_ms(&repeated, waits_ms[2], again);
-        double backward_ms = price->backward.gpu_ms + again.gpu_ms;
-        share->forward_ms = scale * (price->forward.gpu_ms + forward_wait_ms);
-        share->backward_ms = scale * (backward_ms + backward_wait_ms);
-        share->weight_ms = scale * price->weight_ms;
-        bool waits = forward_wait_ms + backward_wait_ms > price->forward.gpu_ms + backward_ms;
-        share->bound = waits ? BOUND_HOST : price->bound;
-    }
-}
-
-static void sum_times(PricedOps *priced)
+static void sum_times(PricedOps *priced, double factor)
 {
     LayerCost *total = &priced->total;
     for (int i = 0; i < priced->ops.count; i++) {
         const Op *op = &priced->ops.items[i];
-        const OpCost *share = &priced->shares[i];
+        OpCost *share = &priced->shares[i];
+        share->forward_ms *= factor;
+        share->backward_ms *= factor;
+        share->weight_ms *= factor;
         total->load.forward_ms += share->forward_ms;
         total->load.backward_ms += share->backward_ms;
         total->load.weight_ms += share->weight_ms;
@@ -151,48 +86,57 @@ static void sum_times(PricedOps *priced)
     }
 }
 
-/* What a repeated operator saves is made again when it is needed. A layer that knows its input
- * keeps that and is recomputed alone; any other is recomputed with its stage, from the stage's. */
-static void sum_activations(PricedOps *priced, int recompute)
+/* What an operator saves and does not keep is made again, or fetched, when it is needed. A layer
+ * that knows its input is recomputed alone; any other with its stage, from the stage's. */
+static void sum_activations(PricedOps *priced)
 {
     const Ops *ops = &priced->ops;
     LayerCost *total = &priced->total;
     double remade_bytes = 0;
-    for (int i = 0; i < ops->count; i++) {
-        const Op *op = &ops->items[i];
-        bool keeps_input = i == 0 && op->repeated && recompute == RECOMPUTE_FULL;
+    for (const Op *op = ops->items; op < ops->items + ops->count; op++) {
         double saved_bytes = op->saved_bytes > 0 ? op->saved_bytes : 0;
+        bool all = ops->offloaded || (ops->checkpointed && op->in_block);
         total->saved_known &= !isnan(op->saved_bytes);
-        remade_bytes += op->repeated ? saved_bytes : 0;
-        priced->shares[i].saved_bytes = keeps_input    ? ops->input_bytes
-                                        : op->repeated ? 0
-                                                       : saved_bytes;
-        total->load.saved_bytes += priced->shares[i].saved_bytes;
+        remade_bytes += all ? saved_bytes : op->repeated * saved_bytes;
+        total->load.saved_bytes += op->kept_bytes;
     }
-    if (ops->input_bytes > 0)
+    if (ops->input_bytes > 0 || !ops->checkpointed)
         total->recomputed_bytes = remade_bytes;
     else
         total->load.replayed_bytes = remade_bytes;
 }
 
-static void sum_weights_and_workspace(PricedOps *priced, Phase phase)
+/* Backward makes the layer's weight gradients before it adds them to the step's. Sharded gradients
+ * are whole until they are scattered, and sharded weights are gathered for this layer and the next.
+ */
+static double passing_weight_bytes(const Workload *work, const Op *op)
+{
+    double element = dtype_bytes(op->dtype), trained = fmax(op_own_trained(op), 0);
+    double gradients = op->kind == OP_OPAQUE ? 0 : trained;
+    return element * (gradients + (work->zero >= 2) * trained) +
+           element * (work->zero == 3) * 2 * fmax(op_own_weight(op), 0);
+}
+
+static void sum_weights_and_workspace(PricedOps *priced, const Workload *work)
 {
     const Ops *ops = &priced->ops;
     Load *load = &priced->total.load;
-    double scratch_bytes = 0, gradient_bytes = 0;
+    bool trains = work->phase == PHASE_TRAIN;
+    double scratch_bytes = 0, passing_bytes = 0;
     for (const Op *op = ops->items; op < ops->items + ops->count; op++) {
-        double trained = op->weight.trained > 0 ? op->weight.trained : 0;
-        if (op->weight.elements > 0)
-            load->parameter_bytes += op->weight.elements * dtype_bytes(op->dtype);
+        double trained = fmax(op_own_trained(op), 0);
+        double bytes = fmax(op_own_weight(op), 0) * dtype_bytes(op->dtype);
+        load->parameter_bytes += bytes;
+        load->expert_bytes += op->weight.expert ? bytes : 0;
+        load->copy_bytes += op->copy_bytes;
         load->trained_parameters += trained;
         load->expert_parameters += op->weight.expert ? trained : 0;
-        load->kv_bytes += phase == PHASE_TRAIN ? 0 : op->cached_bytes;
+        load->kv_bytes += trains ? 0 : op->cached_bytes;
         scratch_bytes = MAX(scratch_bytes, op->scratch_bytes);
-        /* Backward makes the layer's weight gradients before it adds them to the step's. */
-        gradient_bytes += op->kind == OP_OPAQUE ? 0 : trained * dtype_bytes(op->dtype);
+        passing_bytes += passing_weight_bytes(work, op);
     }
     load->workspace_bytes = priced->total.recomputed_bytes + scratch_bytes +
-                            (phase == PHASE_TRAIN ? gradient_bytes : 2 * ops->input_bytes);
+                            (trains ? passing_bytes : 2 * ops->input_bytes);
 }
 
 void layer_price(const Job *job, int layer, const Device *device, int recompute, PricedOps *priced)
@@ -205,10 +149,10 @@ void layer_price(const Job *job, int layer, const Device *device, int recompute,
     bool empty = priced->ops.count == 0;
     priced->total =
         (LayerCost){.saved_known = true, .forward_estimated = empty, .backward_estimated = empty};
-    time_ops(job, device, priced);
-    sum_times(priced);
-    sum_activations(priced, recompute);
-    sum_weights_and_workspace(priced, job->workload.phase);
+    passes_time(device, &job->workload, &priced->ops, priced->shares);
+    sum_times(priced, job->time_factor);
+    sum_activations(priced);
+    sum_weights_and_workspace(priced, &job->workload);
 }
 
 void priced_ops_free(PricedOps *priced)
@@ -242,7 +186,7 @@ void layer_breakdown(const Job *job, int layer, const Device *device, int recomp
         place[ops->items[i].slot] = 1;
     breakdown->count = 0;
     for (int slot = 0; slot < SLOT_COUNT; slot++) {
-        if (slot >= parts->count && !place[slot])
+        if (slot && !place[slot])
             continue;
         place[slot] = breakdown->count;
         breakdown->parts[breakdown->count++] =
@@ -256,12 +200,14 @@ void layer_breakdown(const Job *job, int layer, const Device *device, int recomp
         PartCost *part = &breakdown->parts[place[op->slot]];
         part->forward_ms += share->forward_ms;
         part->backward_ms += share->backward_ms;
-        part->saved_bytes += ops->input_bytes > 0 ? share->saved_bytes : op->saved_bytes;
-        part->gpu_parameter_bytes += op->weight.elements * dtype_bytes(op->dtype);
+        part->saved_bytes += ops->input_bytes > 0 || (ops->offloaded && !ops->checkpointed)
+                                 ? op->kept_bytes
+                                 : op->saved_bytes;
+        part->gpu_parameter_bytes += op_own_weight(op) * dtype_bytes(op->dtype);
     }
     if (!mesh_is_whole(job->workload.mesh))
         list_ops(job, layer, WHOLE_MESH, recompute, &priced->ops);
     for (const Op *op = ops->items; op < ops->items + ops->count; op++)
         breakdown->parts[place[op->slot]].parameter_bytes +=
-            op->weight.elements * dtype_bytes(op->dtype);
+            op_own_weight(op) * dtype_bytes(op->dtype);
 }

@@ -3,7 +3,7 @@
 #define STAGECUT_LAYER_COST_H
 
 #include "cost/load.h"
-#include "cost/price.h"
+#include "cost/passes.h"
 #include "cost/rewrite.h"
 
 #include <math.h>
@@ -43,13 +43,6 @@ bool layers_cost_alike(const Job *job, int a, int b);
 /* Each fills in all the layers, and works once for like ones. `recompute` is a RECOMPUTE_*. */
 void layer_sizes(const Job *job, LayerSize *sizes);
 void layer_costs(const Job *job, const Device *device, int recompute, LayerCost *costs);
-
-/* An operator's share of its layer: waiting for the host and recomputation are in it. */
-typedef struct {
-    double forward_ms, backward_ms, weight_ms, saved_bytes;
-    Bound bound;
-    Price price;
-} OpCost;
 
 /* Starts as {0}, and serves for one layer after another. */
 typedef struct {

@@ -11,8 +11,10 @@
     X(backward_ms)        /* with recomputation */                                                 \
     X(weight_ms)          /* the part of backward that makes the weights' gradients */             \
     X(parameter_bytes)    /* as the forward pass reads them */                                     \
+    X(expert_bytes)       /* the part of those that only every ep-th replica shares */             \
+    X(copy_bytes)         /* of weights, as the operands of their products */                      \
     X(trained_parameters) /* elements that have a gradient and the optimizer's state */            \
-    X(expert_parameters)  /* the part of those that only every ep-th replica shares */             \
+    X(expert_parameters)  /* likewise */                                                           \
     X(saved_bytes)        /* for each micro-batch in flight */                                     \
     X(replayed_bytes)     /* made again all at once, where a stage is recomputed as a whole */     \
     X(kv_bytes)           /* per cached token, when serving */

@@ -5,16 +5,41 @@
 /* Fused attention's backward has five products to forward's two. */
 static const double ATTENTION_BACKWARD_RATIO = 2.5;
 
-/* Each multiprocessor works on one tile of the result at a time, and on average half of them idle
- * during the last wave of tiles. */
-static Roofline matmul(const Gpu *gpu, const Op *op, Product product)
+enum { TILE = 128 };
+
+/* What is being priced, and where. */
+typedef struct {
+    const Gpu *gpu;
+    const Workload *work;
+    const Op *op;
+} Kernel;
+
+static double product_efficiency(Kernel kernel, Rate rate)
 {
-    const double tile = 128 * 128;
-    double outputs = product.count * product.rows * product.columns;
-    double flops = 2 * product.inner * (outputs + tile * gpu->multiprocessors / 2);
-    Roofline time = gpu_roofline(gpu, dtypes[op->dtype].rate, flops / gpu->matmul_efficiency,
-                                 op->forward.moved_bytes);
-    time.ms /= op->unaligned ? gpu->unaligned_efficiency : 1;
+    const Engine *engine = &kernel.work->engine;
+    double speed = rate == RATE_FP4                           ? engine->fp4_products
+                   : rate != RATE_FP8                         ? engine->products
+                   : dtypes[kernel.op->operands].block_scaled ? engine->mxfp8_products
+                                                              : engine->fp8_products;
+    speed *= rate >= RATE_FP8 ? kernel.gpu->narrow_sustained : 1;
+    if (kernel.op->weight.expert && kernel.op->shape.count > 1)
+        speed *= kernel.gpu->expert_efficiency * engine->expert_products;
+    return fmin(1, gpu_product_efficiency(kernel.gpu, rate) * kernel.gpu->sustained * speed);
+}
+
+/* Each multiprocessor works on one tile of the result at a time, and on average half of them idle
+ * during the last wave of tiles. Each expert's last tile is half empty. */
+static Roofline matmul(Kernel kernel, Product product)
+{
+    const Gpu *gpu = kernel.gpu;
+    Rate rate = dtypes[kernel.op->operands].rate;
+    double rows = product.rows + (kernel.op->weight.expert ? TILE / 2.0 : 0);
+    double outputs =
+        product.count * rows * product.columns + TILE * TILE * gpu->multiprocessors / 2;
+    double flops = 2 * (product.inner + gpu->tile_overhead) * outputs;
+    Roofline time = gpu_roofline(gpu, rate, flops / product_efficiency(kernel, rate),
+                                 kernel.op->forward.moved_bytes);
+    time.ms /= kernel.op->unaligned ? gpu->unaligned_efficiency : 1;
     return time;
 }
 
@@ -29,60 +54,83 @@ static Bound bound_of(Roofline time)
     return time.ms == 0 ? BOUND_UNKNOWN : time.by_compute ? BOUND_COMPUTE : BOUND_MEMORY;
 }
 
-static Kernels launched(const Device *device, double gpu_ms)
+static double host_ms(Kernel kernel)
 {
-    return (Kernels){gpu_ms, gpu_ms > 0 ? device->gpu.host_ms : 0, true};
+    const Workload *work = kernel.work;
+    const Engine *engine = &work->engine;
+    double own_ms = kernel.gpu->host_ms * engine->host * (work->compiled ? engine->compiled : 1) *
+                    (work->cuda_graphs ? engine->graphed : 1);
+    bool grouped = kernel.op->kind == OP_MATMUL && kernel.op->weight.expert;
+    return own_ms + (grouped ? kernel.op->shape.count * engine->expert_overhead_ms : 0);
+}
+
+static Kernels launched(Kernel kernel, double gpu_ms)
+{
+    return (Kernels){gpu_ms, gpu_ms > 0 ? host_ms(kernel) : 0, true};
 }
 
 /* Backward is the gradient of each operand. That of weights is added to the step's as it is made.
  */
-static Price price_matmul(const Device *device, const Op *op)
+static Price price_matmul(Kernel kernel)
 {
-    const Gpu *gpu = &device->gpu;
+    const Gpu *gpu = kernel.gpu;
+    const Op *op = kernel.op;
     Product shape = op->shape;
-    Roofline forward = matmul(gpu, op, shape);
+    Roofline forward = matmul(kernel, shape);
     double left_ms =
-        matmul(gpu, op, (Product){shape.count, shape.rows, shape.columns, shape.inner}).ms;
-    Price price = {.forward = launched(device, forward.ms),
-                   .backward = launched(device, left_ms),
+        matmul(kernel, (Product){shape.count, shape.rows, shape.columns, shape.inner}).ms;
+    Price price = {.forward = launched(kernel, forward.ms),
+                   .backward = launched(kernel, left_ms),
                    .bound = bound_of(forward)};
     if (op->weight.trained < op->weight.elements / 2) /* frozen, but perhaps for a bias */
         return price;
-    double gradient_bytes = op->weight.trained * dtype_bytes(dtypes[op->dtype].gradient);
+    double gradient_bytes = op->weight.trained * dtype_bytes(kernel.work->gradient);
     double right_ms =
-        fmax(matmul(gpu, op, (Product){shape.count, shape.inner, shape.rows, shape.columns}).ms,
+        fmax(matmul(kernel, (Product){shape.count, shape.inner, shape.rows, shape.columns}).ms,
              gpu_roofline(gpu, RATE_FP32, 0, 2 * gradient_bytes).ms);
     price.backward.gpu_ms += right_ms;
-    price.backward.host_ms += gpu->host_ms;
+    price.backward.host_ms += host_ms(kernel);
     price.weight_ms = op->weight.elements > 0 ? right_ms : 0;
     return price;
 }
 
-static Price price_attention(const Device *device, const Op *op)
+/* A mask spares only whole tiles of scores, and narrow heads spend more of their time on the
+ * softmax. */
+static Price price_attention(Kernel kernel)
 {
-    const Gpu *gpu = &device->gpu;
+    const Gpu *gpu = kernel.gpu;
+    const Op *op = kernel.op;
     Rate rate = dtypes[op->dtype].rate;
-    double flops = op->forward.flops * op->unmasked / gpu->attention_efficiency;
+    double scores = op->shape.count * op->shape.rows * op->shape.columns;
+    double share = op->unmasked + TILE / op->shape.columns;
+    double efficiency =
+        gpu->attention_efficiency * (gpu->tuned_attention ? kernel.work->engine.attention : 1);
+    double flops = (op->forward.flops + scores * gpu->softmax_flops) * share / efficiency;
     Roofline forward = gpu_roofline(gpu, rate, flops, op->forward.moved_bytes);
     Roofline backward =
         gpu_roofline(gpu, rate, flops * ATTENTION_BACKWARD_RATIO, op->backward.moved_bytes);
-    return (Price){.forward = launched(device, forward.ms),
-                   .backward = launched(device, backward.ms),
+    return (Price){.forward = launched(kernel, forward.ms),
+                   .backward = launched(kernel, backward.ms),
                    .bound = bound_of(forward)};
 }
 
-static Price price_pointwise(const Device *device, const Op *op)
+static Price price_pointwise(Kernel kernel)
 {
-    return (Price){.forward = launched(device, from_work(&device->gpu, op, &op->forward).ms),
-                   .backward = launched(device, from_work(&device->gpu, op, &op->backward).ms),
+    const Engine *engine = &kernel.work->engine;
+    const Op *op = kernel.op;
+    double traffic = op->on_scores ? engine->scores : engine->pointwise;
+    traffic = op->kind == OP_COPY ? 1 : traffic * (kernel.work->compiled ? engine->compiled : 1);
+    Roofline forward = gpu_roofline(kernel.gpu, RATE_FP32, 0, traffic * op->forward.moved_bytes);
+    Roofline backward = gpu_roofline(kernel.gpu, RATE_FP32, 0, traffic * op->backward.moved_bytes);
+    return (Price){.forward = launched(kernel, forward.ms),
+                   .backward = launched(kernel, backward.ms),
                    .bound = BOUND_MEMORY};
 }
 
 /* Its latency is the members waiting for each other, so queueing cannot hide it. */
-static Kernels collective(const Device *device, const Op *op, const Pass *pass)
+static Kernels collective(Kernel kernel, Link link, const Pass *pass)
 {
-    Link link = device->links[op_group(op)];
-    Kernels kernels = launched(device, link_ms(link, pass->moved_bytes));
+    Kernels kernels = launched(kernel, link_ms(link, pass->moved_bytes));
     kernels.host_ms += kernels.gpu_ms > 0 ? link.latency_ms : 0;
     return kernels;
 }
@@ -126,18 +174,20 @@ static Price price_opaque(const Device *device, const Op *op)
     return price;
 }
 
-Price op_price(const Device *device, const Op *op)
+Price op_price(const Device *device, const Workload *work, const Op *op)
 {
+    Kernel kernel = {&device->gpu, work, op};
     switch (op->kind) {
     case OP_MATMUL:
-        return price_matmul(device, op);
+        return price_matmul(kernel);
     case OP_ATTENTION:
-        return price_attention(device, op);
+        return price_attention(kernel);
     case OP_POINTWISE:
-        return price_pointwise(device, op);
+    case OP_COPY:
+        return price_pointwise(kernel);
     case OP_COLLECTIVE:
-        return (Price){.forward = collective(device, op, &op->forward),
-                       .backward = collective(device, op, &op->backward),
+        return (Price){.forward = collective(kernel, device->links[op_group(op)], &op->forward),
+                       .backward = collective(kernel, device->links[op_group(op)], &op->backward),
                        .bound = BOUND_LINK};
     default:
         return price_opaque(device, op);

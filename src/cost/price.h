@@ -26,7 +26,7 @@ typedef struct {
     Bound bound;      /* of forward on the GPU or, if it has none, of backward */
 } Price;
 
-Price op_price(const Device *device, const Op *op);
+Price op_price(const Device *device, const Workload *work, const Op *op);
 /* Whether times measured on one GPU are changed for the other. */
 bool device_rescales(const Device *device, DtypeId dtype);
 /* "compute", "memory", "link", "host" or "?". */

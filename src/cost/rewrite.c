@@ -93,10 +93,24 @@ static void stop_backward(Rewrites *rewrites, const Model *model)
 
 static const Rewrite unchanged = {.layer_scale = 1, .slot_scales = {[0 ... SLOT_COUNT - 1] = 1}};
 
-bool rewrites_build(Rewrites *rewrites, const Model *model, const Settings *settings, Error *error)
+/* Where a file names no blocks, every layer counts as one. */
+static void offload_first(Rewrites *rewrites, const Model *model, int count)
+{
+    bool has_blocks = false;
+    for (int i = 0; i < model->layer_count; i++)
+        has_blocks |= model->layers[i].role == ROLE_BLOCK;
+    for (int i = 0; i < model->layer_count && count; i++) {
+        rewrites->layers[i].offloaded = !has_blocks || model->layers[i].role == ROLE_BLOCK;
+        count -= rewrites->layers[i].offloaded;
+    }
+}
+
+bool rewrites_build(Rewrites *rewrites, const Model *model, const Settings *settings,
+                    const Workload *work, Error *error)
 {
     *rewrites = (Rewrites){0};
-    if (!settings->freeze && !settings->scale)
+    int offloaded = work->phase == PHASE_TRAIN ? settings->offload_layers : 0;
+    if (!settings->freeze && !settings->scale && !work->lora_rank && !offloaded)
         return true;
     rewrites->layers = NEW(Rewrite, model->layer_count);
     rewrites->frozen_ties = NEW(bool, model->tie_count);
@@ -105,7 +119,11 @@ bool rewrites_build(Rewrites *rewrites, const Model *model, const Settings *sett
     if (!take_list(rewrites, model, SET_FREEZE, settings->freeze, error) ||
         !take_list(rewrites, model, SET_SCALE, settings->scale, error))
         return false;
-    if (settings->freeze) {
+    offload_first(rewrites, model, offloaded);
+    for (int i = 0; work->lora_rank && i < model->layer_count; i++)
+        if (model->layers[i].role != ROLE_BLOCK)
+            rewrite_freeze(&rewrites->layers[i], WHOLE_LAYER, true);
+    if (settings->freeze || work->lora_rank) {
         freeze_ties(rewrites, model);
         stop_backward(rewrites, model);
     }
@@ -126,7 +144,7 @@ const Rewrite *rewrites_of(const Rewrites *rewrites, int layer)
 bool rewrite_equal(const Rewrite *a, const Rewrite *b)
 {
     bool same = a->skips_backward == b->skips_backward && a->layer_scale == b->layer_scale &&
-                a->frozen_tie_share == b->frozen_tie_share;
+                a->frozen_tie_share == b->frozen_tie_share && a->offloaded == b->offloaded;
     for (int slot = 0; same && a != b && slot < SLOT_COUNT; slot++)
         same = a->frozen[slot] == b->frozen[slot] && a->slot_scales[slot] == b->slot_scales[slot];
     return same;
@@ -137,18 +155,74 @@ double rewrite_scale(const Rewrite *rewrite, int slot)
     return rewrite->layer_scale * (slot == WHOLE_LAYER ? 1 : rewrite->slot_scales[slot]);
 }
 
-void rewrite_ops(const Rewrite *rewrite, int recompute, Ops *ops)
+static void freeze_op(const Rewrite *rewrite, const Workload *work, Op *op)
 {
+    Weight *weight = &op->weight;
+    op->runs_backward &= !rewrite->skips_backward;
+    if (!op->runs_backward || rewrite->frozen[op->slot] || (work->lora_rank && !weight->adapter))
+        weight->trained = 0;
+    else if (rewrite->frozen_tie_share > 0)
+        weight->trained = fmax(0, weight->trained - weight->tied * rewrite->frozen_tie_share);
+    if (!op->runs_backward || (op->saves_for_weight && weight->trained == 0))
+        op->saved_bytes = 0;
+}
+
+static double repeated_share(const Op *op, const Engine *engine, int recompute)
+{
+    if (!op->runs_backward || !op->in_block || recompute == RECOMPUTE_NONE)
+        return 0;
+    if (recompute == RECOMPUTE_FULL)
+        return 1;
+    if (op->selective && engine->selective_attention)
+        return engine->selective_attention;
+    if (op->kind == OP_ATTENTION)
+        return 0;
+    if (op->kind == OP_MATMUL || op->kind == OP_COLLECTIVE)
+        return engine->selective_products;
+    return engine->selective_pointwise;
+}
+
+static double kept_bytes(const Ops *ops, const Op *op)
+{
+    if (!op->runs_backward)
+        return 0;
+    if (!ops->checkpointed || !op->in_block)
+        return op->saved_bytes > 0 ? (1 - op->repeated) * op->saved_bytes : 0;
+    return (op == ops->items ? ops->input_bytes : 0) + (1 - op->repeated) * op->result_bytes;
+}
+
+/* What the layer would keep goes to the host after forward, and comes back for backward. */
+static void offload(const Workload *work, Ops *ops)
+{
+    double bytes = 0;
     for (Op *op = ops->items; op < ops->items + ops->count; op++) {
-        Weight *weight = &op->weight;
-        op->runs_backward &= !rewrite->skips_backward;
-        op->repeated = op->runs_backward && recompute >= op->repeated_from;
-        op->time_scale = rewrite_scale(rewrite, op->slot);
-        if (!op->runs_backward)
-            op->saved_bytes = 0;
-        if (!op->runs_backward || rewrite->frozen[op->slot])
-            weight->trained = 0;
-        else if (rewrite->frozen_tie_share > 0)
-            weight->trained = fmax(0, weight->trained - weight->tied * rewrite->frozen_tie_share);
+        bytes += op->kept_bytes;
+        op->kept_bytes = 0;
     }
+    *ops_add(ops) = (Op){.name = "offload",
+                         .kind = OP_COLLECTIVE,
+                         .slot = FIRST_GROUP_SLOT + GROUP_HOST,
+                         .forward.moved_bytes = bytes,
+                         .backward.moved_bytes = bytes,
+                         .hidden = work->engine.sync_hidden,
+                         .runs_backward = true,
+                         .time_scale = 1};
+}
+
+void rewrite_ops(const Rewrite *rewrite, const Workload *work, int recompute, Ops *ops)
+{
+    const Engine *engine = &work->engine;
+    double unfused = 1 + engine->extra_saved * (work->compiled ? engine->compiled : 1);
+    ops->checkpointed = recompute == RECOMPUTE_FULL ||
+                        (recompute == RECOMPUTE_SELECTIVE && engine->selective_pointwise);
+    ops->offloaded = rewrite->offloaded;
+    for (Op *op = ops->items; op < ops->items + ops->count; op++) {
+        freeze_op(rewrite, work, op);
+        op->saved_bytes *= op->in_block ? unfused : 1;
+        op->repeated = repeated_share(op, engine, recompute);
+        op->kept_bytes = kept_bytes(ops, op);
+        op->time_scale = rewrite_scale(rewrite, op->slot);
+    }
+    if (rewrite->offloaded)
+        offload(work, ops);
 }

@@ -6,7 +6,8 @@
 
 typedef struct {
     bool frozen[SLOT_COUNT];
-    bool skips_backward;     /* nothing that feeds it is trained, nor is it */
+    bool skips_backward; /* nothing that feeds it is trained, nor is it */
+    bool offloaded;
     double frozen_tie_share; /* of its shared weights, frozen through any of their users */
     double layer_scale, slot_scales[SLOT_COUNT];
 } Rewrite;
@@ -17,8 +18,10 @@ typedef struct {
     bool *frozen_ties; /* likewise */
 } Rewrites;
 
-/* From the settings freeze and scale. Fails as bad usage; free them either way. */
-bool rewrites_build(Rewrites *rewrites, const Model *model, const Settings *settings, Error *error);
+/* From the settings freeze, scale, lora-rank and offload-layers. Fails as bad usage; free them
+ * either way. */
+bool rewrites_build(Rewrites *rewrites, const Model *model, const Settings *settings,
+                    const Workload *work, Error *error);
 void rewrites_free(Rewrites *rewrites);
 /* Never NULL. */
 const Rewrite *rewrites_of(const Rewrites *rewrites, int layer);
@@ -30,6 +33,6 @@ double rewrite_scale(const Rewrite *rewrite, int slot);
 /* Whether all of a layer's parts are frozen. */
 bool rewrite_freezes_all(const Rewrite *rewrite, const PartList *parts);
 /* Carries out a layer's what-ifs, and a RECOMPUTE_*. */
-void rewrite_ops(const Rewrite *rewrite, int recompute, Ops *ops);
+void rewrite_ops(const Rewrite *rewrite, const Workload *work, int recompute, Ops *ops);
 
 #endif

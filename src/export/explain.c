@@ -5,6 +5,7 @@
 #include "export/summary.h"
 #include "framework/target.h"
 
+#include <ctype.h>
 #include <math.h>
 
 enum { MOST_CUTS = 16 };
@@ -52,7 +53,10 @@ static void explain_rank(const Study *study, Buffer *out)
     buffer_puts(out, ".\n");
     if (prediction->limit == LIMIT_COLLECTIVE)
         buffer_printf(out, "  Every layer waits for it: lower %s, or give its GPUs faster links.\n",
-                      mesh_group_name(prediction->limit_group));
+                      prediction->limit_group == GROUP_SHARDS ? "zero or shard-group"
+                      : prediction->limit_group == GROUP_HOST
+                          ? "offload-layers"
+                          : mesh_group_name(prediction->limit_group));
     if (prediction->limit == LIMIT_SYNC && rank->placement.replicas > 1)
         buffer_puts(out, "  Replicas pay for weights: give the layers that hold most of them a "
                          "stage with fewer.\n");
@@ -260,6 +264,9 @@ void explain_plan(const Study *study, Buffer *out)
                       unsplit);
     free(unsplit);
     explain_limit(study, out);
+    char *trust = summary_trust(study->setup);
+    buffer_printf(out, "\nHow far to trust it\n  %c%s.\n", toupper(*trust), trust + 1);
+    free(trust);
     explain_cuts(study, out);
     explain_hardware(study, out);
 }

@@ -75,8 +75,12 @@ static double number_in_force(const Study *study, SettingId id)
     case SET_GLOBAL_BATCH:
         return (double)study->prediction->microbatches * settings->microbatch_size *
                study->plan->replicas[0];
-    case SET_GPUS_PER_NODE:
-        return node->gpus_per_node;
+    case SET_NVLINK_DOMAIN:
+        return node->domain_nodes * node->gpus_per_node;
+    case SET_RESERVE:
+        return round(study->prediction->ranks[study->prediction->fullest_rank].memory.reserve);
+    case SET_HEADROOM:
+        return value;
     case SET_MEMORY:
         return if_alike * node->gpu.memory_bytes;
     case SET_INTRA_BANDWIDTH:

@@ -3,6 +3,7 @@
 #include "export/explain.h"
 #include "export/in_force.h"
 #include "export/trial_table.h"
+#include "predict/trust.h"
 
 #include <math.h>
 
@@ -144,6 +145,19 @@ static void put_ranks(JsonWriter *json, const Study *study)
     json_close_array(json);
 }
 
+static void put_range(JsonWriter *json, const char *key, ErrorRange range)
+{
+    if (!range.runs) {
+        json_put_string(json, key, NULL);
+        return;
+    }
+    json_open_object(json, key);
+    json_put_number(json, "runs", range.runs);
+    json_put_number(json, "low", range.low);
+    json_put_number(json, "high", range.high);
+    json_close_object(json);
+}
+
 static void put_prediction(JsonWriter *json, const Study *study)
 {
     const Prediction *prediction = study->prediction;
@@ -155,6 +169,12 @@ static void put_prediction(JsonWriter *json, const Study *study)
     json_put_number(json, "mfu", prediction->mfu);
     json_put_number(json, "bubble", prediction->bubble);
     json_put_flag(json, "fits", prediction->fits);
+    json_put_flag(json, "tight", prediction->tight);
+    json_put_number(json, "days", prediction->days);
+    json_put_number(json, "cost", prediction->cost);
+    Trust trust = trust_of(study->setup);
+    put_range(json, "time_error", trust.time);
+    put_range(json, "memory_error", trust.memory);
     json_put_number(json, "kv_tokens", prediction->kv_tokens);
     json_put_number(json, "gpus", prediction->gpus);
     json_put_string(json, "limit", prediction_limit(prediction).text);

@@ -57,10 +57,19 @@ static void put_summary(const Study *study, Buffer *out)
     if (!isnan(prediction->kv_tokens))
         put_owned_line(out, "KV cache",
                        text_format("%s tokens", format_grouped(prediction->kv_tokens).text));
+    if (!isnan(prediction->days))
+        put_owned_line(out, "training",
+                       text_format("%s tokens take %s", format_scaled(setup->settings.tokens).text,
+                                   summary_budget(prediction).text));
     put_line(out, "bottleneck", prediction_limit(prediction).text);
-    put_owned_line(out, "memory",
-                   text_format("%s%s", prediction->fits ? "" : "DOES NOT FIT: ",
-                               summary_fit(setup, prediction).text));
+    put_owned_line(
+        out, "memory",
+        text_format("%s%s%s",
+                    prediction->fits ? "" : "DOES NOT FIT: ", summary_fit(setup, prediction).text,
+                    prediction->tight ? label_of(": it fits, but leaves less than %g%% free",
+                                                 setup->settings.headroom)
+                                            .text
+                                      : ""));
     if (study->outcome->ran)
         put_line(out, "optimizer", summary_outcome(study->outcome, prediction).text);
     if (study->gain != 1 && !isnan(study->gain))
@@ -107,7 +116,9 @@ static void put_ranks(const Study *study, Buffer *out)
                           format_size(memory_known_bytes(setup, memory, use)).text);
         buffer_printf(out, " %8s %8s%s", format_size(memory->total).text,
                       format_size(memory->capacity).text,
-                      memory->total > memory->capacity ? " OVER" : "");
+                      memory->total > memory->capacity ? " OVER"
+                      : memory->total > memory->budget ? " tight"
+                                                       : "");
         if (setup->variants.device_count > 1)
             buffer_printf(out, " %s", placement_gpu(setup, &rank->placement)->name.text);
         buffer_putc(out, '\n');

@@ -33,6 +33,8 @@ Label summary_pace(const Prediction *prediction)
 Label summary_fit(const Setup *setup, const Prediction *prediction)
 {
     const Memory *memory = &prediction->ranks[prediction->fullest_rank].memory;
+    if (prediction->tight)
+        return label_of("tight");
     if (prediction->fits)
         return label_of(setup->parameters_known && setup->saved_known ? "fits" : "memory unknown");
     return label_of("%s is %s over",
@@ -62,12 +64,15 @@ Label summary_outcome(const Outcome *outcome, const Prediction *prediction)
 {
     const char *among = outcome->kept_shape ? " cuts" : outcome->piped ? " pipeline" : "";
     if (!outcome->ran)
-        return label_of("%s", "");
+        return NO_LABEL;
     if (!prediction->fits)
         return label_of(outcome->kept_shape
                             ? (outcome->proven ? "no cuts fit" : "no cuts that fit were found")
                         : outcome->proven ? "no plan fits"
                                           : "no plan that fits was found");
+    if (prediction->tight)
+        return label_of(outcome->proven ? "nothing leaves the headroom"
+                                        : "nothing found leaves the headroom");
     if (outcome->proven)
         return label_of("proven best%s", among);
     if (!(outcome->lower_bound_ms > 0))
@@ -118,20 +123,62 @@ Label summary_recomputation(const Study *study, int stage)
     if (own->rest < first[1])
         return label_of("recompute %d of %d", own->pricing.blocks,
                         before[first[1]] - before[first[0]]);
-    return label_of(mode == RECOMPUTE_NONE ? "" : "recompute %s",
-                    setting_choice(SET_RECOMPUTE, mode));
+    return mode == RECOMPUTE_NONE ? NO_LABEL
+                                  : label_of("recompute %s", setting_choice(SET_RECOMPUTE, mode));
 }
 
 Label summary_per_gpu(const Prediction *prediction)
 {
-    return label_of(isnan(prediction->tokens_per_s) ? "" : "%s tokens/s/GPU",
-                    summary_figure(prediction->tokens_per_s / prediction->gpus).text);
+    return isnan(prediction->tokens_per_s)
+               ? NO_LABEL
+               : label_of("%s tokens/s/GPU",
+                          summary_figure(prediction->tokens_per_s / prediction->gpus).text);
 }
 
 Label summary_mfu(const Prediction *prediction)
 {
-    return label_of(isnan(prediction->mfu) ? "" : "MFU %.*f%%", prediction->mfu < 0.0995,
-                    100 * prediction->mfu);
+    return isnan(prediction->mfu)
+               ? NO_LABEL
+               : label_of("MFU %.*f%%", prediction->mfu < 0.0995, 100 * prediction->mfu);
+}
+
+Label summary_budget(const Prediction *prediction)
+{
+    if (isnan(prediction->days))
+        return NO_LABEL;
+    bool brief = prediction->days < 1;
+    Label cost = isnan(prediction->cost)
+                     ? NO_LABEL
+                     : label_of(", cost %s", summary_figure(prediction->cost).text);
+    return label_of("%s %s%s", summary_figure(prediction->days * (brief ? 24 : 1)).text,
+                    brief ? "hours" : "days", cost.text);
+}
+
+Label summary_range(ErrorRange range)
+{
+    return range.runs
+               ? label_of("%+.0f%% to %+.0f%%", 100 * (range.low - 1), 100 * (range.high - 1))
+               : NO_LABEL;
+}
+
+char *summary_trust(const Setup *setup)
+{
+    Trust trust = trust_of(setup);
+    if (setup->settings.time_factor != 1)
+        return text_copy("times are calibrated to your own run");
+    if (!trust.time.runs)
+        return text_copy("no measured runs are like this one, so its error is unknown");
+    Buffer text = {0};
+    buffer_printf(
+        &text, "of %.0f measured runs like it (%s%s), four in five took %s on the predicted time",
+        trust.time.runs, trust_kind(setup, trust.same_gpu).text,
+        trust.same_gpu ? "" : ", on other GPUs", summary_range(trust.time).text);
+    if (trust.memory.runs)
+        buffer_printf(&text, "; of %.0f, %s on the memory", trust.memory.runs,
+                      summary_range(trust.memory).text);
+    else
+        buffer_puts(&text, "; none gives its memory");
+    return buffer_take(&text);
 }
 
 char *summary_no_pipeline(const Study *study)
@@ -170,8 +217,8 @@ char *summary_training(const Settings *settings, bool batch_known, int microbatc
             continue;
         char *value =
             per_stage_varies(settings, id) ? text_copy("mixed") : setting_text(settings, id);
-        buffer_printf(&text, " %s%.*s", tag, text_ends(tag, "=") ? (int)strcspn(value, ",") : 0,
-                      value);
+        buffer_printf(&text, " %s%.*s", tag + text_equal(tag, "="),
+                      text_ends(tag, "=") ? (int)strcspn(value, ",") : 0, value);
         free(value);
     }
     return buffer_take(&text);

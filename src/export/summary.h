@@ -3,6 +3,7 @@
 #define STAGECUT_SUMMARY_H
 
 #include "export/study.h"
+#include "predict/trust.h"
 
 /* What throughput is counted in, as "tokens/s", and how many of those a sample is. */
 double summary_unit(const Model *model, const Settings *settings, bool batch_known,
@@ -13,7 +14,7 @@ Label summary_figure(double throughput);
 Label summary_throughput(const Setup *setup, double samples_per_s);
 /* "step 1.20 s" or "period 38.3 ms". */
 Label summary_pace(const Prediction *prediction);
-/* "fits", "stage 2 is 3.1 GB over", or "memory unknown". */
+/* "fits", "tight", "stage 2 is 3.1 GB over", or "memory unknown". */
 Label summary_fit(const Setup *setup, const Prediction *prediction);
 /* "GPU 3" or "GPU 0-2". */
 Label summary_gpus(GpuSpan gpus);
@@ -28,6 +29,12 @@ Label summary_recomputation(const Study *study, int stage);
 /* "1,040 tokens/s/GPU" and "MFU 44%"; "" where they do not apply. */
 Label summary_per_gpu(const Prediction *prediction);
 Label summary_mfu(const Prediction *prediction);
+/* "12.5 days, cost 38,400"; "" without the setting tokens. */
+Label summary_budget(const Prediction *prediction);
+/* "-4% to +9%"; "" without runs. */
+Label summary_range(ErrorRange range);
+/* How far to trust the prediction, and why. The caller frees it. */
+char *summary_trust(const Setup *setup);
 /* Where the optimizer found that no pipeline is best: that, and how far behind the best one is.
  * Else NULL. The caller frees it. */
 char *summary_no_pipeline(const Study *study);

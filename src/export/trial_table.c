@@ -73,7 +73,7 @@ static void put_trial(const Trial *trial, JsonWriter *json)
                     plan_is_uniform(&trial->plan) ? (double)trial->plan.replicas[0] : NAN);
     for (int id = 0; id < SETTING_COUNT; id++)
         if (setting_table[id].searched_to || id == SET_SCHEDULE || id == SET_CHUNKS ||
-            id == SET_ZERO || id == SET_PRECISION)
+            id == SET_PRECISION)
             put_setting(trial, id, json);
     json_put_number(json, "microbatches", trial->microbatches);
     json_put_number(json, "global_batch", settings->global_batch);

@@ -44,6 +44,7 @@ typedef enum { REMAINDER_FIRST, REMAINDER_BEFORE_LAST, REMAINDER_LAST } Remainde
 
 typedef struct {
     const char *name;
+    int engine; /* an ENGINE_* */
     CutRule cuts;
     unsigned schedules;
     bool one_chunk;

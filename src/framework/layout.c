@@ -55,7 +55,7 @@ static bool take_group(const char **at, Buffer *symbols, Error *error)
     for (++*at; **at != ')';) {
         if (**at == '(')
             return fail_usage(error, "Megatron allows no group within a group, as at '%.20s'", *at);
-        if (!take_symbol(at, symbols, "E, t, L, | or )", error))
+        if (!take_symbol(at, symbols, "E, t, m, L, | or )", error))
             return false;
     }
     return *++*at == '*' ? repeat(at, symbols, start, error)
@@ -72,15 +72,17 @@ static bool expand(const char *layout, Buffer *symbols, Error *error)
     bool ok = true;
     for (const char *at = buffer_text(&plain); ok && *at;)
         ok = *at == '(' ? take_group(&at, symbols, error)
-                        : take_symbol(&at, symbols, "E, t, L, | or (", error);
+                        : take_symbol(&at, symbols, "E, t, m, L, | or (", error);
     buffer_free(&plain);
     return ok;
 }
 
 static bool count_stages(const char *symbols, Counts *blocks, Error *error)
 {
-    if (strchr(symbols, 'm'))
-        return fail_usage(error, "multi-token prediction is not modeled: leave out m");
+    const char *mtp = strchr(symbols, 'm');
+    if (mtp && !text_equal(mtp + strspn(mtp, "m"), "L"))
+        return fail_usage(error,
+                          "multi-token prediction is part of the head: put each m just before L");
     for (const char *at = symbols;; at++) {
         if (*at == '|' || !*at)
             return fail_usage(error, "stage %d is empty: is there a stray |?", blocks->count);
@@ -97,10 +99,12 @@ static bool count_stages(const char *symbols, Counts *blocks, Error *error)
            fail_usage(error, "L, the head and loss, must come last and only once");
 }
 
-static bool read_megatron(const char *layout, Counts *blocks, Error *error)
+static bool read_megatron(const char *layout, Counts *blocks, int *mtp, Error *error)
 {
     Buffer symbols = {0};
     bool ok = expand(layout, &symbols, error) && count_stages(buffer_text(&symbols), blocks, error);
+    for (const char *at = buffer_text(&symbols); *at; at++)
+        *mtp += *at == 'm';
     buffer_free(&symbols);
     return ok;
 }
@@ -133,7 +137,8 @@ static char *unwrap(const char *layout)
     return text_slice(start, length);
 }
 
-static bool read_counts(const char *layout, int model_blocks, Counts *blocks, Error *error)
+static bool read_counts(const char *layout, int model_blocks, Counts *blocks, int *mtp,
+                        Error *error)
 {
     if (!model_blocks)
         return fail_usage(error, "it counts a transformer's blocks, and this model has none "
@@ -141,7 +146,7 @@ static bool read_counts(const char *layout, int model_blocks, Counts *blocks, Er
     if (!*layout)
         return fail_usage(error, "it is empty");
     bool is_list = isdigit((unsigned char)*layout) || *layout == '-';
-    if (!(is_list ? read_list : read_megatron)(layout, blocks, error))
+    if (!(is_list ? read_list(layout, blocks, error) : read_megatron(layout, blocks, mtp, error)))
         return false;
     long sum = 0;
     for (int s = 0; s < blocks->count; s++)
@@ -150,12 +155,13 @@ static bool read_counts(const char *layout, int model_blocks, Counts *blocks, Er
                                              text_plural(sum), model_blocks);
 }
 
-bool layout_read(const char *layout, const Model *model, Plan *plan, Error *error)
+bool layout_read(const char *layout, const Model *model, Plan *plan, int *mtp, Error *error)
 {
+    *mtp = 0;
     Counts blocks = {0};
     Error cause;
     char *text = unwrap(layout);
-    bool ok = read_counts(text, blocks_in_model(model), &blocks, &cause) ||
+    bool ok = read_counts(text, blocks_in_model(model), &blocks, mtp, &cause) ||
               fail_usage(error, "layout: %s", cause.message);
     if (ok)
         blocks_cut(model, blocks.items, blocks.count, plan);

@@ -4,7 +4,7 @@
 
 #include "model/plan.h"
 
-/* Cuts `plan`, which is in the model's order, as it says. */
-bool layout_read(const char *layout, const Model *model, Plan *plan, Error *error);
+/* Cuts `plan`, which is in the model's order, as it says. *mtp is how many m it has. */
+bool layout_read(const char *layout, const Model *model, Plan *plan, int *mtp, Error *error);
 
 #endif

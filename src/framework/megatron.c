@@ -29,14 +29,60 @@ static bool check_tp(const Launch *launch, Error *error)
     bool sparse = model->traits & HAS_EXPERTS;
     if (settings->tp == 1)
         return true;
-    if (sparse &&
+    if (sparse && mesh_of(settings).etp > 1 &&
         (parts_model_dimension(model, "output_bias") || parts_model_dimension(model, "mlp_bias")))
-        return fail_usage(error, "Megatron cannot divide experts that have biases by tp; use ep");
+        return fail_usage(
+            error, "Megatron cannot divide experts that have biases by tp; use ep, with etp 1");
+    if (settings->comm_overlap && !settings->sequence_parallel)
+        return fail_usage(error, "Megatron overlaps tp collectives only with sequence-parallel on");
     if (sparse && !settings->sequence_parallel)
         return fail_usage(error, "Megatron needs sequence-parallel on for experts with tp");
     return !settings->sequence_parallel || settings->seq_len % settings->tp == 0 ||
            fail_usage(error, "Megatron's sequence parallelism cannot divide seq-len %d by tp %d",
                       settings->seq_len, settings->tp);
+}
+
+static bool check_ep_overlap(const Launch *launch, Error *error)
+{
+    const Settings *settings = launch->settings;
+    if (!settings->comm_overlap || settings->ep == 1)
+        return true;
+    if (launch->ranks > 1 && settings->chunks == 1)
+        return fail_usage(error, "Megatron overlaps ep collectives in a pipeline only if it is "
+                                 "interleaved; use schedule interleaved, or comm-overlap off");
+    return settings->recompute != RECOMPUTE_FULL ||
+           fail_usage(error, "Megatron cannot overlap ep collectives with recompute full; use "
+                             "recompute selective, or comm-overlap off");
+}
+
+static bool check_memory_savers(const Launch *launch, Error *error)
+{
+    const Settings *settings = launch->settings;
+    if (settings->offload_layers &&
+        (launch->ranks > 1 || settings->recompute || settings->cuda_graphs))
+        return fail_usage(error,
+                          "Megatron offloads activations only without a pipeline, recomputation "
+                          "and CUDA graphs; use recompute-layers in its place");
+    if (settings->offload_layers >= blocks_in_model(launch->model))
+        return fail_usage(error,
+                          "Megatron cannot offload every block; offload-layers can be up to %d",
+                          blocks_in_model(launch->model) - 1);
+    return settings->optimizer_precision == DTYPE_FP32 ||
+           (settings->zero && settings->optimizer == OPTIMIZER_ADAM) ||
+           fail_usage(error,
+                      "Megatron narrows the optimizer's state only for adam with zero 1 or more");
+}
+
+static bool check(const Launch *launch, Error *error)
+{
+    const Settings *settings = launch->settings;
+    int pieces = 2 * settings->cp;
+    if (settings->cp > 1 && settings->seq_len % pieces)
+        return fail_usage(error,
+                          "Megatron needs a seq-len that is a multiple of 2 * cp, such as %d",
+                          (settings->seq_len / pieces + 1) * pieces);
+    return check_tp(launch, error) && check_ep_overlap(launch, error) &&
+           check_memory_savers(launch, error);
 }
 
 static void put_blocks(Buffer *out, int count)
@@ -62,6 +108,8 @@ static void write_layout(const Launch *launch, Buffer *out)
         buffer_puts(out, run > 1 ? label_of("|)*%d,", run).text : "|");
     }
     put_blocks(out, blocks_in_stage(model, plan, last));
+    for (int depth = 0; depth < launch->settings->mtp; depth++)
+        buffer_putc(out, 'm');
     buffer_puts(out, "L'");
 }
 
@@ -113,21 +161,49 @@ static const FrameworkOption options[] = {
     {"tensor-model-parallel-size", .value = "tp"},
     {"sequence-parallel", .when = "1 < tp & sequence_parallel"},
     {"expert-model-parallel-size", .when = "1 < ep", .value = "ep"},
+    {"expert-tensor-parallel-size", .when = "etp.given & experts", .value = "etp"},
+    {"context-parallel-size", .when = "1 < cp", .value = "cp"},
     {"use-distributed-optimizer", .when = "zero"},
+    {"num-distributed-optimizer-instances", .when = "zero & shard_group",
+        .value = "cp * replicas / shard_group"},
+    {"use-megatron-fsdp", .when = "1 < zero"},
+    {"data-parallel-sharding-strategy", .when = "zero = 2", .text = "optim_grads"},
+    {"data-parallel-sharding-strategy", .when = "zero = 3", .text = "optim_grads_params"},
+    {"ckpt-format", .when = "1 < zero", .text = "fsdp_dtensor"},
+    {"overlap-grad-reduce", .when = "grad_overlap"},
+    {"overlap-param-gather", .when = "grad_overlap & zero"},
+    {"tp-comm-overlap", .when = "comm_overlap & 1 < tp"},
+    {"overlap-moe-expert-parallel-comm", .when = "comm_overlap & 1 < ep"},
     /* Megatron overlaps only when it interleaves, and on two ranks it then always does. */
     {"no-overlap-p2p-communication", .when = "overlap.given & !overlap & 1 < chunks & 2 < ranks"},
     {"micro-batch-size", .value = "microbatch_size"},
     {"global-batch-size", .value = "microbatch_size * microbatches * replicas"},
     {"fp16", .when = "precision.fp16"},
     {"bf16", .when = "precision.bf16"},
+    {"fp8-format", .when = "matmul.fp8", .text = "hybrid"},
+    {"fp8-format", .when = "matmul.mxfp8", .text = "e4m3"},
+    {"fp8-recipe", .when = "matmul.mxfp8", .text = "mxfp8"},
+    {"fp4-format", .when = "matmul.nvfp4", .text = "e2m1"},
+    {"grad-reduce-in-bf16", .when = "precision.bf16 & grad_precision.bf16"},
+    {"accumulate-allreduce-grads-in-fp32", .when = "precision.fp16 & grad_precision.fp32"},
+    {"use-precision-aware-optimizer", .when = "!optimizer_precision.fp32"},
+    {"exp-avg-dtype", .when = "optimizer_precision.bf16", .text = "bf16"},
+    {"exp-avg-sq-dtype", .when = "optimizer_precision.bf16", .text = "bf16"},
+    {"exp-avg-dtype", .when = "optimizer_precision.fp16", .text = "fp16"},
+    {"exp-avg-sq-dtype", .when = "optimizer_precision.fp16", .text = "fp16"},
     {"optimizer", .when = "!optimizer.adam", .text = "sgd"},
     {"sgd-momentum", .when = "optimizer.sgd", .value = "0"},
     {"recompute-granularity", .when = "recompute.selective", .text = "selective"},
+    {"recompute-modules", .when = "recompute.selective & kv_rank & attention.flash",
+        .text = "mla_up_proj"},
     {"recompute-granularity", .when = RECOMPUTES_ALL " | " RECOMPUTES_SOME, .text = "full"},
     {"recompute-method", .when = RECOMPUTES_ALL, .text = "uniform"},
     {"recompute-num-layers", .when = RECOMPUTES_ALL, .value = "1"},
     {"recompute-method", .when = RECOMPUTES_SOME, .text = "block"},
     {"recompute-num-layers", .when = RECOMPUTES_SOME, .value = "recompute_layers"},
+    {"cpu-offloading-num-layers", .value = "offload_layers"},
+    {"cuda-graph-impl", .when = "cuda_graphs", .text = "transformer_engine"},
+    {"mtp-num-layers", .value = "mtp"},
     {"attention-backend", .when = "attention.eager", .text = "unfused"},
     {NULL},
 };
@@ -161,6 +237,7 @@ static const FrameworkOption dimensions[] = {
     {"moe-shared-expert-gate", .when = "shared_gate"},
     {"moe-layer-freq", .when = "experts", .write = write_sparse_blocks},
     {"moe-token-dispatcher-type", .when = "experts", .text = "alltoall"},
+    {"moe-grouped-gemm", .when = "experts"},
     {"swiglu", .when = "gated"},
     {"normalization", .when = "rms_norm", .text = "RMSNorm"},
     {"position-embedding-type", .when = "!positions & rotary", .text = "rope"},
@@ -179,7 +256,7 @@ const Framework megatron_framework = {.name = "Megatron",
                                       .schedules = SCHEDULE_BIT(1F1B) | SCHEDULE_BIT(INTERLEAVED),
                                       .stages_alike = true,
                                       .check_schedule = check_schedule,
-                                      .check = check_tp,
+                                      .check = check,
                                       .syntax = {"--", " ", " "},
                                       .options = options,
                                       .dimensions = dimensions,

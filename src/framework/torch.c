@@ -42,8 +42,18 @@ const Framework torch_framework = {.name = "PyTorch",
                                    .schedules = TRAINING_SCHEDULES | SCHEDULE_BIT(SERVE),
                                    .check_schedule = check_microbatches};
 
-static bool check_ties(const Launch *launch, Error *error)
+static bool check_torchtitan(const Launch *launch, Error *error)
 {
+    const Settings *settings = launch->settings;
+    if (settings->comm_overlap && settings->tp > 1 && !settings->compile)
+        return fail_usage(error, "torchtitan overlaps tp collectives only with compile on");
+    if (settings->cuda_graphs && launch->ranks > 1)
+        return fail_usage(error,
+                          "torchtitan cannot run a pipeline with CUDA graphs; use cuda-graphs off");
+    if (settings->zero && settings->shard_group % settings->cp)
+        return fail_usage(
+            error, "torchtitan always shards over cp, so shard-group must be a multiple of %d",
+            settings->cp);
     return !launch->model->tie_count || launch->ranks == 1 ||
            fail_usage(error, "torchtitan does not pipeline a model with tied weights (%.80s)",
                       launch->model->ties[0].name);
@@ -77,31 +87,38 @@ static void write_schedule(const Launch *launch, Buffer *out)
     buffer_printf(out, "\"%s\"", torch_schedule_classes[launch->settings->schedule]);
 }
 
-/* torchtitan takes its expert groups from the replicas that it shards over. */
-#define SHARDS "(zero ? replicas : ep)"
+/* torchtitan takes its expert groups from the replicas that it shards over, and shards over cp too.
+ */
+#define SHARDS "(zero ? (shard_group ? shard_group / cp : replicas) : ep)"
 
 /* clang-format off */
 static const FrameworkOption torchtitan_options[] = {
-    {"module_fqns_per_model_part", .write = write_model_parts},
-    {"pipeline_parallel_degree", .value = "ranks"},
-    {"pipeline_parallel_schedule", .write = write_schedule},
-    {"num_pp_microbatches", .value = "microbatches"},
-    {"data_parallel_replicate_degree", .value = "replicas / " SHARDS},
-    {"data_parallel_shard_degree", .value = SHARDS},
-    {"tensor_parallel_degree", .value = "tp"},
-    {"enable_sequence_parallel", .when = "1 < tp & !sequence_parallel", .text = "False"},
-    {"expert_parallel_degree", .when = "1 < ep", .value = "ep"},
+    {"parallelism.module_fqns_per_model_part", .write = write_model_parts},
+    {"parallelism.pipeline_parallel_degree", .value = "ranks"},
+    {"parallelism.pipeline_parallel_schedule", .write = write_schedule},
+    {"parallelism.num_pp_microbatches", .value = "microbatches"},
+    {"parallelism.data_parallel_replicate_degree", .value = "replicas / " SHARDS},
+    {"parallelism.data_parallel_shard_degree", .value = SHARDS},
+    {"parallelism.tensor_parallel_degree", .value = "tp"},
+    {"parallelism.enable_sequence_parallel", .when = "1 < tp & !sequence_parallel", .text = "False"},
+    {"parallelism.expert_parallel_degree", .when = "1 < ep", .value = "ep"},
+    {"parallelism.context_parallel_degree", .when = "1 < cp", .value = "cp"},
+    {"parallelism.fsdp_reshard_after_forward", .when = "zero = 2", .text = "\"never\""},
+    {"compile.enable", .when = "compile", .text = "True"},
+    {"compile.enable_async_tensor_parallel", .when = "comm_overlap & 1 < tp", .text = "True"},
+    {"training.disable_cuda_graphs", .when = "cuda_graphs.given & !cuda_graphs", .text = "True"},
     {NULL},
 };
 /* clang-format on */
 
 const Framework torchtitan_framework = {.name = "torchtitan",
+                                        .engine = ENGINE_TORCHTITAN,
                                         .cuts = CUT_AT_BLOCKS,
                                         .schedules = TRAINING_SCHEDULES,
                                         .stages_alike = true,
                                         .check_schedule = check_microbatches,
-                                        .check = check_ties,
+                                        .check = check_torchtitan,
                                         .counts_ends = true,
-                                        .syntax = {"config.parallelism.", " = ", "\n"},
+                                        .syntax = {"config.", " = ", "\n"},
                                         .options = torchtitan_options,
                                         .describes_job = true};

@@ -16,6 +16,19 @@ static void override(NodeKind *kind, const Settings *settings)
         kind->gpu.intra_bandwidth = settings->intra_bandwidth;
     if (setting_given(settings, SET_INTER_BANDWIDTH))
         kind->gpu.inter_bandwidth = settings->inter_bandwidth;
+    if (setting_given(settings, SET_NVLINK_DOMAIN))
+        kind->gpu.nvlink_domain = settings->nvlink_domain;
+}
+
+/* A job that does not fill whole racks of 72 is given 64 of each, so that its groups lie within
+ * one. */
+static int domain_nodes(const NodeKind *kind, const Settings *settings)
+{
+    int nodes = (int)CLAMP(kind->gpu.nvlink_domain / kind->gpus_per_node, 1, MAX_GPUS);
+    long gpus = (long)nodes * kind->gpus_per_node;
+    bool fills =
+        setting_given(settings, SET_GPUS) && (settings->gpus <= gpus || settings->gpus % gpus == 0);
+    return fills || setting_given(settings, SET_NVLINK_DOMAIN) ? nodes : 1 << ilogb(nodes);
 }
 
 /* --gpu with --hardware puts other GPUs into the same nodes, with the same links. */
@@ -26,6 +39,7 @@ static void replace_gpu(Gpu *in_node, Gpu gpu)
     gpu.inter_bandwidth = in_node->inter_bandwidth;
     gpu.inter_latency_ms = in_node->inter_latency_ms;
     gpu.network_cards = in_node->network_cards;
+    gpu.nvlink_domain = in_node->nvlink_domain;
     *in_node = gpu;
 }
 
@@ -35,26 +49,28 @@ bool cluster_build(Cluster *cluster, const Settings *settings, const char *defau
     Gpu gpu;
     if (!gpu_find(setting_given(settings, SET_GPU) ? settings->gpu : default_gpu, &gpu, error))
         return false;
-    *cluster = (Cluster){.kinds = {{gpu, settings->gpus_per_node}}, .kind_count = 1};
+    *cluster = (Cluster){.kinds = {{gpu, (int)gpu.node_gpus}}, .kind_count = 1};
     if (settings->hardware && settings->hardware_text &&
         !cluster_parse(cluster, settings->hardware, settings->hardware_text, error))
         return false;
     long gpus = 0;
-    int nodes = 0;
+    int domains = 0;
     for (int k = 0; k < cluster->kind_count; k++) {
         NodeKind *kind = &cluster->kinds[k];
         if (settings->hardware && setting_given(settings, SET_GPU))
             replace_gpu(&kind->gpu, gpu);
         override(kind, settings);
         kind->first_gpu = (int)gpus;
-        kind->first_node = nodes;
         gpus += (long)kind->nodes * kind->gpus_per_node;
-        nodes += kind->nodes;
+        kind->domain_nodes = domain_nodes(kind, settings);
+        kind->first_domain = domains;
+        domains += (kind->nodes + kind->domain_nodes - 1) / kind->domain_nodes;
         if (gpus > MAX_GPUS)
             return fail(error, "%s: more than %d GPUs", settings->hardware, MAX_GPUS);
         cluster->gpu_limit = kind->nodes ? (int)gpus : 0;
     }
     cluster->flat_bandwidth = settings->bandwidth;
+    cluster->inter_share = 1;
     return true;
 }
 
@@ -66,10 +82,15 @@ int cluster_kind_of(const Cluster *cluster, int gpu)
     return k;
 }
 
-int cluster_node_of(const Cluster *cluster, int gpu)
+static int domain_of(const Cluster *cluster, int gpu)
 {
     const NodeKind *kind = &cluster->kinds[cluster_kind_of(cluster, gpu)];
-    return kind->first_node + (gpu - kind->first_gpu) / kind->gpus_per_node;
+    return kind->first_domain + (gpu - kind->first_gpu) / kind->gpus_per_node / kind->domain_nodes;
+}
+
+int cluster_domains(const Cluster *cluster, int first_gpu, int last_gpu)
+{
+    return domain_of(cluster, last_gpu) - domain_of(cluster, first_gpu) + 1;
 }
 
 double cluster_capacity_bytes(const Cluster *cluster, int first_gpu, int count)
@@ -84,7 +105,7 @@ double cluster_capacity_bytes(const Cluster *cluster, int first_gpu, int count)
 bool cluster_is_uniform(const Cluster *cluster, int gpus)
 {
     return cluster_kind_of(cluster, gpus - 1) == 0 &&
-           (cluster->flat_bandwidth > 0 || cluster_node_of(cluster, gpus - 1) == 0);
+           (cluster->flat_bandwidth > 0 || cluster_domains(cluster, 0, gpus - 1) == 1);
 }
 
 char *cluster_describe(const Cluster *cluster, int gpus)
@@ -97,12 +118,14 @@ char *cluster_describe(const Cluster *cluster, int gpus)
                       cluster->kinds[k].gpu.name.text);
     }
     const Gpu *gpu = &cluster->kinds[0].gpu;
-    int nodes = cluster_node_of(cluster, gpus - 1) + 1;
+    int domains = cluster_domains(cluster, 0, gpus - 1),
+        nodes_each = cluster->kinds[0].domain_nodes;
     if (cluster->flat_bandwidth > 0)
         buffer_printf(&text, ", %s", format_rate(cluster->flat_bandwidth).text);
-    else if (nodes == 1)
+    else if (domains == 1)
         buffer_printf(&text, ", %s", format_rate(gpu->intra_bandwidth).text);
     else
-        buffer_printf(&text, ", %d nodes at %s", nodes, format_rate(gpu->inter_bandwidth).text);
+        buffer_printf(&text, ", %d %s at %s", domains, nodes_each > 1 ? "racks" : "nodes",
+                      format_rate(nodes_each * gpu->inter_bandwidth).text);
     return buffer_take(&text);
 }

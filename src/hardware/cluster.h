@@ -10,8 +10,9 @@ enum { MAX_NODE_KINDS = 16 };
 typedef struct {
     Gpu gpu;
     int gpus_per_node;
-    int nodes; /* 0 in the last run: as many as are needed */
-    int first_gpu, first_node;
+    int nodes;        /* 0 in the last run: as many as are needed */
+    int domain_nodes; /* that its fast links join */
+    int first_gpu, first_domain;
 } NodeKind;
 
 /* Plain values: copy it by assignment. */
@@ -20,6 +21,9 @@ typedef struct {
     int kind_count;
     int gpu_limit;         /* 0 if nodes can be added */
     double flat_bandwidth; /* above 0: exactly this between any two GPUs */
+    /* What the engine makes of the other networks: a share of the rate between nodes, and more
+     * latency for a transfer. */
+    double inter_share, transfer_overhead_ms;
 } Cluster;
 
 /* The cluster that the settings describe. `default_gpu` serves where they name none. */
@@ -28,7 +32,8 @@ bool cluster_build(Cluster *cluster, const Settings *settings, const char *defau
 
 /* An index into `kinds`. */
 int cluster_kind_of(const Cluster *cluster, int gpu);
-int cluster_node_of(const Cluster *cluster, int gpu);
+/* How many NVLink domains these GPUs lie in. */
+int cluster_domains(const Cluster *cluster, int first_gpu, int last_gpu);
 /* The least capacity among these GPUs. */
 double cluster_capacity_bytes(const Cluster *cluster, int first_gpu, int count);
 /* Whether GPUs 0 to gpus - 1 are alike and alike connected, so that position does not matter. */

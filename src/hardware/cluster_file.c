@@ -54,6 +54,10 @@ static bool on_entry(void *context, const char *section, const char *key, const 
     if (text_equal(key, "gpus"))
         return parse_count(value, 1, MAX_GPUS, &kind->gpus_per_node, error) ||
                fail_at(error, "gpus");
+    /* Who gives an efficiency gives that of a job, unless they say what becomes of it. */
+    if (reader->figures && text_equal(key, "matmul_efficiency") &&
+        strings_find(&reader->keys, "sustained") < 0)
+        kind->gpu.sustained = 1;
     Gpu unused;
     return gpu_set(reader->figures ? &kind->gpu : &unused, key, value, "gpu,gpus,count", error);
 }

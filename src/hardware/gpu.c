@@ -1,25 +1,11 @@
 #include "hardware/gpu.h"
 
 #include "base/alloc.h"
-#include "base/data.h"
-#include "base/ini_file.h"
 #include "base/text.h"
 
 #include <math.h>
 #include <string.h>
 #include <strings.h>
-
-static bool parse_positive(const char *text, double *number, Error *error)
-{
-    return parse_number(text, number, error) &&
-           (*number >= 1e-6 || fail(error, "'%.40s' must be above 0", text));
-}
-
-static bool parse_share(const char *text, double *share, Error *error)
-{
-    return parse_positive(text, share, error) &&
-           (*share <= 1 || fail(error, "'%.40s' must be at most 1", text));
-}
 
 static bool parse_capacity(const char *text, double *bytes, Error *error)
 {
@@ -27,18 +13,24 @@ static bool parse_capacity(const char *text, double *bytes, Error *error)
            (*bytes >= 1 || fail(error, "'%.40s' must be above 0", text));
 }
 
-static const struct {
-    const char *key;
-    size_t offset;
-    bool (*parse)(const char *text, double *value, Error *error);
-} figures[] = {
+const Figure gpu_figures[] = {
     {"memory", offsetof(Gpu, memory_bytes), parse_capacity},
     {"memory_bandwidth", offsetof(Gpu, memory_bandwidth), parse_rate},
     {"memory_efficiency", offsetof(Gpu, memory_efficiency), parse_share},
-    {"half_tflops", offsetof(Gpu, half_tflops), parse_positive},
-    {"fp32_tflops", offsetof(Gpu, fp32_tflops), parse_positive},
+    {"half_tflops", offsetof(Gpu, tflops[RATE_HALF]), parse_positive},
+    {"fp32_tflops", offsetof(Gpu, tflops[RATE_FP32]), parse_positive},
+    {"fp8_tflops", offsetof(Gpu, tflops[RATE_FP8]), parse_positive},
+    {"fp4_tflops", offsetof(Gpu, tflops[RATE_FP4]), parse_positive},
     {"compute_efficiency", offsetof(Gpu, compute_efficiency), parse_share},
     {"matmul_efficiency", offsetof(Gpu, matmul_efficiency), parse_share},
+    {"fp8_efficiency", offsetof(Gpu, fp8_efficiency), parse_share},
+    {"fp4_efficiency", offsetof(Gpu, fp4_efficiency), parse_share},
+    {"expert_efficiency", offsetof(Gpu, expert_efficiency), parse_share},
+    {"sustained", offsetof(Gpu, sustained), parse_share},
+    {"tuned_attention", offsetof(Gpu, tuned_attention), parse_number},
+    {"narrow_sustained", offsetof(Gpu, narrow_sustained), parse_positive},
+    {"tile_overhead", offsetof(Gpu, tile_overhead), parse_number},
+    {"softmax_flops", offsetof(Gpu, softmax_flops), parse_number},
     {"attention_efficiency", offsetof(Gpu, attention_efficiency), parse_share},
     {"unaligned_efficiency", offsetof(Gpu, unaligned_efficiency), parse_share},
     {"multiprocessors", offsetof(Gpu, multiprocessors), parse_positive},
@@ -51,99 +43,48 @@ static const struct {
     {"inter_efficiency", offsetof(Gpu, inter_efficiency), parse_share},
     {"inter_latency", offsetof(Gpu, inter_latency_ms), parse_duration},
     {"network_cards", offsetof(Gpu, network_cards), parse_positive},
+    {"node_gpus", offsetof(Gpu, node_gpus), parse_positive},
+    {"nvlink_domain", offsetof(Gpu, nvlink_domain), parse_number},
+    {"host_bandwidth", offsetof(Gpu, host_bandwidth), parse_rate},
+    {NULL},
 };
 
 bool gpu_set(Gpu *gpu, const char *key, const char *value, const char *other_keys, Error *error)
 {
-    for (int i = 0; i < COUNT_OF(figures); i++)
-        if (text_equal(figures[i].key, key))
-            return figures[i].parse(value, (double *)((char *)gpu + figures[i].offset), error) ||
-                   fail_at(error, "%s", key);
-    Strings keys = strings_split(other_keys, ",");
-    for (int i = 0; i < COUNT_OF(figures); i++)
-        strings_add(&keys, "%s", figures[i].key);
-    text_unknown(error, STATUS_BAD_INPUT, "key", key, &keys);
-    strings_free(&keys);
-    return false;
-}
-
-typedef struct {
-    Gpu *gpus; /* the first holds the defaults */
-    int count;
-    Strings devices; /* the `devices` line of each GPU after the first */
-} Catalog;
-
-static bool take_over(Catalog *catalog, const char *name, Error *error)
-{
-    Gpu *gpu = &catalog->gpus[catalog->count - 1];
-    for (const Gpu *from = catalog->gpus; from < gpu; from++)
-        if (text_equal(from->name.text, name)) {
-            Label own = gpu->name;
-            *gpu = *from;
-            gpu->name = own;
-            gpu->calibrated = false;
-            return true;
-        }
-    return fail(error, "no GPU before this one is called %s", name);
-}
-
-static bool on_entry(void *context, const char *section, const char *key, const char *value,
-                     Error *error)
-{
-    Catalog *catalog = context;
-    if (!key) {
-        Gpu gpu = catalog->count ? catalog->gpus[0] : (Gpu){0};
-        gpu.name = label_of("%s", section);
-        APPEND(catalog->gpus, catalog->count, gpu);
-    } else if (text_equal(key, "devices")) {
-        strings_add(&catalog->devices, "%s", value);
-    } else if (text_equal(key, "like")) {
-        return take_over(catalog, value, error);
-    } else if (text_equal(key, "calibrated")) {
-        catalog->gpus[catalog->count - 1].calibrated = text_equal(value, "yes");
-    } else {
-        return gpu_set(&catalog->gpus[catalog->count - 1], key, value, "", error);
-    }
-    return true;
-}
-
-static Catalog catalog_read(void)
-{
-    Catalog catalog = {0};
-    /* It is compiled in, and the tests check that all of it parses. */
-    ini_file_parse("gpus.ini", data_find("", "gpus"), on_entry, &catalog, NULL);
-    return catalog;
-}
-
-static void catalog_free(Catalog *catalog)
-{
-    free(catalog->gpus);
-    strings_free(&catalog->devices);
+    return figure_set(gpu_figures, gpu, key, value, other_keys, error);
 }
 
 void gpu_names(Strings *names)
 {
-    Catalog catalog = catalog_read();
-    for (int i = 1; i < catalog.count; i++)
-        strings_add(names, "%s", catalog.gpus[i].name.text);
-    catalog_free(&catalog);
+    catalog_names("gpus", names);
+}
+
+/* The catalog is too long to list, so it offers the names that start alike, if any do. */
+static void fail_unknown(const char *name, const Strings *names, Error *error)
+{
+    Strings alike = {0};
+    for (int i = 0; i < names->count; i++)
+        if (strncasecmp(names->items[i], name, MAX(2, strlen(name)) - 1) == 0)
+            strings_add(&alike, "%s", names->items[i]);
+    text_unknown(error, STATUS_BAD_USAGE, "GPU", name, alike.count ? &alike : names);
+    strings_free(&alike);
 }
 
 bool gpu_find(const char *name, Gpu *gpu, Error *error)
 {
-    Catalog catalog = catalog_read();
-    bool found = false;
-    for (int i = 1; i < catalog.count && !found; i++) {
-        *gpu = catalog.gpus[i];
-        found = strcasecmp(gpu->name.text, name) == 0;
+    Strings names = {0};
+    gpu_names(&names);
+    int i = 0;
+    while (i < names.count && strcasecmp(names.items[i], name) != 0)
+        i++;
+    bool found = i < names.count;
+    if (found) {
+        *gpu = (Gpu){.name = label_of("%s", names.items[i])};
+        gpu->calibrated = catalog_read("gpus", names.items[i], true, gpu_figures, gpu);
+    } else if (error) {
+        fail_unknown(name, &names, error);
     }
-    catalog_free(&catalog);
-    if (!found && error) {
-        Strings names = {0};
-        gpu_names(&names);
-        text_unknown(error, STATUS_BAD_USAGE, "GPU", name, &names);
-        strings_free(&names);
-    }
+    strings_free(&names);
     return found;
 }
 
@@ -158,24 +99,35 @@ bool gpu_identify(const char *device, Gpu *gpu)
 {
     if (gpu_find(device, gpu, NULL))
         return true;
-    Catalog catalog = catalog_read();
+    Strings names = {0};
+    gpu_names(&names);
     size_t longest = 0;
-    for (int i = 0; i < catalog.devices.count; i++) {
-        Strings words = strings_split(catalog.devices.items[i], ",");
+    for (int i = 0; i < names.count; i++) {
+        char *list = catalog_value("gpus", names.items[i], "devices");
+        Strings words = strings_split(list, ",");
         for (int w = 0; w < words.count; w++)
             if (strlen(words.items[w]) > longest && has_word(device, words.items[w])) {
                 longest = strlen(words.items[w]);
-                *gpu = catalog.gpus[i + 1];
+                gpu_find(names.items[i], gpu, NULL);
             }
         strings_free(&words);
+        free(list);
     }
-    catalog_free(&catalog);
+    strings_free(&names);
     return longest > 0;
 }
 
-double gpu_tflops(const Gpu *gpu, Rate rate)
+bool gpu_runs(const Gpu *gpu, DtypeId dtype)
 {
-    return rate == RATE_HALF ? gpu->half_tflops : gpu->fp32_tflops;
+    return gpu->tflops[dtypes[dtype].rate] > 0 &&
+           (!dtypes[dtype].block_scaled || gpu->tflops[RATE_FP4] > 0);
+}
+
+double gpu_product_efficiency(const Gpu *gpu, Rate rate)
+{
+    return rate == RATE_FP4   ? gpu->fp4_efficiency
+           : rate == RATE_FP8 ? gpu->fp8_efficiency
+                              : gpu->matmul_efficiency;
 }
 
 Roofline gpu_roofline(const Gpu *gpu, Rate rate, double flops, double moved_bytes)

@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/units.h"
+#include "hardware/catalog.h"
 #include "settings/dtype.h"
 
 #define DEFAULT_GPU "A100-80"
@@ -13,17 +14,31 @@
 typedef struct {
     Label name;
     double memory_bytes, memory_bandwidth, memory_efficiency;
-    double half_tflops, fp32_tflops, compute_efficiency;
-    double matmul_efficiency, attention_efficiency; /* of large products, and of flash attention */
+    double tflops[RATE_COUNT]; /* 0 for a type that it cannot run */
+    double compute_efficiency; /* of work whose shape is not known */
+    /* Of a large product, and of flash attention, that runs alone. */
+    double matmul_efficiency, fp8_efficiency, fp4_efficiency, attention_efficiency;
+    double expert_efficiency; /* the share of that left to a group of products */
+    double
+        sustained; /* and to any product under the lasting load of a job, which lowers the clock */
+    double narrow_sustained;     /* for narrow operands, beside that */
+    double tile_overhead;        /* the depth of product that a tile's start and end are worth */
+    double softmax_flops;        /* the FLOPs that the softmax of one score is worth */
     double unaligned_efficiency; /* the share of that left to a width that is no multiple of 8 */
+    double tuned_attention; /* 1: only attention that is written for it reaches that efficiency */
     double multiprocessors;
     double launch_ms; /* that the GPU spends on each kernel, beyond its work */
     double host_ms;   /* that the CPU spends on each of a transformer's operations */
     double intra_bandwidth, intra_efficiency, intra_latency_ms; /* per GPU */
     double inter_bandwidth, inter_efficiency, inter_latency_ms; /* per node */
     double network_cards; /* one transfer can use only one of them */
-    bool calibrated;      /* its efficiencies and overheads were fitted to measured runs */
+    double node_gpus;     /* in its usual node */
+    double nvlink_domain; /* the GPUs that the links within a node reach; 0 for just that node */
+    double host_bandwidth;
+    bool calibrated; /* some of its efficiencies and overheads were fitted to measurements */
 } Gpu;
+
+extern const Figure gpu_figures[];
 
 /* By its catalog name, in any letter case. Fails as bad usage. */
 bool gpu_find(const char *name, Gpu *gpu, Error *error);
@@ -36,7 +51,14 @@ void gpu_names(Strings *names);
 bool gpu_set(Gpu *gpu, const char *key, const char *value, const char *other_keys, Error *error);
 
 /* Its nominal peak. */
-double gpu_tflops(const Gpu *gpu, Rate rate);
+static inline double gpu_tflops(const Gpu *gpu, Rate rate)
+{
+    return gpu->tflops[rate];
+}
+
+bool gpu_runs(const Gpu *gpu, DtypeId dtype);
+/* The share of that peak that a large product reaches alone. */
+double gpu_product_efficiency(const Gpu *gpu, Rate rate);
 
 typedef struct {
     double ms;

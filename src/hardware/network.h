@@ -32,5 +32,7 @@ Link network_link(const Cluster *cluster, GpuSpan from, GpuSpan to);
 Link network_all_reduce(const Cluster *cluster, GpuSpan span, int stride);
 /* An exchange among the same groups, in which each GPU deals its bytes out equally. */
 Link network_all_to_all(const Cluster *cluster, GpuSpan span, int stride);
+/* One in which each GPU's bytes go all the way round its group, from neighbour to neighbour. */
+Link network_ring_pass(const Cluster *cluster, GpuSpan span, int stride);
 
 #endif

@@ -114,7 +114,7 @@ static bool branch(Brancher *brancher, int stage, int from, Upstream upstream)
             continue;
         Slice slice = slice_of(brancher, stage, from, ends[i]);
         Memory memory = pipeline_memory(pipeline, &slice);
-        if (memory.total > memory.capacity ||
+        if (memory.total > memory.budget ||
             pipeline_bound_ms(pipeline, &slice, NULL) >= target_ms(brancher))
             continue;
         Upstream next = upstream;

@@ -33,7 +33,7 @@ static double period_of_stage(const void *context, int stage, int first, int end
     Memory memory = memory_of_stage(setup, &load, cuts[first].bytes, cuts[end].bytes,
                                     balance->prediction->stages[stage].in_flight,
                                     placement->replicas, placement->capacity_bytes);
-    if (memory.total > memory.capacity)
+    if (memory.total > memory.budget)
         return INFINITY;
     Transfer out = transfer_after(balance, stage, end);
     double links_ms = transfer_ms(out) + transfer_ms(transfer_after(balance, stage - 1, first));

@@ -142,7 +142,7 @@ static bool weigh(Sweep *sweep, int node, const Step *step, Open *label)
     label->workspace_bytes =
         fmax(label->workspace_bytes, lattice_step_workspace(sweep->lattice, variant, step));
     label->bytes = memory_bytes(sweep, opening, &load, 0);
-    return label->bytes <= placement->capacity_bytes + packing->slack_bytes;
+    return label->bytes <= placement->budget_bytes + packing->slack_bytes;
 }
 
 static bool beats(const Open *a, const Open *b)
@@ -225,7 +225,7 @@ static bool can_close(Sweep *sweep, int node, const Open *label)
             return false;
     }
     return memory_bytes(sweep, opening, &load, sweep->lattice->nodes[node].cut.bytes) <=
-           placement->capacity_bytes + packing->slack_bytes;
+           placement->budget_bytes + packing->slack_bytes;
 }
 
 /* Whether a stage with that many replicas can come just before this one, which starts at `node`. */

@@ -85,6 +85,17 @@ static double plain_span_ms(int microbatches, int held, double forward_ms, doubl
                 rounds * (forward_ms + away_ms + backward_ms));
 }
 
+/* From a stage's last backward to the end of the step. Its rank's other chunks may hide more of
+ * the sync. */
+static double least_finish_ms(const Pipeline *pipeline, const Placement *placement, Load load,
+                              bool piped)
+{
+    const Setup *setup = &pipeline->problem->setup;
+    if (pipeline->shape.chunks > 1)
+        load.forward_ms = load.backward_ms = INFINITY;
+    return stage_sync_ms(setup, placement, &load, piped) + stage_update_ms(setup, placement, &load);
+}
+
 double pipeline_bound_ms(const Pipeline *pipeline, const Slice *slice, Upstream *upstream)
 {
     const Problem *problem = pipeline->problem;
@@ -96,11 +107,14 @@ double pipeline_bound_ms(const Pipeline *pipeline, const Slice *slice, Upstream 
     Transfer out = stage_transfer(setup, pipeline->links[s], slice->sent);
     /* A transfer either runs beside the stage or blocks it. */
     double beside = setup->settings.overlap, blocking = 1 - beside;
-    double forward_ms = slice->load.forward_ms + blocking * (in.send_ms + out.send_ms);
-    double backward_ms = slice->load.backward_ms + blocking * (in.return_ms + out.return_ms);
+    double spent = blocking + stage_interference(setup);
+    bool piped = slice->received.bytes + slice->sent.bytes > 0;
+    Load load = slice->load;
+    stage_add_sharding(setup, placement, &load, piped);
+    double forward_ms = load.forward_ms + spent * (in.send_ms + out.send_ms);
+    double backward_ms = load.backward_ms + spent * (in.return_ms + out.return_ms);
     double after_ms = fmax(0, pipeline->least_ms - load_ms(slice->through));
-    double own_finish_ms = stage_sync_ms(setup, placement, &slice->load) +
-                           stage_update_ms(setup, placement, &slice->load);
+    double own_finish_ms = least_finish_ms(pipeline, placement, load, piped);
 
     Upstream known = upstream ? *upstream : (Upstream){0, slice->before->backward_ms};
     double head_ms = slice->before->forward_ms + known.sends_ms + beside * in.send_ms;
@@ -116,7 +130,7 @@ double pipeline_bound_ms(const Pipeline *pipeline, const Slice *slice, Upstream 
         *upstream =
             (Upstream){known.sends_ms + in.send_ms, fmax(own_finish_ms + blocking * in.return_ms,
                                                          known.finish_ms + in.return_ms) +
-                                                        slice->load.backward_ms};
+                                                        load.backward_ms};
     return head_ms + fmax(span_ms + tail_ms, microbatches * out.send_ms);
 }
 

@@ -187,9 +187,8 @@ Score problem_score(Problem *problem, const Plan *plan)
         return UNUSABLE;
     problem_spend(problem, 20 + 10L * plan->stage_count + plan->layer_count / 50 +
                                problem->predictor.timetable.actions.count / 4);
-    const Memory *fullest = &prediction->ranks[prediction->fullest_rank].memory;
     bool capacity = problem->setup.settings.objective == OBJECTIVE_CAPACITY;
-    Score score = {fmax(0, fullest->total - fullest->capacity),
+    Score score = {prediction->shortfall_bytes,
                    capacity ? -fmax(0, prediction->kv_tokens) : prediction_cost_ms(prediction),
                    prediction->gpus};
     for (int r = 0; r < prediction->rank_count; r++)

@@ -22,7 +22,7 @@ static bool fits_with(const Finder *finder, const Settings *settings, Trial *tri
                        .quick = true};
     *trial = (Trial){0};
     if (clock_seconds() < finder->deadline_s && trial_optimize(trial, &request, NULL) &&
-        !trial->fits)
+        (!trial->fits || trial->tight))
         trial_free(trial);
     return trial->fits;
 }

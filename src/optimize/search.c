@@ -77,7 +77,11 @@ static double bubble_per_rank(const Combination *c)
 
 static Load share_of(const Load *total, int ranks)
 {
-    return (Load){.parameter_bytes = total->parameter_bytes / ranks,
+    return (Load){.forward_ms = total->forward_ms / ranks,
+                  .backward_ms = total->backward_ms / ranks,
+                  .parameter_bytes = total->parameter_bytes / ranks,
+                  .expert_bytes = total->expert_bytes / ranks,
+                  .copy_bytes = total->copy_bytes / ranks,
                   .trained_parameters = total->trained_parameters / ranks,
                   .expert_parameters = total->expert_parameters / ranks,
                   .saved_bytes = total->saved_bytes / ranks,
@@ -96,16 +100,18 @@ static void add_shape(Searcher *searcher, const Setup *setup, const Load *total,
     double rank_ms = fmax(load_ms(total) / c.ranks, most_blocks * block_ms + extra_ms);
     Load share = share_of(total, c.ranks);
     Placement placement = placement_at(setup, 0, 0, c.replicas);
+    bool piped = c.ranks * c.chunks > 1;
+    rank_ms += stage_add_sharding(setup, &placement, &share, piped);
     double step_ms = microbatches * rank_ms +
                      bubble_per_rank(&c) * (c.ranks - 1) * load_ms(total) / c.ranks +
-                     stage_sync_ms(setup, &placement, &share);
+                     stage_sync_ms(setup, &placement, &share, piped);
     int held = setup->schedule->forward_only ? 1 : MAX(1, MIN(microbatches, c.ranks) / 2);
     Memory memory =
         memory_of_stage(setup, &share, 0, 0, held, c.replicas, placement.capacity_bytes);
     bool capacity = setup->settings.objective == OBJECTIVE_CAPACITY;
     c.upper_bound = capacity ? memory.kv_tokens : 1000.0 * setup->settings.global_batch / step_ms;
     bool alike = setup->variants.device_count == 1 && setup->hardware.rank_count == 1;
-    c.fill = !alike ? 0 : memory.total / memory.capacity;
+    c.fill = !alike ? 0 : memory.total / memory.budget;
     if (c.fill <= 1 || c.ranks == 1)
         APPEND(searcher->combinations, searcher->count, c);
 }
@@ -116,36 +122,67 @@ static bool allows_replicas(const Setup *setup, Counts fixed, int replicas)
            setup_microbatches(setup, 1, replicas) && (!fixed.count || replicas == fixed.items[0]);
 }
 
-/* Each number of ranks, with as many replicas as the GPUs and the batch allow. */
-static void add_shapes(Searcher *searcher, Combination c)
+/* A level of its own choosing must have copies to shard over; and few engines can gather weights
+ * within a pipeline. */
+static bool suits_zero(const Searcher *searcher, const Setup *setup, const Combination *c)
 {
-    const Model *model = searcher->request->model;
-    Settings settings = settings_for(searcher, &c);
+    int zero = setup->settings.zero;
+    if (zero == searcher->now->settings.zero)
+        return true;
+    return group_members(mesh_copies(setup->mesh, c->replicas, false)) > 1 &&
+           (zero < 3 || c->ranks == 1 || setup_engine(setup)->keeps_gathered);
+}
+
+/* The layers' costs under one combination of settings, whatever the schedule. */
+typedef struct {
     Setup setup;
-    if (!setup_build(&setup, model, &settings, NULL))
+    Load total;
+    double block_ms; /* of the quickest */
+} Costs;
+
+/* Each number of ranks, with as many replicas as the GPUs and the batch allow. */
+static void add_shapes(Searcher *searcher, Costs *costs, Combination c)
+{
+    Setup *setup = &costs->setup;
+    const Settings *settings = &setup->settings;
+    const Schedule *schedule = &schedule_table[c.schedule];
+    if (schedule->fixed_chunks && c.chunks != schedule->usual_chunks)
         return;
-    Load total = {0};
-    double block_ms = blocks_in_model(model) ? INFINITY : 0;
-    for (int i = 0; i < model->layer_count; i++) {
-        load_add(&total, setup_least_load(&setup, i));
-        if (model->layers[i].role == ROLE_BLOCK)
-            block_ms = fmin(block_ms, load_ms(setup_least_load(&setup, i)));
-    }
-    Counts fixed = counts_of(settings.straight ? "1" : settings.replicas);
-    int slots = mesh_replicas_on(setup.mesh, settings.gpus);
-    int held_ranks = per_stage_any(&settings) ? searcher->now->ranks : settings.stages;
-    for (c.ranks = 1, c.replicas = slots; c.ranks * c.chunks <= model->layer_count; c.ranks++) {
+    setup->schedule = schedule;
+    setup->settings.schedule = c.schedule;
+    setup->settings.chunks = c.chunks;
+    Counts fixed = counts_of(settings->straight ? "1" : settings->replicas);
+    int slots = mesh_replicas_on(setup->mesh, settings->gpus);
+    int held_ranks = per_stage_any(settings) ? searcher->now->ranks : settings->stages;
+    for (c.ranks = 1, c.replicas = slots; c.ranks * c.chunks <= setup->model->layer_count;
+         c.ranks++) {
         c.replicas = MIN(c.replicas, slots / c.ranks);
-        while (c.replicas && !allows_replicas(&setup, fixed, c.replicas))
+        while (c.replicas && !allows_replicas(setup, fixed, c.replicas))
             c.replicas--;
         if (!c.replicas)
             break;
         bool pointless = c.ranks == 1 && c.chunks > 1 && !searcher->held[SET_SCHEDULE];
-        if (!pointless && (!held_ranks || c.ranks == held_ranks))
-            add_shape(searcher, &setup, &total, block_ms, c);
+
+        if (!pointless && suits_zero(searcher, setup, &c) && (!held_ranks || c.ranks == held_ranks))
+            add_shape(searcher, setup, &costs->total, costs->block_ms, c);
     }
     free(fixed.items);
-    setup_free(&setup);
+}
+
+static bool find_costs(const Searcher *searcher, const Combination *c, Costs *costs)
+{
+    const Model *model = searcher->request->model;
+    Settings settings = settings_for(searcher, c);
+    *costs = (Costs){.block_ms = blocks_in_model(model) ? INFINITY : 0};
+    if (mesh_gpus(mesh_of(&settings), 1) > settings.gpus ||
+        !setup_build(&costs->setup, model, &settings, NULL))
+        return false;
+    for (int i = 0; i < model->layer_count; i++) {
+        load_add(&costs->total, setup_least_load(&costs->setup, i));
+        if (model->layers[i].role == ROLE_BLOCK)
+            costs->block_ms = fmin(costs->block_ms, load_ms(setup_least_load(&costs->setup, i)));
+    }
+    return true;
 }
 
 static void add_schedules(Searcher *searcher, Combination c)
@@ -156,8 +193,11 @@ static void add_schedules(Searcher *searcher, Combination c)
     const Settings *settings = &searcher->now->settings;
     c.schedule = settings->schedule;
     c.chunks = settings->chunks;
+    Costs costs;
+    if (!find_costs(searcher, &c, &costs))
+        return;
     if (schedule_table[c.schedule].order) {
-        add_shapes(searcher, c);
+        add_shapes(searcher, &costs, c);
     } else {
         c.upper_bound = INFINITY;
         APPEND(searcher->combinations, searcher->count, c);
@@ -169,7 +209,25 @@ static void add_schedules(Searcher *searcher, Combination c)
                      (i && usual[i - 1][0] == c.schedule && searcher->held[SET_CHUNKS]);
         if (!tried && settings->schedule != SCHEDULE_SERVE &&
             (!searcher->held[SET_SCHEDULE] || c.schedule == settings->schedule))
-            add_shapes(searcher, c);
+            add_shapes(searcher, &costs, c);
+    }
+    setup_free(&costs.setup);
+}
+
+/* ZeRO-2 costs nearly what 3 does, and saves less. Short pieces of a sequence do not hide their
+ * ring. */
+static bool is_worth_trying(const Trial *now, SettingId id, int value)
+{
+    enum { SHORTEST_CONTEXT = 2048 };
+    switch (id) {
+    case SET_RECOMPUTE:
+        return value != RECOMPUTE_SELECTIVE || now->traits & HAS_ATTENTION;
+    case SET_ZERO:
+        return value != 2 && schedule_table[now->settings.schedule].order;
+    case SET_CP:
+        return value == 1 || now->settings.seq_len / value >= SHORTEST_CONTEXT;
+    default:
+        return true;
     }
 }
 
@@ -188,10 +246,9 @@ static void list_combinations(Searcher *searcher, SettingId id, Combination c)
     bool doubles = setting_table[id].least > 0;
     for (int value = doubles; value <= trial_setting_limit(now, id); value += doubles ? value : 1) {
         Settings settings = settings_with(&now->settings, id, value);
-        bool useless =
-            id == SET_RECOMPUTE && value == RECOMPUTE_SELECTIVE && !(now->traits & HAS_ATTENTION);
         c.values[id] = value;
-        if (value != current && !useless && parts_check_mesh(now->model, &settings, NULL))
+        if (value != current && is_worth_trying(now, id, value) &&
+            parts_check_mesh(now->model, &settings, NULL))
             list_combinations(searcher, id + 1, c);
     }
 }
@@ -210,6 +267,12 @@ static int compare_merits(const void *a, const void *b)
     double left = trial_merit(a), right = trial_merit(b);
     return left != right ? (left < right) - (left > right)
                          : ((const Trial *)a)->gpus - ((const Trial *)b)->gpus;
+}
+
+/* The search leaves the headroom free. */
+static double roomy_merit(const Trial *trial)
+{
+    return trial->tight ? 0 : trial_merit(trial);
 }
 
 /* The list has one place for each layout, so that near copies of the best do not fill it. */
@@ -252,7 +315,7 @@ static void weigh_combination(Searcher *searcher, const Combination *c)
     double to_beat = rival ? trial_merit(rival) : 0;
     if (c->fill > 1 || c->upper_bound <= to_beat || !try_combination(searcher, c, &trial))
         return;
-    if (trial_merit(&trial) > to_beat) {
+    if (roomy_merit(&trial) > to_beat) {
         if (rival) {
             trial_free(rival);
             *rival = searcher->best.items[--searcher->best.count];
@@ -269,11 +332,11 @@ static void find_unsplit(Searcher *searcher)
     Trial *best = &searcher->unsplit, trial;
     for (const Combination *c = searcher->combinations;
          c < searcher->combinations + searcher->count; c++) {
-        if (c->ranks != 1 || c->upper_bound <= trial_merit(best) || (c->fill > 1 && best->model) ||
+        if (c->ranks != 1 || c->upper_bound <= roomy_merit(best) || (c->fill > 1 && best->model) ||
             !try_combination(searcher, c, &trial))
             continue;
-        if (!best->model || trial_merit(&trial) > trial_merit(best) ||
-            (!best->fits && trial.peak_bytes < best->peak_bytes)) {
+        if (!best->model || roomy_merit(&trial) > roomy_merit(best) ||
+            (roomy_merit(best) == 0 && trial.peak_bytes < best->peak_bytes)) {
             Trial worse = *best;
             *best = trial;
             trial = worse;
@@ -282,12 +345,11 @@ static void find_unsplit(Searcher *searcher)
     }
 }
 
-static void weigh_combinations(Searcher *searcher)
+static void weigh_combinations(Searcher *searcher, double began_s)
 {
     const Request *request = searcher->request;
     double limit_s =
         setting_given(&searcher->settings, SET_TIME_LIMIT) ? request->time_limit_s : USUAL_LIMIT_S;
-    double began_s = clock_seconds();
     for (int i = 0; i < searcher->count; i++) {
         double share = (clock_seconds() - began_s) / limit_s;
         Label what = label_of("searching: %d of %d combinations", i, searcher->count);
@@ -301,6 +363,7 @@ static void weigh_combinations(Searcher *searcher)
 
 Trials trials_search(const Request *request, const Trial *now, const bool held[SETTING_COUNT])
 {
+    double began_s = clock_seconds();
     Trials trials = {0};
     Searcher searcher = {.request = request, .now = now, .settings = now->settings, .held = held};
     if (!setting_given(&now->settings, SET_GLOBAL_BATCH)) {
@@ -311,7 +374,7 @@ Trials trials_search(const Request *request, const Trial *now, const bool held[S
     if (searcher.count)
         qsort(searcher.combinations, searcher.count, sizeof(Combination), compare_bounds);
     find_unsplit(&searcher);
-    weigh_combinations(&searcher);
+    weigh_combinations(&searcher, began_s);
     bool listed = false;
     for (int i = 0; i < searcher.best.count; i++) {
         Trial *trial = &searcher.best.items[i];

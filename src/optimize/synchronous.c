@@ -95,7 +95,7 @@ static double cost_of_stage(const void *context, int stage, int first, int end)
     const ShapeSearch *search = context;
     Slice slice = slice_of(search, stage, first, end);
     Memory memory = pipeline_memory(search->pipeline, &slice);
-    if (memory.total > memory.capacity)
+    if (memory.total > memory.budget)
         return INFINITY;
     if (is_for_capacity(search))
         return isnan(memory.kv_tokens) ? -1e30 : -memory.kv_tokens;
@@ -107,7 +107,7 @@ static double shortfall_of_stage(const void *context, int stage, int first, int 
     const ShapeSearch *search = context;
     Slice slice = slice_of(search, stage, first, end);
     Memory memory = pipeline_memory(search->pipeline, &slice);
-    return memory.total - memory.capacity;
+    return memory.total - memory.budget;
 }
 
 /* Offers the plan at hand, and remembers it if it is the candidate's best. */

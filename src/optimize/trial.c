@@ -30,6 +30,7 @@ bool trial_predict(Trial *trial, const Model *model, const Settings *settings, c
                          .microbatches = prediction.microbatches,
                          .traits = setup.traits,
                          .fits = prediction.fits,
+                         .tight = prediction.tight,
                          .batch_known = setup.batch_known};
     }
     prediction_free(&prediction);

@@ -15,6 +15,7 @@ typedef struct {
     double peak_bytes, capacity_bytes; /* on the fullest GPU */
     int gpus, ranks, microbatches;
     unsigned traits; /* of its setup */
+    bool tight;      /* it fits, but not with the headroom */
     bool fits, batch_known;
 } Trial;
 

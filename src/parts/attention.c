@@ -43,6 +43,8 @@ static const Dimension dimensions[] = {
     [ROPE_DIM] = {"rope_dim", DIMENSION_COUNT},
 };
 
+enum { NO_LATENT = -1 };
+
 static bool has_window(const int *size)
 {
     return size[WINDOWED] && size[WINDOW];
@@ -71,34 +73,39 @@ static Heads heads_of(const OpBuilder *build, const int *size)
 static void attend_eagerly(OpBuilder *build, const int *size, Heads own)
 {
     double matrices = build->work->samples * own.heads, length = build->work->seq_len;
-    build_matmul(build, "scores", (Product){matrices, length, size[HEAD_DIM], length});
-    build_transform(build, "softmax", matrices * length, length);
+    double queries = build->length;
+    build_matmul(build, "scores", (Product){matrices, queries, size[HEAD_DIM], length});
+    build_transform(build, "softmax", matrices * queries, length)->on_scores = true;
     if (size[ATTENTION_DROPOUT] && build->trains) {
-        double scores = matrices * length * length;
+        double scores = matrices * queries * length;
         double bytes = scores * build->element, mask = scores * MASK_BYTES;
-        build_pointwise(build, "dropout", matrices * length, length,
-                        (PointwiseBytes){2 * bytes + mask, 2 * bytes + mask, bytes + mask});
+        build_pointwise(build, "dropout", matrices * queries, length,
+                        (PointwiseBytes){2 * bytes + mask, 2 * bytes + mask, bytes + mask})
+            ->on_scores = true;
     }
-    build_matmul(build, "values", (Product){matrices, length, length, size[VALUE_DIM]});
+    build_matmul(build, "values", (Product){matrices, queries, length, size[VALUE_DIM]});
 }
 
 static void attend_fused(OpBuilder *build, const int *size, Heads own)
 {
     double length = build->work->seq_len;
-    Op *op =
-        build_op(build, OP_ATTENTION, "flash",
-                 (Product){build->work->samples * own.heads, length, size[HEAD_DIM], own.span});
+    Op *op = build_op(
+        build, OP_ATTENTION, "flash",
+        (Product){build->work->samples * own.heads, build->length, size[HEAD_DIM], own.span});
     op->forward.flops =
         2 * build->tokens * own.heads * own.span * (size[HEAD_DIM] + size[VALUE_DIM]);
     op->forward.moved_bytes =
         build->tokens * (own.qkv_width + own.heads * size[VALUE_DIM]) * build->element;
     op->backward.flops = 2 * op->forward.flops;
     op->backward.moved_bytes = 2 * op->forward.moved_bytes;
+    op->result_bytes = build->tokens * own.heads * size[VALUE_DIM] * build->element;
     op->unmasked = size[CAUSAL] ? 1 - own.span / length / 2 : 1;
 }
 
-/* All that follows the projections. `cached` elements are kept for each token. */
-static void attend(OpBuilder *build, const int *size, Heads own, double cached)
+/* All that follows the projections. `cached` elements are kept for each token. Selective
+ * recomputation repeats the scores; but from `latent_op` on, unless that is NO_LATENT, what widens
+ * the latents, which saves far more than repeating flash attention would. */
+static void attend(OpBuilder *build, const int *size, Heads own, double cached, int latent_op)
 {
     if (size[QK_NORM_WEIGHTS])
         op_give_weight(build_transform(build, "qk norm", build->tokens, own.qk_width),
@@ -108,19 +115,26 @@ static void attend(OpBuilder *build, const int *size, Heads own, double cached)
                                  own.qkv_width, (PointwiseBytes){2 * bytes, 2 * bytes, bytes});
     op_give_weight(layout, size[SINKS] ? own.heads : 0);
     if (size[CAUSAL])
-        layout->cached_bytes = cached * build->element * own.span / build->work->seq_len;
+        layout->cached_bytes =
+            cached * build->element * own.span / build->work->seq_len / build->work->mesh.cp;
 
     int first = build->ops->count;
     if (build->work->flash)
         attend_fused(build, size, own);
     else
         attend_eagerly(build, size, own);
-    for (int i = first; i < build->ops->count; i++)
-        build->ops->items[i].repeated_from = RECOMPUTE_SELECTIVE;
+    int end = latent_op != NO_LATENT && build->work->flash ? first : build->ops->count;
+    for (int i = latent_op == NO_LATENT ? first : latent_op; i < end; i++)
+        build->ops->items[i].selective = true;
+    /* Keys and values go round the ring, and in backward their gradients too. A window needs only
+     * its neighbours'. */
+    double ring_bytes = build->tokens * own.kv_heads * (size[HEAD_DIM] + size[VALUE_DIM]) *
+                        build->element * own.span / build->work->seq_len;
+    build_collective(build, GROUP_CP, ring_bytes, 2 * ring_bytes);
 
-    build_linear(build, "output",
-                 (Product){1, build->tokens, own.heads * size[VALUE_DIM], build->hidden},
-                 size[OUTPUT_BIAS]);
+    build_projection(build, "output",
+                     (Product){1, build->tokens, own.heads * size[VALUE_DIM], build->hidden},
+                     size[OUTPUT_BIAS], build->work->flash ? SHARES_INPUT : 0);
     build_join(build);
 }
 
@@ -135,9 +149,9 @@ static void emit_plain(OpBuilder *build, const int *size)
 {
     Heads own = heads_of(build, size);
     normalize(build, size);
-    build_widening(build, "qkv", (Product){1, build->tokens, build->hidden, own.qkv_width},
-                   size[QKV_BIAS]);
-    attend(build, size, own, own.kv_heads * (size[HEAD_DIM] + size[VALUE_DIM]));
+    build_projection(build, "qkv", (Product){1, build->tokens, build->hidden, own.qkv_width},
+                     size[QKV_BIAS], WIDENS | MAKES_QKV);
+    attend(build, size, own, own.kv_heads * (size[HEAD_DIM] + size[VALUE_DIM]), NO_LATENT);
 }
 
 static void emit_latent(OpBuilder *build, const int *size)
@@ -146,19 +160,22 @@ static void emit_latent(OpBuilder *build, const int *size)
     double latent = size[KV_RANK] + size[ROPE_DIM], queries = own.heads * size[HEAD_DIM];
     double keys_and_values = own.heads * (size[HEAD_DIM] - size[ROPE_DIM] + size[VALUE_DIM]);
     normalize(build, size);
-    build_linear(build, "latents",
-                 (Product){1, build->own_tokens, build->hidden, latent + size[Q_RANK]},
-                 size[QKV_BIAS]);
+    build_projection(build, "latents",
+                     (Product){1, build->own_tokens, build->hidden, latent + size[Q_RANK]},
+                     size[QKV_BIAS], MAKES_QKV);
+    int latent_op = build->ops->count;
     if (size[Q_RANK]) {
         build_norm(build, size[Q_RANK]);
-        build_widening(build, "q", (Product){1, build->tokens, size[Q_RANK], queries}, false);
-    } else { /* its input is saved already */
-        build_linear(build, "q", (Product){1, build->tokens, build->hidden, queries}, false)
-            ->saved_bytes = 0;
+        build_projection(build, "q", (Product){1, build->tokens, size[Q_RANK], queries}, false,
+                         WIDENS | MAKES_QKV);
+    } else {
+        build_projection(build, "q", (Product){1, build->tokens, build->hidden, queries}, false,
+                         MAKES_QKV | SAVED_ALREADY);
     }
     build_norm(build, size[KV_RANK]);
-    build_widening(build, "kv", (Product){1, build->tokens, size[KV_RANK], keys_and_values}, false);
-    attend(build, size, own, latent);
+    build_projection(build, "kv", (Product){1, build->tokens, size[KV_RANK], keys_and_values},
+                     false, WIDENS | MAKES_QKV);
+    attend(build, size, own, latent, latent_op);
 }
 
 static bool check(const int *size, Error *error)

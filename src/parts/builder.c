@@ -4,16 +4,18 @@
 
 #include <math.h>
 
-OpBuilder builder_start(const Layer *layer, const Part *part, int slot, const Workload *workload,
-                        Ops *ops)
+OpBuilder builder_start(const Model *model, int layer, const Part *part, int slot,
+                        const Workload *workload, Ops *ops)
 {
-    double length = workload->seq_len;
+    double length = mesh_context(workload->mesh, workload->seq_len);
     double own_length = workload->sequence_parallel ? mesh_shard(workload->mesh, length) : length;
-    OpBuilder build = {.layer = layer,
+    OpBuilder build = {.model = model,
+                       .layer = &model->layers[layer],
                        .part = part,
                        .slot = slot,
                        .work = workload,
                        .ops = ops,
+                       .length = length,
                        .tokens = workload->samples * length,
                        .own_tokens = workload->samples * own_length,
                        .hidden = part->dimensions[HIDDEN],
@@ -25,12 +27,7 @@ OpBuilder builder_start(const Layer *layer, const Part *part, int slot, const Wo
 
 Op *build_op(OpBuilder *build, OpKind kind, const char *name, Product shape)
 {
-    Ops *ops = build->ops;
-    if (ops->count == ops->capacity) {
-        ops->capacity = 2 * ops->capacity + 8;
-        ops->items = alloc_resize(ops->items, ops->capacity, sizeof(Op));
-    }
-    Op *op = &ops->items[ops->count++];
+    Op *op = ops_add(build->ops);
     *op = (Op){.name = name,
                .kind = kind,
                .slot = build->slot,
@@ -38,7 +35,8 @@ Op *build_op(OpBuilder *build, OpKind kind, const char *name, Product shape)
                .shape = shape,
                .forward.ms = NAN,
                .backward.ms = NAN,
-               .repeated_from = build->part->type->recomputed ? RECOMPUTE_FULL : RECOMPUTE_COUNT,
+               .operands = build->work->dtype,
+               .in_block = build->part->type->recomputed,
                .runs_backward = build->trains,
                .time_scale = 1};
     return op;
@@ -91,7 +89,7 @@ Op *build_matmul(OpBuilder *build, const char *name, Product product)
     op->forward.moved_bytes = (inputs + outputs) * build->element;
     op->backward.flops = 2 * op->forward.flops;
     op->backward.moved_bytes = 2 * op->forward.moved_bytes;
-    op->scratch_bytes = outputs * build->element;
+    op->scratch_bytes = op->result_bytes = outputs * build->element;
     return op;
 }
 
@@ -100,26 +98,95 @@ Op *build_linear(OpBuilder *build, const char *name, Product product, bool bias)
     Op *op = build_matmul(build, name, product);
     op_give_weight(op, product.count * (product.inner + bias) * product.columns);
     op->saved_bytes = product.count * product.rows * product.inner * build->element;
+    op->saves_for_weight = true;
     return op;
 }
 
 Op *build_widening(OpBuilder *build, const char *name, Product product, bool bias)
 {
     Op *op = build_linear(build, name, product, bias);
-    op->saved_bytes *= build->own_tokens / build->tokens;
+    double own_share = build->own_tokens / build->tokens;
+    op->saved_bytes *= own_share + (1 - own_share) * build->work->engine.gathered_saved;
     return op;
+}
+
+/* Each operand is cast twice, by rows and by columns, as the two passes read it across and along.
+ * Gathered weights are cast anew each time; others once in a step. */
+static void build_casts(OpBuilder *build, Product product, double own_share)
+{
+    const Workload *work = build->work;
+    double traffic =
+        dtypes[work->matmul].block_scaled ? work->engine.block_casts : work->engine.casts;
+    double each = traffic * (build->element + (1 + build->trains) * dtype_bytes(work->matmul));
+    double rows = product.count * product.rows;
+    double weights = work->zero == 3 ? product.count * product.inner * product.columns : 0;
+    build_pointwise(
+        build, "cast", rows * own_share, product.inner,
+        (PointwiseBytes){.forward = each * (rows * own_share * product.inner + weights / 2),
+                         .backward = each * (rows * product.columns + weights / 2)})
+        ->kind = OP_COPY;
+}
+
+static void narrow_operands(const OpBuilder *build, Op *op)
+{
+    const Workload *work = build->work;
+    double ratio = dtype_bytes(work->matmul) / build->element;
+    op->operands = work->matmul;
+    op->forward.moved_bytes =
+        (op->forward.moved_bytes - op->result_bytes) * ratio + op->result_bytes;
+    op->backward.moved_bytes = 2 * op->forward.moved_bytes;
+    op->saved_bytes *= op->saves_for_weight ? ratio : 1 + ratio;
+    if (work->zero < 3)
+        op->copy_bytes =
+            work->engine.weight_copies * op->weight.elements * dtype_bytes(work->matmul);
+}
+
+/* Two thin products beside a frozen one, and the sum of the results. */
+static void build_adapter(OpBuilder *build, Product product, double saved_bytes)
+{
+    double rank = build->work->lora_rank, rows = product.count * product.rows;
+    Product down = product, up = product;
+    down.columns = up.inner = rank;
+    Op *op = build_linear(build, "lora down", down, false);
+    op->saved_bytes = saved_bytes;
+    op->weight.adapter = true;
+    build_linear(build, "lora up", up, false)->weight.adapter = true;
+    build_pointwise(build, "lora sum", rows, product.columns,
+                    (PointwiseBytes){.forward = 3 * rows * product.columns * build->element,
+                                     .backward = 3 * rows * product.inner * build->element});
+}
+
+void build_projection(OpBuilder *build, const char *name, Product product, bool bias, unsigned how)
+{
+    const Workload *work = build->work;
+    bool casts = work->matmul != work->dtype;
+    if (casts)
+        build_casts(build, product, how & WIDENS ? build->own_tokens / build->tokens : 1);
+    Op *op = (how & WIDENS ? build_widening : build_linear)(build, name, product, bias);
+    op->saved_bytes *= !(how & SAVED_ALREADY);
+    double input_bytes = how & SHARES_INPUT ? 0 : op->saved_bytes;
+    op->saves_for_weight = !(how & SHARES_INPUT);
+    if (casts)
+        narrow_operands(build, op);
+    if (work->lora_rank && (how & MAKES_QKV || work->lora_targets == LORA_ALL))
+        build_adapter(build, product, input_bytes);
 }
 
 void build_collective(OpBuilder *build, GroupId group, double forward_bytes, double backward_bytes)
 {
-    GroupShape members = mesh_group(build->work->mesh, group);
-    if (members.gpus == members.stride)
+    static const char *const names[GROUP_COUNT] = {[GROUP_TP] = "all-reduce",
+                                                   [GROUP_CP] = "ring",
+                                                   [GROUP_EP] = "all-to-all",
+                                                   [GROUP_ETP] = "all-reduce"};
+    const Workload *work = build->work;
+    if (group_members(mesh_group(work->mesh, group)) == 1)
         return;
-    Op *op = build_op(build, OP_COLLECTIVE, group == GROUP_TP ? "all-reduce" : "all-to-all",
-                      (Product){0});
+    Op *op = build_op(build, OP_COLLECTIVE, names[group], (Product){0});
     op->slot = FIRST_GROUP_SLOT + group;
     op->forward.moved_bytes = forward_bytes;
     op->backward.moved_bytes = backward_bytes;
+    op->hidden =
+        group == GROUP_CP ? work->engine.cp_hidden : work->comm_overlap * work->engine.comm_hidden;
 }
 
 void build_join(OpBuilder *build)

@@ -23,11 +23,13 @@ enum {
 #define HIDDEN_STATE_TRAITS (COUNTS_TOKENS | CAN_SHARD | SAVES_INPUTS)
 
 struct OpBuilder {
+    const Model *model;
     const Layer *layer;
     const Part *part;
     int slot;
     const Workload *work;
     Ops *ops;
+    double length; /* of this GPU's part of a sample */
     double tokens;
     double own_tokens; /* that this GPU holds outside attention and the MLP */
     double hidden;
@@ -35,8 +37,8 @@ struct OpBuilder {
     bool trains;
 };
 
-OpBuilder builder_start(const Layer *layer, const Part *part, int slot, const Workload *workload,
-                        Ops *ops);
+OpBuilder builder_start(const Model *model, int layer, const Part *part, int slot,
+                        const Workload *workload, Ops *ops);
 /* One that does nothing yet. */
 Op *build_op(OpBuilder *build, OpKind kind, const char *name, Product shape);
 void op_give_weight(Op *op, double elements);
@@ -59,7 +61,16 @@ Op *build_linear(OpBuilder *build, const char *name, Product product, bool bias)
 /* One that reads the hidden state, of which each GPU saves only its own tokens. */
 Op *build_widening(OpBuilder *build, const char *name, Product product, bool bias);
 
-/* The group's all-reduce or all-to-all; nothing if it is one GPU. */
+enum {
+    WIDENS = 1, /* as build_widening() */
+    MAKES_QKV = 2,
+    SHARES_INPUT = 4,  /* another operator needs that input in backward */
+    SAVED_ALREADY = 8, /* and has saved it */
+};
+/* One of a block's large products: with the casts to its operands' type, and any adapter. */
+void build_projection(OpBuilder *build, const char *name, Product product, bool bias, unsigned how);
+
+/* The group's all-reduce, all-to-all or ring; nothing if it is one GPU. */
 void build_collective(OpBuilder *build, GroupId group, double forward_bytes, double backward_bytes);
 /* Ends attention or an MLP: joins the shards, and adds the result to the hidden state. */
 void build_join(OpBuilder *build);

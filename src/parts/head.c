@@ -49,7 +49,15 @@ static void cross_entropy(OpBuilder *build, const int *size, double words)
         build_pointwise(build, passes[pass], tokens, words, (PointwiseBytes){bytes});
         build_collective(build, GROUP_TP, tokens * dtype_bytes(DTYPE_FP32), 0);
     }
-    build_pointwise(build, "softmax", tokens, words, (PointwiseBytes){2 * bytes, 2 * bytes, bytes});
+    const Workload *work = build->work;
+    double copies = work->engine.loss_copies * (work->compiled ? work->engine.compiled : 1);
+    Op *softmax = build_pointwise(build, "softmax", tokens, words,
+                                  (PointwiseBytes){2 * bytes, 2 * bytes, bytes});
+    softmax->scratch_bytes = copies * bytes;
+    if (work->loss_chunks > 1) { /* each piece runs its backward at once */
+        softmax->scratch_bytes = (1 + copies) * bytes / work->loss_chunks;
+        softmax->saved_bytes = 0;
+    }
     build_collective(build, GROUP_TP, 0, tokens * size[EMBEDDING_WIDTH] * build->element);
 }
 
@@ -67,6 +75,7 @@ static void predict_words(OpBuilder *build, const int *size)
     Op *logits = build_widening(build, "logits", (Product){1, rows, size[EMBEDDING_WIDTH], words},
                                 size[HEAD_BIAS]);
     logits->unaligned = is_unaligned(size, build->work->mesh);
+    logits->scratch_bytes /= MAX(1, build->work->loss_chunks);
     logits->weight.tied = size[TIED] ? words * size[EMBEDDING_WIDTH] : 0;
     if (build->trains)
         cross_entropy(build, size, words);
@@ -91,6 +100,35 @@ static void emit(OpBuilder *build, const int *size)
     build->ops->output_bytes = 0;
 }
 
+/* Each depth joins the hidden state with the next token's embedding, runs a block like the model's
+ * last, and predicts with the head's weights. */
+static void emit_mtp(OpBuilder *build, const int *size)
+{
+    const Model *model = build->model;
+    int last_block = (int)(build->layer - model->layers) - 1, start = build->ops->count;
+    double width = mesh_shard(build->work->mesh, build->hidden);
+    for (int depth = 0; size[PREDICTS_WORDS] && depth < build->work->mtp; depth++) {
+        build_norm(build, build->hidden);
+        build_norm(build, build->hidden);
+        build_widening(build, "mtp join", (Product){1, build->tokens, 2 * build->hidden, width},
+                       false);
+        const PartList *block = parts_of_layer(model, last_block);
+        for (const Part *part = block->items; part < block->items + block->count; part++) {
+            OpBuilder inner =
+                builder_start(model, last_block, part, build->slot, build->work, build->ops);
+            part->type->emit(&inner, part->dimensions);
+        }
+        build_norm(build, build->hidden);
+        int first = build->ops->count;
+        predict_words(build, size);
+        for (int i = first; i < build->ops->count; i++)
+            build->ops->items[i].weight.borrowed = true;
+    }
+    for (int i = start; i < build->ops->count; i++)
+        build->ops->items[i].in_block = false;
+    build->ops->output_bytes = 0;
+}
+
 static void warn(const int *size, const Workload *workload, Strings *warnings)
 {
     if (size[PREDICTS_WORDS] && is_unaligned(size, workload->mesh))
@@ -108,3 +146,11 @@ const PartType head_part = {.name = "head",
                             .dimension_count = COUNT_OF(dimensions),
                             .emit = emit,
                             .warn = warn};
+
+const PartType mtp_part = {.name = "mtp",
+                           .label = "mtp",
+                           .category = CATEGORY_OTHER,
+                           .traits = HIDDEN_STATE_TRAITS,
+                           .dimensions = dimensions,
+                           .dimension_count = COUNT_OF(dimensions),
+                           .emit = emit_mtp};

@@ -28,17 +28,24 @@ static const Dimension dimensions[] = {
     [ROUTER_BIAS] = {"router_bias", DIMENSION_FLAG},
 };
 
-/* `copies` MLPs of this width, each for as many tokens. */
-static void feed_forward(OpBuilder *build, const int *size, double copies, double tokens, int ffn)
+/* `copies` MLPs of this width on one GPU, each for as many tokens. */
+static void feed_forward(OpBuilder *build, const int *size, Product up, unsigned how)
 {
-    double width = mesh_shard(build->work->mesh, ffn), branches = size[GATED] ? 2 : 1;
+    double copies = up.count, tokens = up.rows, width = up.columns, branches = size[GATED] ? 2 : 1;
     double out_bytes = copies * tokens * width * build->element, in_bytes = branches * out_bytes;
-    build_widening(build, size[GATED] ? "gate, up" : "up",
-                   (Product){copies, tokens, build->hidden, branches * width}, size[MLP_BIAS]);
+    up.columns *= branches;
+    build_projection(build, size[GATED] ? "gate, up" : "up", up, size[MLP_BIAS], how);
     build_pointwise(build, "activation", copies * tokens, width,
                     (PointwiseBytes){in_bytes + out_bytes, 2 * in_bytes + out_bytes, in_bytes})
         ->scratch_bytes = in_bytes + out_bytes;
-    build_linear(build, "down", (Product){copies, tokens, width, build->hidden}, size[MLP_BIAS]);
+    build_projection(build, "down", (Product){copies, tokens, width, build->hidden}, size[MLP_BIAS],
+                     0);
+}
+
+static void feed_all_tokens(OpBuilder *build, const int *size, int ffn)
+{
+    double width = mesh_shard(build->work->mesh, ffn);
+    feed_forward(build, size, (Product){1, build->tokens, build->hidden, width}, WIDENS);
 }
 
 /* Attention has the other half of the block's. */
@@ -51,7 +58,7 @@ static void normalize(OpBuilder *build, const int *size)
 static void emit_dense(OpBuilder *build, const int *size)
 {
     normalize(build, size);
-    feed_forward(build, size, 1, build->tokens, size[FFN]);
+    feed_all_tokens(build, size, size[FFN]);
     build_join(build);
 }
 
@@ -60,15 +67,22 @@ static void route(OpBuilder *build, const int *size, const char *name)
 {
     double bytes = build->own_tokens * build->hidden * build->element;
     double routed_bytes = bytes * size[TOP_K];
-    build_pointwise(build, name, build->own_tokens * size[TOP_K], build->hidden,
-                    (PointwiseBytes){bytes + routed_bytes, bytes + routed_bytes, 0});
+    double moved_bytes = (bytes + routed_bytes) * build->work->engine.routing;
+    Op *op = build_pointwise(build, name, build->own_tokens * size[TOP_K], build->hidden,
+                             (PointwiseBytes){moved_bytes, moved_bytes, 0});
+    op->kind = OP_COPY;
+    op->scratch_bytes = routed_bytes;
     build_collective(build, GROUP_EP, routed_bytes, routed_bytes);
 }
 
-/* Every expert gets the same number of tokens. */
+/* Every expert gets the same number of tokens. Where tp alone divides the experts, its GPUs need
+ * each token once, as for an MLP; else those of etp gather every routed copy. */
 static void emit_experts(OpBuilder *build, const int *size)
 {
-    double own_experts = (double)size[EXPERTS] / build->work->mesh.ep;
+    Mesh mesh = build->work->mesh;
+    bool like_mlp = mesh.etp == mesh.tp && (mesh.ep == 1 || !build->trains);
+    double own_experts = (double)size[EXPERTS] / mesh.ep;
+    double routed = build->tokens * size[TOP_K] * mesh.etp / mesh.tp;
     normalize(build, size);
     build_linear(build, "router",
                  (Product){1, build->own_tokens, build->hidden, size[EXPERTS] + size[SHARED_GATE]},
@@ -76,14 +90,22 @@ static void emit_experts(OpBuilder *build, const int *size)
     build_transform(build, "top k", build->own_tokens, size[EXPERTS]);
     route(build, size, "dispatch");
     int first = build->ops->count;
-    feed_forward(build, size, own_experts, build->tokens * size[TOP_K] / own_experts,
-                 size[EXPERT_FFN]);
+    feed_forward(build, size,
+                 (Product){own_experts, routed / own_experts, build->hidden,
+                           mesh_expert_shard(mesh, size[EXPERT_FFN])},
+                 like_mlp ? WIDENS : 0);
     for (int i = first; i < build->ops->count; i++)
         build->ops->items[i].weight.expert = true;
+    double routed_bytes = routed * build->hidden * build->element;
+    if (!like_mlp)
+        build_collective(build, GROUP_ETP, routed_bytes, routed_bytes);
     route(build, size, "combine");
     if (size[SHARED_FFN])
-        feed_forward(build, size, 1, build->tokens, size[SHARED_FFN]);
-    build_join(build);
+        feed_all_tokens(build, size, size[SHARED_FFN]);
+    if (like_mlp || size[SHARED_FFN] || !build->work->sequence_parallel)
+        build_join(build);
+    else
+        build_residual(build);
 }
 
 static bool check_experts(const int *size, Error *error)

@@ -3,6 +3,7 @@
 #ifndef STAGECUT_OP_H
 #define STAGECUT_OP_H
 
+#include "hardware/engine.h"
 #include "model/model.h"
 #include "settings/mesh.h"
 
@@ -12,17 +13,23 @@ typedef enum { PHASE_TRAIN, PHASE_PREFILL } Phase;
 typedef struct {
     Mesh mesh;
     DtypeId dtype;
+    DtypeId matmul; /* of the operands of the blocks' products */
+    DtypeId gradient;
     Phase phase;
     double samples, seq_len;
     /* For recorded figures: the samples over the file's, and an element's size over the file's. */
     double batch_scale, size_scale;
     bool sequence_parallel, flash;
+    bool comm_overlap, cuda_graphs, compiled;
+    int zero, mtp, loss_chunks, lora_rank, lora_targets;
+    Engine engine;
 } Workload;
 
 typedef enum {
     OP_MATMUL,
     OP_ATTENTION, /* fused */
     OP_POINTWISE,
+    OP_COPY, /* a cast or a permutation, which no compiler fuses away */
     OP_COLLECTIVE,
     OP_OPAQUE, /* known only by its time or its work */
 } OpKind;
@@ -39,6 +46,8 @@ typedef struct {
     double tied;    /* of those, shared with other layers */
     double trained; /* of those, all unless some are frozen */
     bool expert;    /* divided over ep */
+    bool adapter;   /* LoRA trains no others */
+    bool borrowed;  /* another operator of the layer holds it */
 } Weight;
 
 /* A layer's figures are shown by slot: one for each of its parts, and one for each group. */
@@ -50,19 +59,28 @@ typedef struct {
     OpKind kind;
     int slot;
     DtypeId dtype;
+    DtypeId operands; /* of a product */
     Product shape;
     /* FLOPs count masked scores too. A collective's bytes are those that it sends. */
     Pass forward, backward;
     double unmasked; /* the share of its scores that attention computes */
     Weight weight;
     double saved_bytes;
-    double scratch_bytes; /* held only while it runs */
-    double cached_bytes;  /* for each token of a sample, when serving */
-    bool unaligned;       /* a width of its product is no multiple of 8 */
-    int repeated_from;    /* the least recomputation that repeats it; RECOMPUTE_COUNT for none */
+    double result_bytes;   /* of a product or of attention */
+    double copy_bytes;     /* of its weights, as its operands */
+    double scratch_bytes;  /* held only while it runs */
+    double cached_bytes;   /* for each token of a sample, when serving */
+    bool unaligned;        /* a width of its product is no multiple of 8 */
+    bool saves_for_weight; /* only that gradient needs what it saves */
+    bool in_block;         /* recomputation may repeat it */
+    bool selective;        /* the first that recomputation repeats */
+    bool on_scores;        /* of eager attention */
+    double hidden;         /* the share of a collective that can run beside compute */
 
     /* For rewrites to change. */
-    bool runs_backward, repeated;
+    bool runs_backward;
+    double repeated;   /* the share of its forward that backward runs again */
+    double kept_bytes; /* on the GPU, from forward to backward */
     double time_scale;
 } Op;
 
@@ -72,7 +90,24 @@ typedef struct {
     int count, capacity;
     double input_bytes; /* that would let the layer be recomputed alone; 0 if not known */
     double output_bytes;
+    bool
+        checkpointed; /* it keeps its input, and of the rest only results that are not made again */
+    bool offloaded;   /* what it keeps waits on the host */
 } Ops;
+
+/* It is for the caller to fill in, and lasts until the next is added. */
+Op *ops_add(Ops *ops);
+
+/* The elements of its weight that it adds to its layer's. */
+static inline double op_own_weight(const Op *op)
+{
+    return op->weight.borrowed ? 0 : op->weight.elements;
+}
+
+static inline double op_own_trained(const Op *op)
+{
+    return op->weight.borrowed ? 0 : op->weight.trained;
+}
 
 static inline GroupId op_group(const Op *op)
 {

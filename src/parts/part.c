@@ -49,7 +49,7 @@ void parts_emit(const Model *model, int layer, const Workload *workload, Ops *op
     ops->count = 0;
     for (int slot = 0; slot < parts->count; slot++) {
         const Part *part = &parts->items[slot];
-        OpBuilder build = builder_start(&model->layers[layer], part, slot, workload, ops);
+        OpBuilder build = builder_start(model, layer, part, slot, workload, ops);
         part->type->emit(&build, part->dimensions);
     }
 }
@@ -58,8 +58,10 @@ const char *parts_slot_name(const PartList *parts, int slot)
 {
     if (slot < FIRST_GROUP_SLOT)
         return slot < parts->count ? parts->items[slot].type->label : NULL;
-    return parts->items[0].type->traits & CAN_SHARD ? mesh_group_name(slot - FIRST_GROUP_SLOT)
-                                                    : NULL;
+    GroupId group = slot - FIRST_GROUP_SLOT;
+    bool possible =
+        group == GROUP_HOST || (group < GROUP_HOST && parts->items[0].type->traits & CAN_SHARD);
+    return possible ? mesh_group_name(group) : NULL;
 }
 
 Category parts_slot_category(const PartList *parts, int slot)
@@ -146,8 +148,9 @@ static bool check_degree(const Model *model, SettingId id, int degree, Error *er
     const Setting *setting = &setting_table[id];
     Label what, unused;
     if (!(model->traits & CAN_SHARD))
-        return fail_usage(error, "tp and ep need a transformer's config.json; a profile's layers "
-                                 "cannot be divided");
+        return fail_usage(
+            error,
+            "tp, cp and ep need a transformer's config.json; a profile's layers cannot be divided");
     if (setting->needs & HAS_EXPERTS & ~model->traits)
         return fail_usage(error,
                           "%s %d needs a model with experts, and this one is dense; use %s 1",
@@ -166,6 +169,9 @@ static bool check_degree(const Model *model, SettingId id, int degree, Error *er
 
 bool parts_check_mesh(const Model *model, const Settings *settings, Error *error)
 {
+    if (settings->cp > settings->seq_len)
+        return fail_usage(error, "cp %d cannot divide a sequence of %d tokens; cp can be up to %d",
+                          settings->cp, settings->seq_len, settings->seq_len);
     for (int id = 0; id < SETTING_COUNT; id++)
         if (setting_table[id].is_degree && setting_number(settings, id) > 1 &&
             !check_degree(model, id, (int)setting_number(settings, id), error))

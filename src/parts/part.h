@@ -51,7 +51,8 @@ typedef struct PartType {
 } PartType;
 
 /* Each is NAME_part, in a file of this folder. */
-#define PART_TYPES(X) X(embedding) X(attention) X(latent) X(mlp) X(experts) X(head) X(recorded)
+#define PART_TYPES(X)                                                                              \
+    X(embedding) X(attention) X(latent) X(mlp) X(experts) X(head) X(mtp) X(recorded)
 
 #define DECLARE_PART(name) extern const PartType name##_part;
 PART_TYPES(DECLARE_PART)

@@ -15,18 +15,18 @@ double memory_known_bytes(const Setup *setup, const Memory *memory, MemoryUse us
     return known ? memory->bytes[use] : NAN;
 }
 
-static int copies(const Setup *setup, int replicas, bool expert)
+/* One GPU's share of something of which `experts` is that much, from this level of ZeRO on. */
+static double sharded(const Setup *setup, int level, double all, double experts, int replicas)
 {
-    GroupShape holders = mesh_copies(setup->mesh, replicas, expert);
-    return MAX(1, holders.gpus / holders.stride);
+    if (setup->job.workload.zero < level)
+        return all;
+    return (all - experts) / group_members(mesh_sharers(setup->mesh, replicas, false)) +
+           experts / group_members(mesh_sharers(setup->mesh, replicas, true));
 }
 
 double memory_optimized_parameters(const Setup *setup, const Load *load, int replicas)
 {
-    if (!setup->settings.zero)
-        return load->trained_parameters;
-    return (load->trained_parameters - load->expert_parameters) / copies(setup, replicas, false) +
-           load->expert_parameters / copies(setup, replicas, true);
+    return sharded(setup, 1, load->trained_parameters, load->expert_parameters, replicas);
 }
 
 Footprint memory_footprint(const Setup *setup, const Load *load, double received_bytes,
@@ -36,12 +36,13 @@ Footprint memory_footprint(const Setup *setup, const Load *load, double received
                            .input_bytes = received_bytes,
                            .workspace_bytes = load->workspace_bytes + load->replayed_bytes,
                            .buffer_bytes = sent_bytes,
+                           .piped = received_bytes + sent_bytes > 0,
                            .remade_bytes =
                                setup->traits & TRAINS ? load->replayed_bytes : INFINITY};
     if (setup->traits & SAVES_INPUTS) {
         footprint.input_bytes = 0;
         footprint.buffer_bytes = (received_bytes + sent_bytes) /
-                                 (setup->settings.sequence_parallel ? setup->mesh.tp : 1);
+                                 mesh_hidden_parts(setup->mesh, setup->settings.sequence_parallel);
     } else if (load->replayed_bytes > 0 ||
                (setup->traits & RECOMPUTES_FULLY && load->saved_bytes == 0)) {
         /* the input is what it is recomputed from */
@@ -57,25 +58,61 @@ static int weight_versions(const Setup *setup, int in_flight)
     return schedule == SCHEDULE_PIPEDREAM ? in_flight : schedule == SCHEDULE_2BW ? 2 : 1;
 }
 
+/* Whole copies of what is sharded, where the engine keeps them, and its buckets for syncing. */
+static double sync_buffer_bytes(const Setup *setup, const Load *load, bool piped, int replicas)
+{
+    int zero = setup->job.workload.zero;
+    if (group_members(mesh_copies(setup->mesh, replicas, false)) == 1)
+        return 0;
+    const Engine *engine = setup_engine(setup);
+    double bytes =
+        load->trained_parameters * (zero ? engine->zero_bucket_bytes : engine->bucket_bytes);
+    if (zero >= 2 && !memory_shards_each_pass(setup, piped))
+        bytes += load->trained_parameters * memory_parameter_bytes(setup).gradient +
+                 (zero == 3) * load->parameter_bytes;
+    return bytes;
+}
+
+/* Each group that a GPU is in has its own buffers. The allocator cannot reuse all that passing
+ * tensors leave. */
+static double reserve_bytes(const Setup *setup, Footprint peak, int replicas)
+{
+    const Engine *engine = setup_engine(setup);
+    Mesh mesh = setup->mesh;
+    if (setting_given(&setup->settings, SET_RESERVE))
+        return setup->settings.reserve_bytes;
+    int groups = (mesh.tp > 1) + (mesh.cp > 1) + (mesh.ep > 1) + (replicas > 1) + peak.piped;
+    return engine->context_bytes + groups * engine->communicator_bytes +
+           engine->slack * (peak.activation_bytes + peak.workspace_bytes);
+}
+
 Memory memory_of_rank(const Setup *setup, const Load *load, Footprint peak, int in_flight,
                       int replicas, double capacity_bytes)
 {
     ParameterBytes each = memory_parameter_bytes(setup);
     double remade_bytes = MIN(peak.workspace_bytes, peak.remade_bytes);
-    double stashed = (weight_versions(setup, in_flight) - 1) * load->trained_parameters;
+    double trained = load->trained_parameters, experts = load->expert_parameters;
+    double stashed_bytes = (weight_versions(setup, in_flight) - 1) * each.weight;
     Memory memory = {
-        .bytes = {[MEMORY_WEIGHTS] = load->parameter_bytes + stashed * each.weight,
-                  [MEMORY_GRADIENTS] = load->trained_parameters * each.gradient,
+        .bytes = {[MEMORY_WEIGHTS] =
+                      sharded(setup, 3, load->parameter_bytes + stashed_bytes * trained,
+                              load->expert_bytes + stashed_bytes * experts, replicas) +
+                      load->copy_bytes,
+                  [MEMORY_GRADIENTS] =
+                      sharded(setup, 2, trained, experts, replicas) * each.gradient,
                   [MEMORY_OPTIMIZER] =
                       memory_optimized_parameters(setup, load, replicas) * each.optimizer,
                   [MEMORY_ACTIVATIONS] = peak.activation_bytes + remade_bytes,
-                  [MEMORY_OTHER] =
-                      peak.input_bytes + peak.buffer_bytes + (peak.workspace_bytes - remade_bytes)},
+                  [MEMORY_OTHER] = peak.input_bytes + peak.buffer_bytes +
+                                   (peak.workspace_bytes - remade_bytes) +
+                                   sync_buffer_bytes(setup, load, peak.piped, replicas)},
         .capacity = capacity_bytes,
+        .budget = memory_budget_bytes(setup, capacity_bytes),
+        .reserve = reserve_bytes(setup, peak, replicas),
         .kv_tokens = NAN};
     for (MemoryUse use = 0; use < MEMORY_USES; use++) {
         memory.bytes[use] *= setup->settings.memory_factor;
-        memory.bytes[use] += use == MEMORY_OTHER ? setup->settings.reserve_bytes : 0;
+        memory.bytes[use] += use == MEMORY_OTHER ? memory.reserve : 0;
         memory.total += memory.bytes[use];
     }
     if (load->kv_bytes > 0)

@@ -20,6 +20,8 @@ extern const char *const memory_use_names[MEMORY_USES];
 typedef struct {
     double bytes[MEMORY_USES];
     double total, capacity;
+    double budget;    /* the capacity without the headroom */
+    double reserve;   /* within "other" */
     double kv_tokens; /* that the rest of the capacity holds, when serving; else NAN */
 } Memory;
 
@@ -31,6 +33,7 @@ typedef struct {
     double activation_bytes, input_bytes; /* for each micro-batch in flight */
     double workspace_bytes, buffer_bytes; /* once */
     double remade_bytes;                  /* at most this much of the workspace is activations */
+    bool piped;                           /* it is one of several stages */
 } Footprint;
 
 /* `received_bytes` and `sent_bytes` cross the boundaries before and after the stage. */
@@ -54,9 +57,23 @@ static inline ParameterBytes memory_parameter_bytes(const Setup *setup)
         [OPTIMIZER_SGD] = 0, [OPTIMIZER_MOMENTUM] = 1, [OPTIMIZER_ADAM] = 2};
     DtypeId dtype = setup->settings.precision;
     int master_weights = dtype != DTYPE_FP32;
-    return (ParameterBytes){dtype_bytes(dtype), dtype_bytes(dtypes[dtype].gradient),
-                            (moments[setup->settings.optimizer] + master_weights) *
-                                dtype_bytes(DTYPE_FP32)};
+    return (ParameterBytes){.weight = dtype_bytes(dtype),
+                            .gradient = dtype_bytes(setup->settings.grad_precision),
+                            .optimizer = moments[setup->settings.optimizer] *
+                                             dtype_bytes(setup->settings.optimizer_precision) +
+                                         master_weights * dtype_bytes(DTYPE_FP32)};
+}
+
+static inline double memory_budget_bytes(const Setup *setup, double capacity_bytes)
+{
+    return capacity_bytes * (1 - setup->settings.headroom / 100);
+}
+
+/* Whether gradients are scattered, and under ZeRO-3 weights gathered, for every micro-batch. */
+static inline bool memory_shards_each_pass(const Setup *setup, bool piped)
+{
+    return setup->job.workload.zero >= 2 &&
+           !(piped && setup->schedule->order && setup_engine(setup)->keeps_gathered);
 }
 
 /* The parameters whose optimizer state one GPU holds. */

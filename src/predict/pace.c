@@ -34,7 +34,7 @@ static void pace_asynchronous(const Setup *setup, Prediction *prediction)
         double working_ms = stage_period_ms(setup, &rank->placement, &rank->load, 0, ranks);
         rank->busy_ms =
             stage_period_ms(setup, &rank->placement, &rank->load, links_ms(prediction, s), ranks);
-        rank->sync_ms = stage_sync_ms(setup, &rank->placement, &rank->load);
+        rank->sync_ms = stage_sync_ms(setup, &rank->placement, &rank->load, false);
         share_compute(prediction, &prediction->stages[s]);
         rank->sync_share_ms = working_ms - rank->compute_share_ms;
         rank->link_share_ms = rank->busy_ms - working_ms;
@@ -51,11 +51,14 @@ void pace_simulate(const Predictor *predictor, const Prediction *prediction, dou
     StageTimes *times = NEW(StageTimes, prediction->stage_count);
     for (int s = 0; s < prediction->stage_count; s++) {
         const StagePrediction *stage = &prediction->stages[s];
-        times[s] = (StageTimes){.forward_ms = stage->load.forward_ms,
-                                .backward_ms = stage->load.backward_ms,
-                                .weight_ms = stage->load.weight_ms,
-                                .send_ms = stage->transfer.send_ms,
-                                .return_ms = stage->transfer.return_ms};
+        Transfer in = s ? stage[-1].transfer : (Transfer){0}, out = stage->transfer;
+        double share = stage_interference(predictor->setup);
+        times[s] = (StageTimes){
+            .forward_ms = stage->load.forward_ms + share * (in.send_ms + out.send_ms),
+            .backward_ms = stage->load.backward_ms + share * (in.return_ms + out.return_ms),
+            .weight_ms = stage->load.weight_ms,
+            .send_ms = stage->transfer.send_ms,
+            .return_ms = stage->transfer.return_ms};
     }
     simulate(&predictor->timetable, times, predictor->setup->settings.overlap, end_ms, spans);
     free(times);
@@ -69,14 +72,15 @@ static void pace_synchronous(const Predictor *predictor, Prediction *prediction)
     for (int s = 0; s < prediction->stage_count; s++) {
         RankPrediction *rank = &prediction->ranks[prediction->stages[s].rank];
         share_compute(prediction, &prediction->stages[s]);
-        if (!setup->settings.overlap)
-            rank->link_share_ms += links_ms(prediction, s) / replicas;
+        double blocking = !setup->settings.overlap + stage_interference(setup);
+        rank->link_share_ms += blocking * links_ms(prediction, s) / replicas;
     }
     double *end_ms = NEW(double, prediction->rank_count);
     pace_simulate(predictor, prediction, end_ms, NULL);
     for (int r = 0; r < prediction->rank_count; r++) {
         RankPrediction *rank = &prediction->ranks[r];
-        rank->sync_ms = rank->tie_ms + stage_sync_ms(setup, &rank->placement, &rank->load);
+        rank->sync_ms =
+            rank->tie_ms + stage_sync_ms(setup, &rank->placement, &rank->load, rank->piped);
         rank->update_ms = stage_update_ms(setup, &rank->placement, &rank->load);
         rank->sync_share_ms = (rank->sync_ms + rank->update_ms) / all_microbatches;
         rank->busy_ms = rank->compute_share_ms + rank->link_share_ms + rank->sync_share_ms;
@@ -149,6 +153,13 @@ void pace_find(const Predictor *predictor, Prediction *prediction)
                                   : NAN;
     prediction->tokens_per_s =
         setup->traits & COUNTS_TOKENS ? prediction->samples_per_s * setup->settings.seq_len : NAN;
+    const Settings *settings = &setup->settings;
+    double hours = setting_given(settings, SET_TOKENS)
+                       ? settings->tokens / prediction->tokens_per_s / 3600
+                       : NAN;
+    prediction->days = hours / 24;
+    prediction->cost =
+        setting_given(settings, SET_PRICE) ? hours * prediction->gpus * settings->price : NAN;
     prediction->mfu = find_mfu(setup, prediction);
     name_limit(prediction);
 }

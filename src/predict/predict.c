@@ -39,9 +39,8 @@ static bool check_plan(const Setup *setup, const Plan *plan, Error *error)
         if (setup->schedule->order && plan->replicas[s] != plan->replicas[0])
             return fail_usage(error, "schedule %s needs one replica count for all stages",
                               schedule);
-        if (plan->replicas[s] % mesh_replica_step(setup->mesh))
-            return fail_usage(error, "ep %d needs replicas that are a multiple of it, not %d",
-                              settings->ep, plan->replicas[s]);
+        if (!mesh_check_replicas(setup->mesh, plan->replicas[s], error))
+            return false;
     }
     long gpus = plan_gpus(settings, plan);
     int limit =
@@ -101,13 +100,17 @@ static void load_stage(const Predictor *predictor, const Plan *plan, int s, Pred
     stage->pricing = placement_pricing(setup, &rank->placement, s);
     stage->rest = prefix_sums_rest(sums, stage->pricing, first, end);
     stage->load = prefix_sums_load(sums, stage->pricing, first, end);
-    stage->compute_ms = load_ms(&stage->load);
     for (GroupId group = 0; group < GROUP_COUNT; group++)
         stage->collective_ms[group] =
             prefix_sums_collective_ms(sums, stage->pricing, group, first, end);
     stage->traffic = sums->cuts[end];
     stage->footprint =
         memory_footprint(setup, &stage->load, sums->cuts[first].bytes, stage->traffic.bytes);
+    if (setup->schedule->order)
+        stage->collective_ms[GROUP_SHARDS] =
+            stage_add_sharding(setup, &rank->placement, &stage->load, stage->footprint.piped);
+    stage->compute_ms = load_ms(&stage->load);
+    rank->piped |= stage->footprint.piped;
     stage->footprint.remade_bytes += setup->variants.items[stage->pricing.variant].recomputed_bytes;
     load_add(&rank->load, &stage->load);
     int next = s + 1 < plan->stage_count ? predictor->timetable.rank_of[s + 1] : stage->rank;
@@ -202,6 +205,7 @@ static void find_peaks(const Predictor *predictor, Prediction *prediction, Footp
         peak->input_bytes += held[s] * stage->footprint.input_bytes;
         peak->workspace_bytes = MAX(peak->workspace_bytes, stage->footprint.workspace_bytes);
         peak->remade_bytes = MAX(peak->remade_bytes, stage->footprint.remade_bytes);
+        peak->piped |= stage->footprint.piped;
         peak->buffer_bytes += stage->footprint.buffer_bytes;
     }
     free(bytes);
@@ -221,12 +225,15 @@ static void fill_memory(const Predictor *predictor, Prediction *prediction)
             memory_of_rank(predictor->setup, &rank->load, peaks[r], prediction->stages[r].in_flight,
                            rank->placement.replicas, rank->placement.capacity_bytes);
         prediction->kv_tokens = fmin(prediction->kv_tokens, rank->memory.kv_tokens);
+        prediction->shortfall_bytes =
+            fmax(prediction->shortfall_bytes, rank->memory.total - rank->memory.budget);
         if (rank->memory.total - rank->memory.capacity > fullest) {
             fullest = rank->memory.total - rank->memory.capacity;
             prediction->fullest_rank = r;
         }
     }
     prediction->fits = fullest <= 0;
+    prediction->tight = prediction->fits && prediction->shortfall_bytes > 0;
     free(peaks);
 }
 

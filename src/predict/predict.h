@@ -28,6 +28,7 @@ typedef struct {
     double compute_share_ms, sync_share_ms, link_share_ms, busy_ms;
     double collective_share_ms[GROUP_COUNT]; /* within compute_share_ms */
     Memory memory;
+    bool piped; /* something crosses a cut of its stages */
 } RankPrediction;
 
 typedef enum { LIMIT_COMPUTE, LIMIT_COLLECTIVE, LIMIT_SYNC, LIMIT_LINK, LIMIT_BUBBLE } LimitKind;
@@ -45,8 +46,10 @@ typedef struct {
                                         communication */
     double kv_tokens;                /* NAN unless serving */
     bool simulated;                  /* event by event */
-    bool fits;
-    int fullest_rank; /* with the least room, or the most missing */
+    bool fits, tight;                /* it fits; but only by taking some of the headroom */
+    double shortfall_bytes;          /* the most that a rank takes beyond its budget, or 0 */
+    double days, cost;               /* for the setting tokens, at the setting price; else NAN */
+    int fullest_rank;                /* with the least room, or the most missing */
     LimitKind limit;
     int limit_at; /* a rank; for a link, the stage before it */
     GroupId limit_group;

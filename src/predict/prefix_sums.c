@@ -66,7 +66,7 @@ static VariantSums sum_variant(const PrefixSums *sums, const LayerCost *costs)
 {
     int count = sums->layer_count;
     VariantSums own = {.before = NEW(Load, count + 1)};
-    if (!mesh_is_whole(sums->setup->mesh))
+    if (!mesh_is_whole(sums->setup->mesh) || sums->setup->settings.offload_layers)
         own.collective_ms_before = alloc_zeroed(count + 1, sizeof *own.collective_ms_before);
     for (int i = 0; i < count; i++) {
         const LayerCost *cost = &costs[sums->order[i]];

@@ -15,7 +15,7 @@ typedef struct {
  */
 typedef struct {
     Load *before;
-    double (*collective_ms_before)[GROUP_COUNT]; /* NULL if the mesh is one GPU */
+    double (*collective_ms_before)[GROUP_COUNT]; /* NULL if layers exchange nothing */
     double *workspace; /* a tree of maxima over positions, or NULL if all are 0 */
 } VariantSums;
 

@@ -1,8 +1,39 @@
 #include "predict/setup.h"
 
 #include "base/text.h"
+#include "framework/framework.h"
 
 #include <math.h>
+
+enum { USUAL_HEADROOM = 5 };
+
+static bool has_engine(const Setup *setup)
+{
+    return setup->model->traits & CAN_SHARD && !setup->schedule->forward_only;
+}
+
+/* And the settings whose defaults follow from it. */
+static void resolve_engine(Setup *setup)
+{
+    Settings *settings = &setup->settings;
+    Engine *engine = &setup->job.workload.engine;
+    if (!setting_given(settings, SET_ENGINE))
+        settings->engine = framework_of(settings->target)->engine;
+    *engine = has_engine(setup) ? engine_of(settings->engine) : engine_plain();
+    if (!setting_given(settings, SET_GRAD_PRECISION))
+        settings->grad_precision = dtypes[settings->precision].gradient;
+    if (!setting_given(settings, SET_MATMUL))
+        settings->matmul = settings->precision;
+    if (!setting_given(settings, SET_LOSS_CHUNKS))
+        settings->loss_chunks = (int)engine->loss_chunks;
+    if (!setting_given(settings, SET_COMM_OVERLAP))
+        settings->comm_overlap = engine->overlaps_comm > 0;
+    if (!setting_given(settings, SET_GRAD_OVERLAP))
+        settings->grad_overlap = engine->overlaps_sync || settings->zero >= 2 ||
+                                 (has_engine(setup) && settings->comm_overlap);
+    if (!setting_given(settings, SET_HEADROOM))
+        settings->headroom = setup->model->traits & CAN_SHARD ? USUAL_HEADROOM : 0;
+}
 
 static void resolve_defaults(Setup *setup)
 {
@@ -24,9 +55,30 @@ static void resolve_defaults(Setup *setup)
     if (!setting_given(settings, SET_MICROBATCH_SIZE))
         settings->microbatch_size =
             model->traits & HAS_RECORDS ? MAX(1, settings->profile_batch) : 1;
+    resolve_engine(setup);
     setup->mesh = mesh_of(settings);
+    settings->etp = setup->mesh.etp;
     setup->batch_known = model->traits & COUNTS_TOKENS || settings->profile_batch ||
                          setting_given(settings, SET_MICROBATCH_SIZE);
+}
+
+static bool check_operands(const Setup *setup, Error *error)
+{
+    DtypeId wanted = setup->job.workload.matmul;
+    const Hardware *hardware = &setup->hardware;
+    for (const Cluster *cluster = hardware->clusters;
+         cluster < hardware->clusters + hardware->cluster_count; cluster++)
+        for (const NodeKind *kind = cluster->kinds; kind < cluster->kinds + cluster->kind_count;
+             kind++)
+            if (!gpu_runs(&kind->gpu, wanted))
+                return fail_usage(
+                    error,
+                    "matmul %s needs a GPU of %s or later, and %s is none; it can run matmul %s",
+                    dtypes[wanted].name, dtypes[wanted].block_scaled ? "Blackwell" : "Hopper, Ada",
+                    kind->gpu.name.text,
+                    dtypes[gpu_runs(&kind->gpu, DTYPE_FP8) ? DTYPE_FP8 : setup->settings.precision]
+                        .name);
+    return true;
 }
 
 static bool check_settings(const Setup *setup, Error *error)
@@ -46,12 +98,12 @@ static bool check_settings(const Setup *setup, Error *error)
     if (gpu_limit && settings->gpus > gpu_limit)
         return fail_usage(error, "%s has %d GPUs, not %d", settings->hardware, gpu_limit,
                           settings->gpus);
-    return parts_check_mesh(setup->model, settings, error);
+    return parts_check_mesh(setup->model, settings, error) && check_operands(setup, error);
 }
 
-/* *measured_on is filled in if the origin is known. */
-static bool build_hardware(Setup *setup, Gpu *measured_on, Error *error)
+static bool build_hardware(Setup *setup, Error *error)
 {
+    Gpu *measured_on = &setup->measured_on;
     Settings *settings = &setup->settings;
     const char *device = setup->model->device;
     if (settings->profile_gpu && !gpu_find(settings->profile_gpu, measured_on, error))
@@ -62,6 +114,7 @@ static bool build_hardware(Setup *setup, Gpu *measured_on, Error *error)
         return false;
     if (!setting_given(settings, SET_GPU))
         text_replace(&settings->gpu, setup_cluster(setup)->kinds[0].gpu.name.text);
+    settings->gpus_per_node = setup_cluster(setup)->kinds[0].gpus_per_node;
     return true;
 }
 
@@ -69,10 +122,13 @@ static Workload workload_of(const Setup *setup)
 {
     const Settings *settings = &setup->settings;
     int inferred_bytes = setup->model->element_bytes;
+    bool trains = !setup->schedule->forward_only, tuned = has_engine(setup);
     return (Workload){
         .mesh = setup->mesh,
         .dtype = settings->precision,
-        .phase = setup->schedule->forward_only ? PHASE_PREFILL : PHASE_TRAIN,
+        .matmul = setup->model->traits & CAN_SHARD ? settings->matmul : settings->precision,
+        .gradient = settings->grad_precision,
+        .phase = trains ? PHASE_TRAIN : PHASE_PREFILL,
         .samples = settings->microbatch_size,
         .seq_len = settings->seq_len,
         .batch_scale = settings->profile_batch
@@ -80,7 +136,16 @@ static Workload workload_of(const Setup *setup)
                            : 1,
         .size_scale = inferred_bytes ? dtype_bytes(settings->precision) / inferred_bytes : 1,
         .sequence_parallel = settings->sequence_parallel,
-        .flash = settings->attention == ATTENTION_FLASH};
+        .flash = settings->attention == ATTENTION_FLASH,
+        .comm_overlap = tuned && settings->comm_overlap,
+        .cuda_graphs = tuned && settings->cuda_graphs,
+        .compiled = tuned && settings->compile,
+        .zero = trains ? settings->zero : 0,
+        .mtp = tuned ? settings->mtp : 0,
+        .loss_chunks = tuned ? settings->loss_chunks : 1,
+        .lora_rank = tuned ? settings->lora_rank : 0,
+        .lora_targets = settings->lora_targets,
+        .engine = setup->job.workload.engine};
 }
 
 static SharedWeight shared_weight(const Setup *setup, int index, Mesh mesh)
@@ -102,6 +167,7 @@ static void sum_weights(Setup *setup)
     for (const LayerSize *size = setup->sizes; size < setup->sizes + model->layer_count; size++) {
         setup->parameters_known |= !isnan(size->parameter_bytes);
         whole.parameter_bytes += fmax(size->parameter_bytes, 0);
+        setup->weighted_layers += size->parameter_bytes > 0;
         whole.trained_parameters += fmax(size->trained_parameters, 0);
     }
     setup->ties = NEW(SharedWeight, model->tie_count);
@@ -112,7 +178,10 @@ static void sum_weights(Setup *setup)
     }
     setup->parameter_bytes = setup->parameters_known ? whole.parameter_bytes : NAN;
     double elements = setup->parameter_bytes / dtype_bytes(setup->job.workload.dtype);
-    setup->parameters = isnan(model->parameters) ? round(elements) : model->parameters;
+    /* Adapters and further blocks are not in the file's count. */
+    bool counted =
+        !isnan(model->parameters) && !setup->job.workload.lora_rank && !setup->job.workload.mtp;
+    setup->parameters = counted ? model->parameters : round(elements);
     /* A file may count its parameters at another size than the precision's. */
     double share = elements > 0 ? whole.trained_parameters / elements : 1;
     setup->trained_parameters = setup->traits & TRAINS ? round(setup->parameters * share) : NAN;
@@ -148,26 +217,37 @@ static unsigned traits_of(const Setup *setup)
            (setup->schedule->forward_only ? 0 : TRAINS) |
            (settings->schedule == SCHEDULE_PIPEDREAM ? 0 : HAS_BATCHES) |
            (settings->tp > 1 ? HAS_TP : 0) | (settings->bandwidth > 0 ? 0 : HAS_NODES) |
-           (recomputes ? RECOMPUTES_FULLY : 0);
+           (recomputes ? RECOMPUTES_FULLY : 0) | (settings->zero ? SHARDS_STATE : 0) |
+           (settings->lora_rank ? HAS_ADAPTERS : 0) | (setup->schedule->order ? SYNCS_AT_END : 0);
+}
+
+void setup_price(Setup *setup)
+{
+    const Engine *engine = &setup->job.workload.engine;
+    for (int c = 0; c < setup->hardware.cluster_count; c++) {
+        setup->hardware.clusters[c].inter_share = engine->network;
+        setup->hardware.clusters[c].transfer_overhead_ms = engine->transfer_overhead_ms;
+    }
+    variants_free(&setup->variants);
+    setup->variants = variants_build(&setup->job, &setup->settings, &setup->hardware,
+                                     setup->origin_known ? &setup->measured_on : NULL);
 }
 
 bool setup_build(Setup *setup, const Model *model, const Settings *settings, Error *error)
 {
-    Gpu measured_on;
     *setup = (Setup){.model = model, .settings = settings_copy(settings)};
     resolve_defaults(setup);
     setup->job =
         (Job){.model = model, .workload = workload_of(setup), .time_factor = settings->time_factor};
-    if (!build_hardware(setup, &measured_on, error) || !check_settings(setup, error) ||
-        !rewrites_build(&setup->job.rewrites, model, settings, error)) {
+    if (!build_hardware(setup, error) || !check_settings(setup, error) ||
+        !rewrites_build(&setup->job.rewrites, model, settings, &setup->job.workload, error)) {
         setup_free(setup);
         return false;
     }
     setup->traits = traits_of(setup);
     setup->sizes = NEW(LayerSize, model->layer_count);
     layer_sizes(&setup->job, setup->sizes);
-    setup->variants = variants_build(&setup->job, settings, &setup->hardware,
-                                     setup->origin_known ? &measured_on : NULL);
+    setup_price(setup);
     sum_weights(setup);
     sum_work(setup);
     return true;

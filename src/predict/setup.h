@@ -13,13 +13,15 @@ typedef struct {
     const Schedule *schedule;
     Hardware hardware;
     bool has_times;    /* some layers were timed, */
-    bool origin_known; /* and on a GPU of the catalog */
+    bool origin_known; /* and on a GPU of the catalog: */
+    Gpu measured_on;
     Job job;
     Variants variants;
     LayerSize *sizes;   /* by layer */
     SharedWeight *ties; /* by tie */
     /* Of the whole model, or NAN. */
     double parameters, trained_parameters, parameter_bytes, forward_flops, model_flops;
+    int weighted_layers;
     bool has_blocks;                                   /* else every layer counts as one */
     bool batch_known;                                  /* else a micro-batch counts as one sample */
     bool outputs_known, parameters_known, saved_known; /* of any layer */
@@ -27,7 +29,14 @@ typedef struct {
 
 /* O(layers * variants). On failure there is nothing to free. */
 bool setup_build(Setup *setup, const Model *model, const Settings *settings, Error *error);
+/* Prices the layers again, after a change to the figures of its GPUs or its engine. */
+void setup_price(Setup *setup);
 void setup_free(Setup *setup);
+
+static inline const Engine *setup_engine(const Setup *setup)
+{
+    return &setup->job.workload.engine;
+}
 
 /* Rank 0's. */
 static inline const Cluster *setup_cluster(const Setup *setup)

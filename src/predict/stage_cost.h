@@ -8,8 +8,10 @@
 typedef struct {
     int rank, replicas, device;
     GpuSpan gpus;
-    double capacity_bytes;
-    Link sync, expert_sync; /* all-reduce among the replicas, and among those with equal experts */
+    double capacity_bytes, budget_bytes;
+    /* All-reduces, for other weights and then for experts': among the GPUs that share out a
+     * weight's state or, without ZeRO, hold it; and among those that hold the same share. */
+    Link sharers[2], holders[2];
 } Placement;
 
 Placement placement_at(const Setup *setup, int rank, int first_gpu, int replicas);
@@ -36,9 +38,21 @@ static inline double transfer_ms(Transfer transfer)
     return transfer.send_ms + transfer.return_ms;
 }
 
+/* The share of each transfer that the stages at both ends spend, beside any that the schedule
+ * has them wait for. */
+static inline double stage_interference(const Setup *setup)
+{
+    return setup->settings.overlap ? setup_engine(setup)->transfer_blocking : 0;
+}
+
 Transfer stage_transfer(const Setup *setup, Link link, Traffic traffic);
-/* The all-reduce of its gradients. */
-double stage_sync_ms(const Setup *setup, const Placement *placement, const Load *load);
+
+/* `piped` says that it is one of several stages. Each gives only what compute does not hide. */
+
+/* Adds to its passes what sharding gathers and scatters for one micro-batch, and returns that. */
+double stage_add_sharding(const Setup *setup, const Placement *placement, Load *load, bool piped);
+/* The sum of its gradients, and the gathering of updated weights, once in a step. */
+double stage_sync_ms(const Setup *setup, const Placement *placement, const Load *load, bool piped);
 /* The optimizer's step. */
 double stage_update_ms(const Setup *setup, const Placement *placement, const Load *load);
 

@@ -1,5 +1,11 @@
 #include "predict/variants.h"
 
+static Link (*const collectives[])(const Cluster *cluster, GpuSpan span,
+                                   int stride) = {[GROUP_TP] = network_all_reduce,
+                                                  [GROUP_CP] = network_ring_pass,
+                                                  [GROUP_EP] = network_all_to_all,
+                                                  [GROUP_ETP] = network_all_reduce};
+
 static void list_devices(Variants *variants, const Job *job, const Settings *settings,
                          const Hardware *hardware, const Gpu *measured_on)
 {
@@ -11,11 +17,13 @@ static void list_devices(Variants *variants, const Job *job, const Settings *set
         for (const NodeKind *kind = cluster->kinds; kind < cluster->kinds + variants->kind_count;
              kind++) {
             Device device = {kind->gpu, measured_on ? *measured_on : cluster->kinds[0].gpu};
-            for (GroupId group = 0; group < GROUP_COUNT; group++) {
+            for (GroupId group = 0; group < GROUP_HOST; group++) {
                 GroupShape shape = mesh_group(job->workload.mesh, group);
-                device.links[group] = (group == GROUP_TP ? network_all_reduce : network_all_to_all)(
+                device.links[group] = collectives[group](
                     cluster, (GpuSpan){kind->first_gpu, shape.gpus}, shape.stride);
             }
+            device.links[GROUP_HOST] =
+                link_at_rate(kind->gpu.host_bandwidth * kind->gpu.intra_efficiency);
             APPEND(variants->devices, variants->device_count, device);
         }
 }
@@ -76,7 +84,7 @@ Variants variants_build(const Job *job, const Settings *settings, const Hardware
                         const Gpu *measured_on)
 {
     Variants variants = {0};
-    int modes[RECOMPUTE_COUNT];
+    int modes[RECOMPUTE_COUNT] = {0};
     list_devices(&variants, job, settings, hardware, measured_on);
     list_stages(&variants, settings, job->workload.phase, modes);
     for (int device = 0; device < variants.device_count; device++)

@@ -21,6 +21,9 @@ const char *setup_no_effect(const Setup *setup, SettingId id)
         {HAS_TP, "tp is 1"},
         {HAS_NODES, "bandwidth makes the network flat"},
         {RECOMPUTES_FULLY, "no stage has recompute full"},
+        {SHARDS_STATE, "zero is 0"},
+        {HAS_ADAPTERS, "lora-rank is 0"},
+        {SYNCS_AT_END, "this schedule syncs as it goes"},
     };
     for (int i = 0; i < COUNT_OF(reasons); i++)
         if (reasons[i].traits & setting_table[id].needs & ~setup->traits)
@@ -123,7 +126,7 @@ void setup_warn(const Setup *setup, Strings *warnings)
     for (int d = 0; counts.from_work && d < setup->variants.device_count; d++)
         if (!setup->variants.devices[d].gpu.calibrated)
             strings_add_once(warnings,
-                             "%s has no calibration against measured runs, so its times are rough; "
+                             "%s has no calibration against measurements, so its times are rough; "
                              ":calibrate corrects them from one run",
                              setup->variants.devices[d].gpu.name.text);
     warn_unknown(setup, counts.no_time, "forward times", "they are taken to cost nothing",

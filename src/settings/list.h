@@ -10,7 +10,11 @@ SETTING(GPUS, gpus, COUNT, "gpus", "Hardware", .argument = "N",
     .help = "most GPUs that a plan may use", .usual = "what the plan needs, else 4",
     .least = 1, .most = MAX_GPUS, .lasts = true, .swept = true)
 SETTING(GPUS_PER_NODE, gpus_per_node, COUNT, "gpus-per-node", "Hardware", .argument = "N",
-    .help = "GPUs in each node", .fixed_default = "8", .least = 1, .most = MAX_GPUS, .lasts = true)
+    .help = "GPUs in each node", .usual = "the GPU's usual node: 8, or 4 for GB200 and GB300",
+    .least = 1, .most = MAX_GPUS, .lasts = true)
+SETTING(NVLINK_DOMAIN, nvlink_domain, COUNT, "nvlink-domain", "Hardware", .argument = "N",
+    .help = "GPUs that the fast links join, if more than a node", .usual = "the GPU's",
+    .least = 1, .most = MAX_GPUS, .needs = HAS_NODES, .lasts = true)
 SETTING(HARDWARE, hardware, FILE, "hardware", "Hardware", .argument = "NAME|FILE",
     .help = "a cluster, possibly of unlike nodes", .lasts = true,
     .rivals = RIVALS(SET_GPU, SET_GPUS, SET_GPUS_PER_NODE, SET_BANDWIDTH, SET_INTRA_BANDWIDTH,
@@ -32,8 +36,11 @@ SETTING(MEMORY, memory_bytes, SIZE, "memory", "Hardware", .argument = "SIZE[,...
     .help = "capacity of each GPU; or one for each rank", .usual = "the GPU's", .least = 1,
     .each = EACH_RANK, .lasts = true)
 SETTING(RESERVE, reserve_bytes, SIZE, "reserve", "Hardware", .argument = "SIZE",
-    .help = "fixed overhead on each GPU", .fixed_default = "1GB", .lasts = true,
-    .steps = "0 500MB 1GB 2GB 3GB 4GB 6GB 8GB")
+    .help = "what each GPU holds beside tensors", .lasts = true,
+    .usual = "the engine's for a config, else 1GB", .steps = "0 500MB 1GB 2GB 3GB 4GB 6GB 8GB")
+SETTING(PRICE, price, NUMBER, "price", "Hardware", .argument = "X",
+    .help = "of one GPU for an hour", .most = 1e9, .lasts = true,
+    .steps = "0.5 1 1.5 2 2.5 3 4 5 6 8 10 12")
 
 SETTING(SPLIT, split, COUNTS, "split", "Plan", .argument = "N,N,...",
     .help = "layers in each stage, in listed order", .usual = "the file's plan, else equal counts",
@@ -84,7 +91,13 @@ SETTING(OPTIMIZER, optimizer, CHOICE, "optimizer", "Training",
     .choices = CHOICES(OPTIMIZERS), .needs = TRAINS, .of_job = true)
 SETTING(PRECISION, precision, CHOICE, "precision", "Training",
     .help = "of weights and activations", .usual = "bf16 for a config, else fp32",
-    .choices = CHOICES(DTYPES), .of_job = true)
+    .choices = CHOICES(PRECISIONS), .of_job = true)
+SETTING(GRAD_PRECISION, grad_precision, CHOICE, "grad-precision", "Training",
+    .help = "of the gradients that are summed", .usual = "fp16 for fp16, else fp32",
+    .choices = CHOICES(PRECISIONS), .needs = TRAINS, .of_job = true, .tag = "grad=")
+SETTING(OPTIMIZER_PRECISION, optimizer_precision, CHOICE, "optimizer-precision", "Training",
+    .help = "of the optimizer's moments", .fixed_default = "fp32",
+    .choices = CHOICES(PRECISIONS), .needs = TRAINS, .of_job = true, .tag = "moments=")
 SETTING(RECOMPUTE, recompute, CHOICE, "recompute", "Training", .argument = "MODE[,...]",
     .help = "activations recomputed in backward, by all stages or by each", .fixed_default = "none",
     .choices = CHOICES(RECOMPUTATIONS), .each = EACH_STAGE, .needs = TRAINS, .of_job = true,
@@ -93,22 +106,46 @@ SETTING(RECOMPUTE_LAYERS, recompute_layers, COUNT, "recompute-layers", "Training
     .argument = "N[,...]", .help = "under full, only the first N blocks of a stage",
     .usual = "all", .most = MAX_LAYERS, .each = EACH_STAGE, .needs = TRAINS | RECOMPUTES_FULLY,
     .of_job = true, .tag = "first=")
-SETTING(ZERO, zero, COUNT, "zero", "Training", .argument = "0|1",
-    .help = "1 shards the optimizer's state over replicas", .fixed_default = "0", .most = 1,
-    .needs = TRAINS, .of_job = true, .tag = "zero", .remedy = "a sharded optimizer", .leaner = 1)
+SETTING(OFFLOAD_LAYERS, offload_layers, COUNT, "offload-layers", "Training", .argument = "N",
+    .help = "the first N blocks keep their activations on the host", .fixed_default = "0",
+    .most = MAX_LAYERS, .needs = TRAINS, .of_job = true, .tag = "offload=")
+SETTING(ZERO, zero, COUNT, "zero", "Training", .argument = "0..3",
+    .help = "shard the optimizer's state (1), gradients (2), weights (3: FSDP)",
+    .fixed_default = "0", .most = 3, .needs = TRAINS, .of_job = true, .tag = "zero=",
+    .searched_to = 3, .remedy = "sharding over the replicas", .leaner = 1)
+SETTING(SHARD_GROUP, shard_group, COUNT, "shard-group", "Training", .argument = "N",
+    .help = "shard over only N copies, and replicate that (HSDP)", .usual = "all",
+    .least = 1, .most = MAX_GPUS, .needs = TRAINS | SHARDS_STATE, .of_job = true, .tag = "shard=")
+SETTING(GRAD_OVERLAP, grad_overlap, CHOICE, "grad-overlap", "Training",
+    .help = "gradient sync and weight gathers run beside compute",
+    .usual = "on with comm-overlap or zero 2 and 3, else the engine's",
+    .choices = WORDS("off", "on"), .needs = TRAINS | SYNCS_AT_END, .of_job = true)
+SETTING(TOKENS, tokens, NUMBER, "tokens", "Training", .argument = "N",
+    .help = "to train on, as in 15T: gives the days and the cost", .most = 1e21,
+    .needs = COUNTS_TOKENS, .takes_prefix = true, .steps = "1e9 1e10 1e11 3e11 1e12 2e12 1e13 1.5e13")
 SETTING(FREEZE, freeze, TEXT, "freeze", "Training", .argument = "LAYER,...",
     .help = "layers or parts that are not trained", .needs = TRAINS, .of_job = true,
     .tag = "frozen")
 SETTING(SCALE, scale, TEXT, "scale", "Training", .argument = "LAYER=X,...",
     .help = "layers or parts that take X times their time", .tag = "scaled")
 
+SETTING(ENGINE, engine, CHOICE, "engine", "Transformers", .argument = "NAME",
+    .help = "whose kernels, buffers and overheads", .usual = "the target's, else megatron",
+    .choices = CHOICES(ENGINES), .needs = CAN_SHARD | TRAINS, .tag = "=")
 SETTING(TP, tp, COUNT, "tp", "Transformers", .argument = "N",
     .help = "tensor-parallel GPUs in each replica", .fixed_default = "1", .least = 1, .most = 4096,
     .needs = CAN_SHARD, .is_degree = true, .of_job = true, .searched_to = 64,
     .remedy = "tensor parallelism", .leaner = 1)
+SETTING(CP, cp, COUNT, "cp", "Transformers", .argument = "N",
+    .help = "context-parallel GPUs, which divide each sequence", .fixed_default = "1",
+    .least = 1, .most = 4096, .needs = CAN_SHARD, .is_degree = true, .of_job = true,
+    .searched_to = 64, .remedy = "context parallelism", .leaner = 1)
 SETTING(EP, ep, COUNT, "ep", "Transformers", .argument = "N",
-    .help = "replicas that share out the experts", .fixed_default = "1", .least = 1, .most = 4096,
+    .help = "groups of GPUs that share out the experts", .fixed_default = "1", .least = 1, .most = 4096,
     .needs = HAS_EXPERTS, .is_degree = true, .of_job = true, .searched_to = 4096)
+SETTING(ETP, etp, COUNT, "etp", "Transformers", .argument = "N",
+    .help = "GPUs that divide each expert", .usual = "tp", .least = 1, .most = 4096,
+    .needs = HAS_EXPERTS, .of_job = true, .tag = "etp=")
 SETTING(SEQ_LEN, seq_len, COUNT, "seq-len", "Transformers", .argument = "N",
     .help = "tokens in a sample", .fixed_default = "2048", .least = 1, .most = 1 << 24,
     .needs = COUNTS_TOKENS, .of_job = true)
@@ -118,6 +155,30 @@ SETTING(ATTENTION, attention, CHOICE, "attention", "Transformers", .help = "atte
 SETTING(SEQUENCE_PARALLEL, sequence_parallel, CHOICE, "sequence-parallel", "Transformers",
     .help = "shard the norms' activations over tp", .fixed_default = "on",
     .choices = WORDS("off", "on"), .needs = CAN_SHARD | HAS_TP, .of_job = true)
+SETTING(MATMUL, matmul, CHOICE, "matmul", "Transformers", .argument = "TYPE",
+    .help = "operands of the blocks' products", .usual = "the precision",
+    .choices = CHOICES(DTYPES), .needs = CAN_SHARD, .of_job = true, .tag = "=")
+SETTING(COMM_OVERLAP, comm_overlap, CHOICE, "comm-overlap", "Transformers",
+    .help = "tp and ep collectives run beside compute", .usual = "on for nanotron, else off",
+    .choices = WORDS("off", "on"),
+    .needs = CAN_SHARD | TRAINS, .of_job = true, .tag = "overlap")
+SETTING(CUDA_GRAPHS, cuda_graphs, CHOICE, "cuda-graphs", "Transformers",
+    .help = "replay kernels, and spare the host", OFF_OR_ON, .needs = CAN_SHARD | TRAINS,
+    .of_job = true, .tag = "graphs")
+SETTING(COMPILE, compile, CHOICE, "compile", "Transformers", .help = "fuse pointwise work",
+    OFF_OR_ON, .needs = CAN_SHARD | TRAINS, .of_job = true, .tag = "compiled")
+SETTING(LOSS_CHUNKS, loss_chunks, COUNT, "loss-chunks", "Transformers", .argument = "N",
+    .help = "make logits and loss in N pieces", .usual = "the engine's", .least = 1, .most = 4096,
+    .needs = CAN_SHARD | TRAINS, .of_job = true, .tag = "loss-chunks=")
+SETTING(MTP, mtp, COUNT, "mtp", "Transformers", .argument = "N",
+    .help = "multi-token prediction blocks in the head", .fixed_default = "0", .most = 16,
+    .needs = CAN_SHARD | TRAINS, .of_job = true, .tag = "mtp=")
+SETTING(LORA_RANK, lora_rank, COUNT, "lora-rank", "Transformers", .argument = "N",
+    .help = "train only adapters of this rank", .fixed_default = "0", .most = 1 << 16,
+    .needs = CAN_SHARD | TRAINS, .of_job = true, .tag = "lora=")
+SETTING(LORA_TARGETS, lora_targets, CHOICE, "lora-targets", "Transformers",
+    .help = "the products that have adapters", .fixed_default = "qkv",
+    .choices = CHOICES(LORA_TARGETS), .needs = CAN_SHARD | TRAINS | HAS_ADAPTERS, .of_job = true)
 
 SETTING(PROFILE, profile, FILE, "profile", "Input", .argument = "FILE",
     .help = "a profiler table or trace that times the graph", .effect = EFFECT_READ,
@@ -136,6 +197,9 @@ SETTING(INPUT_SHAPE, input_shape, COUNTS, "input-shape", "Input", .argument = "N
 
 SETTING(TIME_LIMIT, time_limit_s, NUMBER, "time-limit", "Optimizing", .argument = "SECONDS",
     .help = "longest that the optimizer may run", .fixed_default = "2", .most = 1e6, .lasts = true)
+SETTING(HEADROOM, headroom, NUMBER, "headroom", "Optimizing", .argument = "PERCENT",
+    .help = "of memory, that the optimizer and the search leave free",
+    .usual = "5 for a config, else 0", .most = 90, .steps = "0 2 5 10 15 20")
 SETTING(OBJECTIVE, objective, CHOICE, "objective", "Optimizing",
     .help = "what to maximize; capacity is for serve", .fixed_default = "throughput",
     .choices = CHOICES(OBJECTIVES))

@@ -177,7 +177,8 @@ static bool store(Settings *settings, SettingId id, const char *text, Error *err
             return false;
         FIELD(int, settings, id) = whole;
     } else {
-        if (!parse_real(setting, text, &real, error))
+        if (!(setting->takes_prefix ? parse_scaled(text, &real, error)
+                                    : parse_real(setting, text, &real, error)))
             return false;
         FIELD(double, settings, id) = real;
     }

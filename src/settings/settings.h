@@ -74,8 +74,9 @@ typedef struct {
     const char *fixed_default; /* as a user would write it */
     const char *usual;         /* or, in words, how the default is worked out */
     const char *const *choices;
-    const char *steps;       /* the values that sweeps take and, but for a rate, arrow keys */
-    const char *tag;         /* its mark in a summary, if it is on; the value follows an = */
+    const char *steps; /* the values that sweeps take and, but for a rate, arrow keys */
+    const char *tag; /* its mark in a summary, if it is on; the value follows an =, or stands for a
+                        lone one */
     const SettingId *rivals; /* cannot hold beside it, and give way; up to SETTING_COUNT */
     const char *remedy;      /* what it is called as a way to save memory */
     int leaner;              /* and the direction in which it does: 1 or -1 */
@@ -90,6 +91,7 @@ typedef struct {
     bool of_job;    /* a framework must be told, or it runs something else */
     bool lasts;     /* when another model is opened */
     bool swept;
+    bool takes_prefix; /* as in 15T */
 } Setting;
 
 extern const Setting setting_table[SETTING_COUNT];

@@ -22,6 +22,9 @@ enum {
     HAS_TP = 1 << 10,
     HAS_NODES = 1 << 11,
     RECOMPUTES_FULLY = 1 << 12,
+    SHARDS_STATE = 1 << 13,
+    HAS_ADAPTERS = 1 << 14,
+    SYNCS_AT_END = 1 << 15,
 };
 
 #endif

@@ -72,6 +72,15 @@ static void draw_phrases(const Phrase *phrases, int count, Pen pen)
         }
 }
 
+/* Of the step. A profile's own times need no such word. */
+static Label range_label(const Setup *setup)
+{
+    if (setup->has_times || setup->settings.time_factor != 1)
+        return NO_LABEL;
+    ErrorRange range = trust_of(setup).time;
+    return range.runs ? label_of("(%s)", summary_range(range).text) : label_of("(no runs like it)");
+}
+
 static void draw_fit(const Study *study, Pen *pen)
 {
     Label fit = summary_fit(study->setup, study->prediction);
@@ -87,7 +96,7 @@ static void draw_fit(const Study *study, Pen *pen)
 static void draw_answer(const Study *study, Pen pen)
 {
     const Prediction *prediction = study->prediction;
-    Label per_gpu = summary_per_gpu(prediction), none = {""};
+    Label per_gpu = summary_per_gpu(prediction);
     bool terse = (*per_gpu.text || !isnan(prediction->mfu)) && pen.end < 120;
     Label gain = format_gain(study->gain);
     if (!terse)
@@ -99,15 +108,17 @@ static void draw_answer(const Study *study, Pen pen)
         {per_gpu, STYLE_BOLD, 9},
         {summary_mfu(prediction), STYLE_BOLD, 7},
         {isnan(prediction->kv_tokens)
-             ? none
+             ? NO_LABEL
              : label_of("KV %s", format_scaled(prediction->kv_tokens).text),
          STYLE_BOLD, 8},
-        {fabs(study->gain - 1) >= 0.0005 ? gain : none, study->gain > 1 ? STYLE_GOOD : STYLE_BAD,
-         6},
+        {fabs(study->gain - 1) >= 0.0005 ? gain : NO_LABEL,
+         study->gain > 1 ? STYLE_GOOD : STYLE_BAD, 6},
         {summary_pace(prediction), STYLE_PLAIN, 5},
+        {range_label(study->setup), STYLE_DIM, 2},
+        {summary_budget(prediction), STYLE_ACCENT, 8},
         {label_of("limit: %s", prediction_limit(prediction).text), STYLE_WARNING, 9},
         {summary_outcome(study->outcome, prediction), STYLE_GOOD, 4},
-        {idle ? label_of("%d GPU%s unused", idle, text_plural(idle)) : none, STYLE_DIM, 2},
+        {idle ? label_of("%d GPU%s unused", idle, text_plural(idle)) : NO_LABEL, STYLE_DIM, 2},
         {label_of("bubble %.0f%%", 100 * fmax(0, prediction->bubble)), STYLE_DIM, 1}};
     draw_fit(study, &pen);
     draw_phrases(phrases, COUNT_OF(phrases), pen);

@@ -150,7 +150,7 @@ static Label what_if_mark(const Session *session, ListRow row)
     if (row.part ? slot < parts->count && rewrite->frozen[slot]
                  : rewrite_freezes_all(rewrite, parts))
         return label_of(" frozen");
-    return label_of(partly ? " •" : "");
+    return partly ? label_of(" •") : NO_LABEL;
 }
 
 /* A module's path keeps its end, which tells it from its neighbours. Its description follows. */

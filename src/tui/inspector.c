@@ -123,8 +123,8 @@ static Label shape_label(Product shape)
 {
     if (!(shape.rows > 0))
         return label_of("-");
-    Label count = label_of(shape.count > 1 ? "%.0f*" : "", shape.count);
-    Label inner = label_of(shape.inner > 0 ? "x%.0f" : "", shape.inner);
+    Label count = shape.count > 1 ? label_of("%.0f*", shape.count) : NO_LABEL;
+    Label inner = shape.inner > 0 ? label_of("x%.0f", shape.inner) : NO_LABEL;
     return label_of("%s%.0f%sx%.0f", count.text, shape.rows, inner.text, shape.columns);
 }
 
@@ -139,7 +139,7 @@ static void put_operator(Buffer *out, const Op *op, const OpCost *cost)
                   op->forward.flops == 0 ? "-" : format_scaled(op->forward.flops).text,
                   format_size(op->forward.moved_bytes).text,
                   format_duration(cost->forward_ms + cost->backward_ms).text,
-                  bound_name(cost->bound), op->repeated ? ", twice" : "");
+                  bound_name(cost->bound), op->repeated > 0 ? ", again" : "");
     free(name);
 }
 
@@ -230,6 +230,10 @@ static void put_stage(Buffer *out, const Session *session, int s)
         buffer_printf(&uses, "%s%s %s", use ? ", " : "", memory_use_names[use],
                       format_size(memory_known_bytes(session->setup, memory, use)).text);
     put(out, "", "%s", uses.data);
+    put(out, "", "of the other, %s is the reserve%s", format_size(memory->reserve).text,
+        memory->total > memory->budget && memory->total <= memory->capacity
+            ? "; it is tight, within the headroom"
+            : "");
     buffer_free(&uses);
 }
 

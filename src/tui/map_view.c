@@ -39,7 +39,7 @@ static Rect cell_area(const App *app)
 static MapScale choose_scale(const App *app)
 {
     const Plan *plan = &app->shell->session.now.plan;
-    int longest = 0, width = cell_area(app).width - 1;
+    int longest = 1, width = cell_area(app).width - 1;
     for (int stage = 0; stage < plan->stage_count; stage++)
         longest = MAX(longest, plan_stage_size(plan, stage));
     return (MapScale){.layers = (longest + width - 1) / width,
@@ -171,8 +171,8 @@ static void draw_detail(const App *app, Pen pen)
     const StagePrediction *own = &study.prediction->stages[stage];
     Label gpus = summary_rank_gpus(study.setup, &study.prediction->ranks[own->rank].placement);
     Label recomputation = summary_recomputation(&study, stage);
-    pen_right(&pen, STYLE_ACCENT,
-              label_of(*recomputation.text ? "  %s" : "", recomputation.text).text);
+    if (*recomputation.text)
+        pen_right(&pen, STYLE_ACCENT, label_of("  %s", recomputation.text).text);
     pen_right(&pen, STYLE_DIM,
               label_of("  %d layer%s on %s", plan_stage_size(study.plan, stage),
                        text_plural(plan_stage_size(study.plan, stage)), gpus.text)

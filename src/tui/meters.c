@@ -62,7 +62,10 @@ void draw_memory_meter(const Memory *memory, Pen pen)
     Label used = label_of("%s/%s GB", format_figure(memory->total / 1e9).text,
                           format_figure(memory->capacity / 1e9).text);
     bool over = memory->total > memory->capacity;
-    pen_right(&pen, over ? STYLE_ALARM : STYLE_PLAIN,
+    pen_right(&pen,
+              over                             ? STYLE_ALARM
+              : memory->total > memory->budget ? STYLE_WARNING
+                                               : STYLE_PLAIN,
               label_of(" %s%12s", over ? "OVER " : "", used.text).text);
     pen_bar(&pen, segments, MEMORY_USES);
     pen_fill(&pen, STYLE_DIM, "·");

@@ -61,7 +61,7 @@ static void draw(App *app, const Scroll *scroll, Rect area)
         Pen pen = pen_at(area, row - scroll->top);
         Pen group = pen_field(&pen, area.width < 100 ? 0 : 14);
         pen_text(&group, STYLE_ACCENT, heads ? setting->group : "");
-        pen_printf(&pen, here ? STYLE_CURSOR : STYLE_PLAIN, "%-18s", setting->name);
+        pen_printf(&pen, here ? STYLE_CURSOR : STYLE_PLAIN, "%-20s", setting->name);
         char *value = in_force_text(&study, id);
         pen_text(&pen, STYLE_ACCENT, here ? "◀" : " ");
         Pen field = pen_field(&pen, 15);

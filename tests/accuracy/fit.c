@@ -2,126 +2,185 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "hardware/engine.h"
+#include "hardware/gpu.h"
 
 #include <math.h>
 
-static const struct {
-    const char *key, *unit;
-    double start, most;
-} constants[] = {
-    {"matmul_efficiency", "", 0.75, 1}, {"memory_efficiency", "", 0.8, 1},
-    {"intra_efficiency", "", 0.75, 1},  {"inter_efficiency", "", 0.85, 1},
-    {"launch_overhead", "us", 6, 100},  {"host_overhead", "us", 50, 1000},
-    {"intra_latency", "us", 3, 1000},   {"unaligned_efficiency", "", 0.5, 1},
-};
-
-enum { CONSTANTS = COUNT_OF(constants), ROUNDS = 8 };
+enum { ROUNDS = 9, SWEEPS = 150 };
 
 /* What it costs to move a constant e-fold from its start, as a share of mean error. It keeps those
- * that the runs say little about where they were. */
-static const double PULL = 0.02;
+ * that the measurements say little about where they were. A GPU's speed in a whole job is held
+ * more firmly, or one odd run of a type would set it. */
+static const double PULL = 0.01, SUSTAINED_PULL = 0.06;
+/* A constant that changes the summed error by less than this when it moves e-fold is left out. */
+static const double LEAST_INFLUENCE = 0.003;
 
-/* Logarithms of each constant over its start. */
-typedef struct {
-    double of[CONSTANTS];
-} Point;
-
-/* A run's logarithmic error, as a linear function of the point. */
-typedef struct {
-    MeasuredRun *run;
-    double weight, error;
-    double slopes[CONSTANTS];
-} Sample;
-
-int run_fold(const MeasuredRun *run)
+static bool has_constant(const Constants *constants, const char *owner, const char *key)
 {
-    const Settings *settings = &run->state.settings;
-    unsigned hash = 0;
-    for (const char *c = run->state.model->name; *c; c++)
-        hash = hash * 31 + (unsigned char)*c;
-    return (int)((hash + ilogb(settings->tp) + ilogb(MAX(1, settings->microbatch_size))) % FOLDS);
+    for (const Constant *c = constants->items; c < constants->items + constants->count; c++)
+        if (text_equal(c->owner.text, owner) && text_equal(c->key, key))
+            return true;
+    return false;
 }
 
-static char *point_text(Point point, int digits)
+/* Communication takes multiprocessors from the work that hides it, and so is never free. */
+static double most_of(const Figure *figure)
 {
-    Buffer text = {0};
-    for (int k = 0; k < CONSTANTS; k++)
-        buffer_printf(&text, "%s = %.*g%s\n", constants[k].key, digits,
-                      fmin(constants[k].most, constants[k].start * exp(point.of[k])),
-                      constants[k].unit);
-    return buffer_take(&text);
+    if (text_ends(figure->key, "_hidden"))
+        return 0.9;
+    return figure->parse == parse_share || text_ends(figure->key, "_blocking") ? 1 : INFINITY;
 }
 
-static bool log_error(MeasuredRun *run, Point point, double *value, Error *error)
+void constants_add(Constants *constants, const char *owner, bool is_engine, const char *keys)
 {
-    char *text = point_text(point, 9);
-    bool ok = run_predict(run, text, error);
-    free(text);
-    *value = log(run->predicted.step_ms / run->measured.step_ms);
-    return ok;
-}
+    union {
+        Gpu gpu;
+        Engine engine;
+    } record = {0};
+    const Figure *figures = is_engine ? engine_figures : gpu_figures;
+    catalog_read(is_engine ? "engines" : "gpus", owner, false, figures, &record);
+    Strings wanted = strings_split(keys, " ");
+    for (const Figure *figure = figures; figure->key; figure++) {
+        double start = *figure_in(figure, &record, figure->key);
 
-static bool linearize(Sample *sample, Point point, Error *error)
-{
-    const double nudge = -0.02;
-    bool ok = log_error(sample->run, point, &sample->error, error);
-    for (int k = 0; ok && k < CONSTANTS; k++) {
-        Point near = point;
-        near.of[k] += nudge;
-        ok = log_error(sample->run, near, &sample->slopes[k], error);
-        sample->slopes[k] = (sample->slopes[k] - sample->error) / nudge;
+        if (start > 0 && strings_find(&wanted, figure->key) >= 0 &&
+            !has_constant(constants, owner, figure->key))
+            APPEND(constants->items, constants->count,
+                   (Constant){.owner = label_of("%s", owner),
+                              .key = figure->key,
+                              .start = start,
+                              .value = start,
+                              .most = most_of(figure)});
     }
-    return ok;
+    strings_free(&wanted);
 }
 
-/* Coordinate descent by reweighted least squares, no further than `reach` from where it began. */
-static Point descend(Sample *samples, int count, Point from, double reach)
+void constants_apply(const Constants *constants, const char *owner, const Figure *figures,
+                     void *record)
 {
-    const double smoothing = 0.01;
-    Point point = from;
-    for (int step = 0; step < 1000 * CONSTANTS; step++) {
-        int k = step % CONSTANTS;
-        double gradient = 2 * PULL * point.of[k], curvature = 2 * PULL;
-        for (const Sample *sample = samples; sample < samples + count; sample++) {
-            double weight = sample->weight / fmax(fabs(sample->error), smoothing);
-            gradient += weight * sample->slopes[k] * sample->error;
-            curvature += weight * sample->slopes[k] * sample->slopes[k];
+    for (const Constant *c = constants->items; c < constants->items + constants->count; c++)
+        if (text_equal(c->owner.text, owner))
+            *figure_in(figures, record, c->key) = c->value;
+}
+
+static Label value_label(const Constant *constant)
+{
+    const Figure *tables[] = {gpu_figures, engine_figures};
+    for (int t = 0; t < COUNT_OF(tables); t++)
+        for (const Figure *figure = tables[t]; figure->key; figure++) {
+            if (figure->key == constant->key && figure->parse == parse_duration)
+                return label_of("%sus", format_figure(1000 * constant->value).text);
+            if (figure->key == constant->key && figure->parse == parse_size)
+                return label_of("%sMB", format_figure(constant->value / 1e6).text);
         }
-        double most = fmin(from.of[k] + reach, log(constants[k].most / constants[k].start));
-        double next = CLAMP(point.of[k] - gradient / curvature, from.of[k] - reach, most);
-        for (Sample *sample = samples; sample < samples + count; sample++)
-            sample->error += sample->slopes[k] * (next - point.of[k]);
-        point.of[k] = next;
-    }
-    return point;
+    return label_of("%.3g", constant->value);
 }
 
-static int choose_samples(MeasuredRuns *runs, const char *gpu, int held_out, Sample *samples)
+void constants_write(const Constants *constants, Buffer *out)
 {
-    int count = 0;
-    for (int s = 0; s < runs->sets.count; s++) {
-        int first = count;
-        for (MeasuredRun *run = runs->items; run < runs->items + runs->count; run++)
-            if (text_equal(run->set, runs->sets.items[s]) && run->measured.step_ms > 0 &&
-                text_equal(run->state.settings.gpu, gpu) && run_fold(run) != held_out)
-                samples[count++].run = run;
-        for (int i = first; i < count; i++)
-            samples[i].weight = 1.0 / (count - first);
+    Strings owners = {0};
+    const Constant *end = constants->items + constants->count;
+    for (const Constant *c = constants->items; c < end; c++)
+        if (c->fitted)
+            strings_add_once(&owners, "%s", c->owner.text);
+    for (int i = 0; i < owners.count; i++) {
+        buffer_printf(out, "\n[%s]\n", owners.items[i]);
+        for (const Constant *c = constants->items; c < end; c++)
+            if (c->fitted && text_equal(c->owner.text, owners.items[i]))
+                buffer_printf(out, "%s = %s\n", c->key, value_label(c).text);
     }
-    return count;
+    strings_free(&owners);
 }
 
-char *fit_constants(MeasuredRuns *runs, const char *gpu, int held_out, Error *error)
+/* Each sample's error, as a linear function of the constants' logarithms. */
+typedef struct {
+    const Samples *samples;
+    double *weights, *errors;
+    double *slopes; /* by constant, and then by sample */
+} Linear;
+
+static double *weigh_samples(const Samples *samples)
 {
-    Sample *samples = NEW(Sample, runs->count);
-    int count = choose_samples(runs, gpu, held_out, samples);
-    Point point = {0};
-    bool ok = true;
-    for (int round = 0; ok && round < ROUNDS; round++) {
-        for (int i = 0; ok && i < count; i++)
-            ok = linearize(&samples[i], point, error);
-        point = descend(samples, count, point, 0.7 / (round + 1));
+    Strings groups = {0};
+    double *weights = NEW(double, samples->count), *sizes = NEW(double, samples->count);
+    for (const Sample *sample = samples->items; sample < samples->items + samples->count;
+         sample++) {
+        strings_add_once(&groups, "%s", sample->group.text);
+        sizes[strings_find(&groups, sample->group.text)]++;
     }
-    free(samples);
-    return ok ? point_text(point, 3) : NULL;
+    for (int i = 0; i < samples->count; i++)
+        weights[i] =
+            samples->items[i].weight / sizes[strings_find(&groups, samples->items[i].group.text)];
+    strings_free(&groups);
+    free(sizes);
+    return weights;
+}
+
+static void find_slopes(Linear *linear, Constants *constants, int k)
+{
+    const double nudge = -0.03;
+    const Samples *samples = linear->samples;
+    Constant *constant = &constants->items[k];
+    double value = constant->value, influence = 0,
+           *slopes = &linear->slopes[(size_t)k * samples->count];
+    constant->value *= exp(nudge);
+    for (int i = 0; i < samples->count; i++) {
+        const Sample *sample = &samples->items[i];
+        if (text_equal(sample->owners[0], constant->owner.text) ||
+            text_equal(sample->owners[1], constant->owner.text))
+            slopes[i] = (sample->error(sample->subject, constants) - linear->errors[i]) / nudge;
+        influence += linear->weights[i] * fabs(slopes[i]);
+    }
+    constant->value = value;
+    constant->fitted |= influence > LEAST_INFLUENCE;
+}
+
+/* One step of coordinate descent by reweighted least squares, to within `reach` of `from`. */
+static void descend(Linear *linear, Constant *constant, const double *slopes, double from,
+                    double reach)
+{
+    const double smoothing = 0.015;
+    double pull = text_ends(constant->key, "sustained") ? SUSTAINED_PULL : PULL;
+    double now = log(constant->value / constant->start);
+    double gradient = 2 * pull * now, curvature = 2 * pull;
+    for (int i = 0; i < linear->samples->count; i++) {
+        if (slopes[i] == 0)
+            continue;
+        double weight = linear->weights[i] / MAX(fabs(linear->errors[i]), smoothing);
+        gradient += weight * slopes[i] * linear->errors[i];
+        curvature += weight * slopes[i] * slopes[i];
+    }
+    double most = fmin(from + reach, log(constant->most / constant->start));
+    double next = CLAMP(now - gradient / curvature, from - reach, most);
+    for (int i = 0; i < linear->samples->count; i++)
+        linear->errors[i] += slopes[i] * (next - now);
+    constant->value = constant->start * exp(next);
+}
+
+void fit(Constants *constants, int first, const Samples *samples)
+{
+    Linear linear = {.samples = samples,
+                     .weights = weigh_samples(samples),
+                     .errors = NEW(double, samples->count),
+                     .slopes = NEW(double, (size_t)constants->count * samples->count)};
+    double *from = NEW(double, constants->count);
+    for (int round = 0; round < ROUNDS; round++) {
+        for (int i = 0; i < samples->count; i++)
+            linear.errors[i] = samples->items[i].error(samples->items[i].subject, constants);
+        for (int k = first; k < constants->count; k++) {
+            if (round < 2 || constants->items[k].fitted)
+                find_slopes(&linear, constants, k);
+            from[k] = log(constants->items[k].value / constants->items[k].start);
+        }
+        for (int sweep = 0; sweep < SWEEPS; sweep++)
+            for (int k = first; k < constants->count; k++)
+                if (constants->items[k].fitted)
+                    descend(&linear, &constants->items[k],
+                            &linear.slopes[(size_t)k * samples->count], from[k], 0.8 / (round + 1));
+    }
+    free(linear.weights);
+    free(linear.errors);
+    free(linear.slopes);
+    free(from);
 }

@@ -1,136 +1,149 @@
 #include "accuracy/runs.h"
 
-#include "base/alloc.h"
+#include "accuracy/table.h"
 #include "base/text.h"
-#include "command/session.h"
-#include "read/csv/record.h"
-#include "read/source.h"
+#include "read/read.h"
 
 #include <math.h>
+#include <string.h>
 
-static const char header[] =
-    "set,id,model,arguments,step_ms,peak_bytes,reference_step_ms,reference_peak_bytes";
-enum { SET, ID, MODEL, ARGUMENTS, MEASURED, REFERENCE = MEASURED + 2 };
+enum { LEAST_SWEEP = 10 };
+static const double SLOW_FROM = 1.5, USUAL_BUDGET = 0.95;
 
-static bool read_arguments(const char *arguments, Settings *settings, Error *error)
+static bool read_arguments(const char *folder, const char *arguments, Settings *settings,
+                           Error *error)
 {
     Strings words = strings_split(arguments, " ");
     bool ok = words.count % 2 == 0 || fail(error, "each option needs a value");
     for (int i = 0; ok && i < words.count; i += 2) {
         SettingId id;
         const char *flag = words.items[i];
-        ok = setting_find(text_starts(flag, "--") ? flag + 2 : flag, &id, error) &&
-             setting_set(settings, id, words.items[i + 1], error);
+        ok = setting_find(text_starts(flag, "--") ? flag + 2 : flag, &id, error);
+        char *value = ok && setting_table[id].type == VALUE_FILE
+                          ? text_format("%s/%s", folder, words.items[i + 1])
+                          : text_copy(words.items[i + 1]);
+        ok = ok && setting_set(settings, id, value, error);
+        free(value);
     }
     strings_free(&words);
     return ok;
 }
 
-static bool read_figure(const char *cell, double *value, Error *error)
+/* That source gives the memory of rank 0 alone. */
+static int measured_ranks(const MeasuredRun *run)
 {
-    *value = NAN;
-    return !*cell || parse_number(cell, value, error);
+    return text_equal(run->set, "nanotron") ? 1 : run->session->prediction.rank_count;
 }
 
-static bool read_figures(const Record *record, int first, Figures *figures, Error *error)
+static void take_prediction(MeasuredRun *run)
 {
-    return read_figure(record_cell(record, first), &figures->step_ms, error) &&
-           read_figure(record_cell(record, first + 1), &figures->peak_bytes, error);
+    const Prediction *prediction = &run->session->prediction;
+    run->predicted = (Figures){prediction->step_ms, 0};
+    run->fill = 0;
+    for (int r = 0; r < prediction->rank_count; r++) {
+        const Memory *memory = &prediction->ranks[r].memory;
+        run->fill = fmax(run->fill, memory->total / memory->capacity);
+        if (r < measured_ranks(run))
+            run->predicted.peak_bytes = fmax(run->predicted.peak_bytes, memory->total);
+    }
 }
 
-static bool add_run(const char *folder, const Record *record, MeasuredRuns *runs, Error *error)
+static bool add_run(const char *folder, const Table *row, MeasuredRuns *runs, Error *error)
 {
-    MeasuredRun run = {0};
+    APPEND(
+        runs->items, runs->count,
+        (MeasuredRun){.set = text_copy(table_text(row, "set")),
+                      .id = text_copy(table_text(row, "id")),
+                      .session = NEW(Session, 1),
+                      .measured = {table_number(row, "step_ms"), table_number(row, "peak_bytes")},
+                      .reference = {table_number(row, "reference_step_ms"),
+                                    table_number(row, "reference_peak_bytes")},
+                      .out_of_memory = text_equal(table_text(row, "outcome"), "oom")});
+    MeasuredRun *run = &runs->items[runs->count - 1];
+    strings_add_once(&runs->sets, "%s", run->set);
     Settings settings = settings_default();
-    char *path = text_format("%s/%s", folder, record_cell(record, MODEL));
-    bool ok = read_figures(record, MEASURED, &run.measured, error) &&
-              read_figures(record, REFERENCE, &run.reference, error) &&
-              read_arguments(record_cell(record, ARGUMENTS), &settings, error) &&
-              state_read(&run.state, path, &settings, NULL, NULL, error);
+    char *path = text_format("%s/%s", folder, table_text(row, "model"));
+    bool ok = read_arguments(folder, table_text(row, "arguments"), &settings, error) &&
+              (!settings.hardware || read_hardware(&settings, error)) &&
+              session_open(run->session, path, &settings, NULL, error);
     free(path);
     settings_free(&settings);
     if (!ok)
         return false;
-    run.set = text_copy(record_cell(record, SET));
-    run.id = text_copy(record_cell(record, ID));
-    APPEND(runs->items, runs->count, run);
-    for (int i = 0; i < runs->sets.count; i++)
-        if (text_equal(runs->sets.items[i], run.set))
-            return true;
-    strings_add(&runs->sets, "%s", run.set);
+    run->gpu = setup_cluster(run->session->setup)->kinds[0].gpu.name;
+    take_prediction(run);
     return true;
+}
+
+static bool same_sweep(const MeasuredRun *a, const MeasuredRun *b)
+{
+    size_t length = strcspn(a->id, "/");
+    return strcspn(b->id, "/") == length && strncmp(a->id, b->id, length) == 0 &&
+           text_equal(a->set, b->set);
 }
 
 bool runs_read(const char *folder, MeasuredRuns *runs, Error *error)
 {
-    char *path = text_format("%s/runs.csv", folder);
-    Buffer text = {0};
-    Record record = {0};
-    bool ok = source_read_file(path, &text, error) &&
-              (text_starts(buffer_text(&text), header) ||
-               fail(error, "%s:1: expected the columns %s", path, header));
-    for (const char *at = ok ? record_read(&record, text.data, ',') : ""; ok && *at;) {
-        const char *line = at;
-        at = record_read(&record, at, ',');
-        ok = !record.filled || add_run(folder, &record, runs, error) ||
-             fail_at(error, "%s:%d", path, text_line_of(text.data, line));
+    Table table;
+    bool ok = table_open(&table, folder, "runs.csv", error);
+    while (ok && table_next(&table))
+        ok =
+            add_run(folder, &table, runs, error) || fail_at(error, "%s:%d", table.path, table.line);
+    table_close(&table);
+    for (MeasuredRun *run = runs->items; run < runs->items + runs->count; run++) {
+        run->best_ms = run->measured.step_ms;
+        for (const MeasuredRun *other = runs->items; other < runs->items + runs->count; other++)
+            if (same_sweep(run, other))
+                run->best_ms = fmin(run->best_ms, other->measured.step_ms);
     }
-    record_free(&record);
-    buffer_free(&text);
-    free(path);
     return ok;
 }
 
 void runs_free(MeasuredRuns *runs)
 {
-    for (int i = 0; i < runs->count; i++) {
-        free(runs->items[i].set);
-        free(runs->items[i].id);
-        state_free(&runs->items[i].state);
+    for (MeasuredRun *run = runs->items; run < runs->items + runs->count; run++) {
+        free(run->set);
+        free(run->id);
+        session_free(run->session);
+        free(run->session);
     }
     free(runs->items);
     strings_free(&runs->sets);
 }
 
-static void replace_constants(Settings *settings, const char *constants)
+void run_predict(MeasuredRun *run, const Constants *constants)
 {
-    char *text = text_format("[node]\ngpu = %s\ngpus = %d\n%s", settings->gpu,
-                             settings->gpus_per_node, constants);
-    setting_set(settings, SET_HARDWARE, "the fit", NULL);
-    setting_set(settings, SET_HARDWARE_TEXT, text, NULL);
-    setting_unset(settings, SET_GPU);
-    free(text);
+    Session *session = run->session;
+    Setup *setup = session->setup;
+    Engine *engine = &setup->job.workload.engine;
+    Gpu *gpu = &setup->hardware.clusters[0].kinds[0].gpu;
+    constants_apply(constants, run->gpu.text, gpu_figures, gpu);
+    constants_apply(constants, gpu->name.text, gpu_figures, gpu);
+    constants_apply(constants, engine->name.text, engine_figures, engine);
+    setup_price(setup);
+    prefix_sums_free(&session->predictor.sums);
+    predict(&session->predictor, &session->now.plan, &session->prediction, NULL);
+    take_prediction(run);
 }
 
-bool run_predict(MeasuredRun *run, const char *constants, Error *error)
+bool run_is_slow(const MeasuredRun *run)
 {
-    Session session = {0};
-    State state = {.model = model_retain(run->state.model),
-                   .path = text_copy(run->state.path),
-                   .settings = settings_copy(&run->state.settings)};
-    if (constants)
-        replace_constants(&state.settings, constants);
-    bool ok = session_commit(&session, &state, COMMIT_STEP, error) || fail_at(error, "%s", run->id);
-    run->predicted = (Figures){session.prediction.step_ms, 0};
-    for (int r = 0; r < session.prediction.rank_count; r++)
-        run->predicted.peak_bytes =
-            fmax(run->predicted.peak_bytes, session.prediction.ranks[r].memory.total);
-    session_free(&session);
-    return ok;
-}
-
-bool runs_predict(MeasuredRuns *runs, Error *error)
-{
-    for (int i = 0; i < runs->count; i++)
-        if (!run_predict(&runs->items[i], NULL, error))
-            return false;
-    return true;
+    return run->measured.step_ms > SLOW_FROM * run->best_ms;
 }
 
 static int compare_numbers(const void *a, const void *b)
 {
     double x = *(const double *)a, y = *(const double *)b;
     return (x > y) - (x < y);
+}
+
+double quantile(double *values, int count, double share)
+{
+    if (!count)
+        return NAN;
+    qsort(values, count, sizeof *values, compare_numbers);
+    double place = share * (count - 1), low = values[(int)floor(place)];
+    return low + (values[(int)ceil(place)] - low) * (place - floor(place));
 }
 
 static double percent_off(Figures guess, Figures measured, bool memory)
@@ -146,16 +159,55 @@ Score runs_score(const MeasuredRuns *runs, const char *set, bool memory)
     int count = 0;
     for (const MeasuredRun *run = runs->items; run < runs->items + runs->count; run++) {
         double error = percent_off(run->predicted, run->measured, memory);
-        if (!text_equal(run->set, set) || isnan(error))
+        if (!text_equal(run->set, set) || isnan(error) || (!memory && run_is_slow(run)))
             continue;
-        sum += errors[count++] = error;
+        errors[count++] = error;
+        sum += error;
         reference_sum += percent_off(run->reference, run->measured, memory);
     }
-    qsort(errors, count, sizeof *errors, compare_numbers);
-    Score score = {0, NAN, NAN, NAN, NAN};
-    if (count)
-        score = (Score){count, sum / count, (errors[(count - 1) / 2] + errors[count / 2]) / 2,
-                        errors[count - 1], reference_sum / count};
+    Score score = {.count = count,
+                   .mean = count ? sum / count : NAN,
+                   .median = quantile(errors, count, 0.5),
+                   .worst = quantile(errors, count, 1),
+                   .reference_mean = count ? reference_sum / count : NAN};
     free(errors);
     return score;
+}
+
+/* Does nothing unless `first` begins a sweep. */
+static void pick_from_sweep(const MeasuredRuns *runs, const MeasuredRun *first, Guidance *guidance)
+{
+    const MeasuredRun *pick = NULL;
+    int size = 0;
+    for (const MeasuredRun *run = runs->items; run < runs->items + runs->count; run++) {
+        if (!same_sweep(first, run))
+            continue;
+        if (run < first)
+            return;
+        size++;
+        if (run->fill <= USUAL_BUDGET &&
+            (!pick || run->predicted.step_ms < pick->predicted.step_ms))
+            pick = run;
+    }
+    if (size < LEAST_SWEEP)
+        return;
+    guidance->sweeps++;
+    if (pick && !pick->out_of_memory)
+        guidance->pick_loss += 100 * (pick->measured.step_ms / pick->best_ms - 1);
+    else
+        guidance->failed_picks++;
+}
+
+Guidance runs_guidance(const MeasuredRuns *runs)
+{
+    Guidance guidance = {0};
+    for (const MeasuredRun *run = runs->items; run < runs->items + runs->count; run++) {
+        pick_from_sweep(runs, run, &guidance);
+        guidance.ran += !run->out_of_memory;
+        guidance.refused += !run->out_of_memory && run->fill > 1;
+        guidance.out_of_memory += run->out_of_memory;
+        guidance.accepted += run->out_of_memory && run->fill <= USUAL_BUDGET;
+    }
+    guidance.pick_loss /= MAX(1, guidance.sweeps - guidance.failed_picks);
+    return guidance;
 }

@@ -1,8 +1,9 @@
 /* Measured training runs, and what stagecut predicts for them. */
-#ifndef STAGECUT_ACCURACY_RUNS_H
-#define STAGECUT_ACCURACY_RUNS_H
+#ifndef STAGECUT_RUNS_H
+#define STAGECUT_RUNS_H
 
-#include "command/state.h"
+#include "accuracy/fit.h"
+#include "command/session.h"
 
 typedef struct {
     double step_ms, peak_bytes; /* NAN if not known */
@@ -10,8 +11,12 @@ typedef struct {
 
 typedef struct {
     char *set, *id;
-    State state; /* its model and arguments */
+    Session *session; /* with its model and arguments */
     Figures measured, reference, predicted;
+    double fill;    /* predicted: the most that a GPU holds of its capacity */
+    double best_ms; /* measured, among the runs whose ids agree up to a slash */
+    bool out_of_memory;
+    Label gpu; /* whose constants of a whole job it has: its own GPU, or one that it is like */
 } MeasuredRun;
 
 typedef struct {
@@ -20,14 +25,14 @@ typedef struct {
     Strings sets;
 } MeasuredRuns;
 
-/* Reads FOLDER/runs.csv and the models that it names. Call runs_free() in any case. */
+/* Adds those of FOLDER/runs.csv, and predicts them. Call runs_free() in any case. */
 bool runs_read(const char *folder, MeasuredRuns *runs, Error *error);
 void runs_free(MeasuredRuns *runs);
 
-/* Fills in run->predicted. `constants`, unless NULL, are lines of a stagecut-hardware(5) file
- * that replace those of the run's GPU. */
-bool run_predict(MeasuredRun *run, const char *constants, Error *error);
-bool runs_predict(MeasuredRuns *runs, Error *error);
+/* Predicts it again, with these in place of the catalog's. */
+void run_predict(MeasuredRun *run, const Constants *constants);
+/* Far slower than the best of its sweep, and so not worth predicting closely. */
+bool run_is_slow(const MeasuredRun *run);
 
 /* Absolute errors, in percent of what was measured. */
 typedef struct {
@@ -38,5 +43,16 @@ typedef struct {
 
 /* Of one set's peak memory, or else its step time. */
 Score runs_score(const MeasuredRuns *runs, const char *set, bool memory);
+
+/* How the predictions would guide a choice. */
+typedef struct {
+    int sweeps, failed_picks; /* the fastest that leaves the headroom ran out of memory */
+    double pick_loss;         /* how much slower it is than the best: the mean, in percent */
+    int ran, refused, out_of_memory, accepted;
+} Guidance;
+
+Guidance runs_guidance(const MeasuredRuns *runs);
+/* Sorts them. NAN if there are none. */
+double quantile(double *values, int count, double share);
 
 #endif

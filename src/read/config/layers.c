@@ -30,7 +30,7 @@ static double add_layer(Model *model, Dimensions *dimensions, LayerRole role, ch
         return 0;
     }
     bool numbered = role == ROLE_BLOCK;
-    Label number = label_of(numbered ? "%d" : "", dimensions->block);
+    Label number = numbered ? label_of("%d", dimensions->block) : NO_LABEL;
     char *name =
         layer_name(label_of("%s%s%s", kind, numbered ? " " : "", number.text).text, &parts);
     double tied_bytes =

@@ -1,0 +1,82 @@
+/* The software that runs a job: how its kernels, buffers and overheads differ from the ideal. The
+ * catalog is data/engines.ini. */
+#ifndef STAGECUT_ENGINE_H
+#define STAGECUT_ENGINE_H
+
+#include "base/units.h"
+#include "hardware/catalog.h"
+
+/* Plain values: copy it by assignment. */
+typedef struct {
+    Label name;
+    /* 1: gradient sync runs beside backward unless it is told otherwise */
+    double overlaps_sync;
+    /* 1: likewise, tp and ep collectives beside compute */
+    double overlaps_comm;
+    /* 1: in a pipeline, whole weights and gradients stay from one micro-batch to the next */
+    double keeps_gathered;
+    /* 1: ZeRO-1 all-reduces whole gradients, and gathers weights, with no compute beside */
+    double gathers_late;
+    /* The shares of these that selective recomputation repeats. */
+    double selective_attention;
+    double selective_products;
+    double selective_pointwise;
+    /* The pieces in which logits are made, */
+    double loss_chunks;
+    /* and the copies of them in 32 bits that the loss holds in passing. */
+    double loss_copies;
+    /* The speeds of these beside the GPU's measured kernels. */
+    double products;
+    double fp8_products;
+    double mxfp8_products;
+    double fp4_products;
+    double expert_products;
+    double attention;
+    double network;
+    /* The bytes that these move, beside the least that they could. */
+    double pointwise;
+    double scores; /* of eager attention */
+    double casts;
+    double block_casts;
+    double routing;
+    double update;
+    /* What compilation leaves of pointwise work, and of the host's. */
+    double compiled;
+    /* The host's time for an operator, beside the GPU's host_overhead; */
+    double host;
+    /* what CUDA graphs leave of it; */
+    double graphed;
+    /* and that for each expert of a product, which no graph holds. */
+    double expert_overhead_ms;
+    /* The shares of these that compute can hide: tp and ep, cp, and gradient sync. */
+    double comm_hidden;
+    double cp_hidden;
+    double sync_hidden;
+    /* The share of a transfer that holds up both its stages even where it is overlapped. */
+    double transfer_blocking;
+    /* For each transfer between stages, and each step. */
+    double transfer_overhead_ms;
+    double step_overhead_ms;
+    /* The reserve: the context and the libraries' workspaces; the buffers of each group of GPUs;
+     * and the allocator's slack, as a share of the activations. */
+    double context_bytes;
+    double communicator_bytes;
+    double slack;
+    /* Saved beyond what fused kernels need, as a share of that. */
+    double extra_saved;
+    /* Of weights as narrow operands, beside the wide one. */
+    double weight_copies;
+    /* The share of the other GPUs' tokens that a product saves, of those that it gathered. */
+    double gathered_saved;
+    /* Held for each trained parameter of a replicated stage, to sync it: without ZeRO, and with. */
+    double bucket_bytes, zero_bucket_bytes;
+} Engine;
+
+extern const Figure engine_figures[];
+
+/* By an ENGINE_*. */
+Engine engine_of(int engine);
+/* One that adds nothing, for times that were recorded with their engine's overheads in them. */
+Engine engine_plain(void);
+
+#endif
