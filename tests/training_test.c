@@ -222,6 +222,13 @@ static void the_search_shards_and_divides_long_sequences(void **state)
     assert_true(held(json, "total") <= 0.95 * held(json, "capacity"));
 }
 
+static void the_search_is_no_worse_than_the_optimizer(void **state)
+{
+    const char *job = "example:llama3-8b --gpus 8 --stages 2 --schedule 1f1b --tp 1 --seq-len 512 "
+                      "--bandwidth 10GB/s --global-batch 8";
+    assert_true(step_ms(run_json("%s --search", job)) <= step_ms(run_json("%s --optimize", job)));
+}
+
 static void an_nvlink_domain_is_as_fast_as_a_node(void **state)
 {
     const char *job = "example:llama3-70b --gpu GB200 --stages 1 --tp 16";
@@ -299,6 +306,7 @@ int main(void)
         cmocka_unit_test(a_reserve_that_is_given_is_exact),
         cmocka_unit_test(the_optimizer_leaves_the_headroom),
         cmocka_unit_test(the_search_shards_and_divides_long_sequences),
+        cmocka_unit_test(the_search_is_no_worse_than_the_optimizer),
         cmocka_unit_test(an_nvlink_domain_is_as_fast_as_a_node),
         cmocka_unit_test(tokens_give_days_and_cost),
         cmocka_unit_test(a_prediction_says_how_far_to_trust_it),

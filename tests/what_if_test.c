@@ -68,6 +68,13 @@ static void each_stage_recomputes_on_its_own(void **state)
     assert_same_stage(some, none, 1);
 }
 
+static void serving_recomputes_nothing(void **state)
+{
+    const char *job = keep(text_format("%s --split 2,2 --schedule serve", diamond()));
+    assert_close(number_at(run_json("%s --recompute full", job), "ranks.1.memory.activations"),
+                 number_at(run_json("%s", job), "ranks.1.memory.activations"));
+}
+
 static void a_cut_and_a_rank_have_their_own_hardware(void **state)
 {
     const Json *json = run_json("%s --split 1,2,1 --bandwidth 1GB/s --cut-bandwidth 2=10MB/s "
@@ -292,6 +299,7 @@ int main(void)
         cmocka_unit_test(a_stage_costs_what_it_would_in_its_own_cluster),
         cmocka_unit_test(a_slower_stage_gets_fewer_layers),
         cmocka_unit_test(each_stage_recomputes_on_its_own),
+        cmocka_unit_test(serving_recomputes_nothing),
         cmocka_unit_test(a_cut_and_a_rank_have_their_own_hardware),
         cmocka_unit_test(lists_must_match_the_plan),
         cmocka_unit_test(frozen_layers_have_no_state_and_the_first_no_backward),

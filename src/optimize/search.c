@@ -326,6 +326,20 @@ static void weigh_combination(Searcher *searcher, const Combination *c)
     trial_free(&trial);
 }
 
+/* The settings of now come first, so that however little time is left, the list has their best. */
+static void weigh_current(Searcher *searcher)
+{
+    const double share = 0.25;
+    Request request = {.model = searcher->request->model,
+                       .settings = &searcher->settings,
+                       .start = searcher->request->start,
+                       .time_limit_s = share * searcher->request->time_limit_s};
+    Trial trial;
+    if (trial_optimize(&trial, &request, NULL) && roomy_merit(&trial) > 0)
+        trials_add(&searcher->best, &trial, "%s", "");
+    trial_free(&trial);
+}
+
 /* The best without a pipeline or, if none fits, the one that lacks least. */
 static void find_unsplit(Searcher *searcher)
 {
@@ -373,6 +387,7 @@ Trials trials_search(const Request *request, const Trial *now, const bool held[S
     list_combinations(&searcher, 0, (Combination){0});
     if (searcher.count)
         qsort(searcher.combinations, searcher.count, sizeof(Combination), compare_bounds);
+    weigh_current(&searcher);
     find_unsplit(&searcher);
     weigh_combinations(&searcher, began_s);
     bool listed = false;

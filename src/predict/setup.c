@@ -217,8 +217,9 @@ static unsigned traits_of(const Setup *setup)
            (setup->schedule->forward_only ? 0 : TRAINS) |
            (settings->schedule == SCHEDULE_PIPEDREAM ? 0 : HAS_BATCHES) |
            (settings->tp > 1 ? HAS_TP : 0) | (settings->bandwidth > 0 ? 0 : HAS_NODES) |
-           (recomputes ? RECOMPUTES_FULLY : 0) | (settings->zero ? SHARDS_STATE : 0) |
-           (settings->lora_rank ? HAS_ADAPTERS : 0) | (setup->schedule->order ? SYNCS_AT_END : 0);
+           (recomputes && !setup->schedule->forward_only ? RECOMPUTES_FULLY : 0) |
+           (settings->zero ? SHARDS_STATE : 0) | (settings->lora_rank ? HAS_ADAPTERS : 0) |
+           (setup->schedule->order ? SYNCS_AT_END : 0);
 }
 
 void setup_price(Setup *setup)
