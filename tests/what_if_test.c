@@ -237,6 +237,17 @@ static const char *random_job(uint64_t *seed, const char **file)
                                                 "--freeze attention", "--seq-len 512"};
     static const char *const graph_options[] = {"-c 'assign node20 +1'", "--profile-gpu T4",
                                                 "--freeze 'BatchNorm*'", "-c balance"};
+    static const char *const training_options[] = {"--zero 3",
+                                                   "--cp 2",
+                                                   "--mtp 1",
+                                                   "--lora-rank 8",
+                                                   "--offload-layers 2",
+                                                   "--engine nanotron",
+                                                   "--engine torchtitan",
+                                                   "--compile on",
+                                                   "--grad-precision bf16",
+                                                   "--loss-chunks 4",
+                                                   "--tokens 1.5T"};
     bool llama = random_between(seed, 0, 1);
     *file = llama ? "example:llama3-8b" : "example:resnet18";
     Buffer text = {0};
@@ -247,6 +258,9 @@ static const char *random_job(uint64_t *seed, const char **file)
     for (int i = 0; i < COUNT_OF(llama_options); i++)
         if (random_between(seed, 0, 1))
             buffer_printf(&text, " %s", llama ? llama_options[i] : graph_options[i]);
+    for (int i = 0; llama && i < COUNT_OF(training_options); i++)
+        if (random_between(seed, 0, 3) == 0)
+            buffer_printf(&text, " %s", training_options[i]);
     return keep(buffer_take(&text));
 }
 

@@ -33,7 +33,7 @@ typedef struct {
     double expert_products;
     double attention;
     double network;
-    /* The bytes that these move, beside the least that they could. */
+    /* The bytes that these move, beside those that the parts count. */
     double pointwise;
     double scores; /* of eager attention */
     double casts;

@@ -24,7 +24,7 @@ int mesh_replica_step(Mesh mesh)
 {
     long experts = expert_step(mesh);
     long shards = mesh.shard_group ? replicas_for(mesh, (long)mesh.shard_group * mesh.tp) : 1;
-    return (int)MIN(experts / common_divisor(experts, shards) * shards, MAX_GPUS);
+    return (int)CLAMP(experts / common_divisor(experts, shards) * shards, 1, MAX_GPUS);
 }
 
 bool mesh_check_replicas(Mesh mesh, int replicas, Error *error)
