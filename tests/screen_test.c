@@ -132,6 +132,15 @@ static void figures_have_three_digits(void **state)
     assert_string_equal(format_gain(0.952).text, "-4.8%");
 }
 
+static void exact_figures_are_those_of_printf(void **state)
+{
+    uint64_t seed = 1;
+    for (int i = 0; i < 20000; i++) {
+        double number = random_between(&seed, 0, 999999999) / pow(10, random_between(&seed, 0, 14));
+        assert_string_equal(format_exact(number).text, label_of("%.15g", number).text);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -141,6 +150,7 @@ int main(void)
         cmocka_unit_test(folds_by_path_and_by_repeat),
         cmocka_unit_test(text_wraps_under_its_column),
         cmocka_unit_test(figures_have_three_digits),
+        cmocka_unit_test(exact_figures_are_those_of_printf),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

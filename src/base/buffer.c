@@ -31,7 +31,10 @@ void buffer_puts(Buffer *buffer, const char *text)
 
 void buffer_putc(Buffer *buffer, char c)
 {
-    buffer_add(buffer, &c, 1);
+    char *end = make_room(buffer, 1);
+    end[0] = c;
+    end[1] = '\0';
+    buffer->length++;
 }
 
 void buffer_vprintf(Buffer *buffer, const char *format, va_list arguments)

@@ -145,8 +145,29 @@ Label format_figure(double number)
     return label_of("%.*f", size >= 99.95 ? 0 : size >= 9.995 ? 1 : size >= 0.0995 ? 2 : 3, number);
 }
 
+/* Of a whole number of millionths, above 0. Most figures from files are, and printf() is slow. */
+static Label format_millionths(long long count)
+{
+    enum { DECIMALS = 6 };
+    char reversed[sizeof(Label)];
+    int length = 0;
+    for (int place = 0; count || place <= DECIMALS; place++, count /= 10) {
+        if (place == DECIMALS && length)
+            reversed[length++] = '.';
+        if (count % 10 || length || place >= DECIMALS)
+            reversed[length++] = (char)('0' + count % 10);
+    }
+    Label label = NO_LABEL;
+    for (int i = 0; i < length; i++)
+        label.text[i] = reversed[length - 1 - i];
+    return label;
+}
+
 Label format_exact(double number)
 {
+    double millionths = round(number * 1e6);
+    if (number >= 1e-4 && number < 1e9 && millionths / 1e6 == number)
+        return format_millionths((long long)millionths);
     if (number == floor(number) && fabs(number) < 1e18)
         return label_of("%lld", (long long)number);
     Label label = label_of("%.15g", number);

@@ -118,10 +118,15 @@ Pen pen_field(Pen *pen, int width)
     return field;
 }
 
-void pen_text(Pen *pen, Style style, const char *text)
+static void use_style(Style style)
 {
     attr_set(coloured ? looks[style].with_colour : looks[style].without, coloured ? style : 0,
              NULL);
+}
+
+void pen_text(Pen *pen, Style style, const char *text)
+{
+    use_style(style);
     for (int width; *text; pen->x += width) {
         wchar_t shown = next_shown(&text, &width);
         if (pen->x + width > pen->end)
@@ -170,8 +175,12 @@ void pen_right(Pen *pen, Style style, const char *text)
 
 void pen_repeat(Pen *pen, Style style, const char *glyph, int count)
 {
-    for (count = MIN(count, pen->end - pen->x); count > 0; count--)
-        pen_text(pen, style, glyph);
+    int width;
+    wchar_t shown = next_shown(&glyph, &width);
+    use_style(style);
+    move(pen->y, pen->x);
+    for (count = MIN(count, pen->end - pen->x); count > 0; count--, pen->x++)
+        addnwstr(&shown, 1);
 }
 
 void pen_fill(Pen *pen, Style style, const char *glyph)
