@@ -26,6 +26,8 @@ char *text_trimmed(const char *text, size_t length)
 
 char *text_vformat(const char *format, va_list arguments)
 {
+    if (strcmp(format, "%s") == 0) /* as most calls are, and printf() is slow */
+        return text_copy(va_arg(arguments, const char *));
     Buffer text = {0};
     buffer_vprintf(&text, format, arguments);
     return buffer_take(&text);

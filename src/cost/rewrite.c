@@ -175,7 +175,7 @@ static double repeated_share(const Op *op, const Engine *engine, int recompute)
         return 1;
     if (op->selective && engine->selective_attention)
         return engine->selective_attention;
-    if (op->kind == OP_ATTENTION)
+    if (op->kind == OP_ATTENTION || op_group(op) == GROUP_CP)
         return 0;
     if (op->kind == OP_MATMUL || op->kind == OP_COLLECTIVE)
         return engine->selective_products;

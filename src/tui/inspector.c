@@ -128,13 +128,13 @@ static Label shape_label(Product shape)
     return label_of("%s%.0f%sx%.0f", count.text, shape.rows, inner.text, shape.columns);
 }
 
-#define OPERATOR_ROW "%-19.19s %-20s %6s %8s %8s %s"
+#define OPERATOR_ROW "%-14s %-21s %6s %7s %7s %s"
 
 static void put_operator(Buffer *out, const Op *op, const OpCost *cost)
 {
     char *name = text_printable(op->name);
     buffer_printf(out, "  " OPERATOR_ROW "%s\n",
-                  label_of("%.*s", text_fit(name, 19, false), name).text,
+                  label_of("%.*s", text_fit(name, 14, false), name).text,
                   shape_label(op->shape).text,
                   op->forward.flops == 0 ? "-" : format_scaled(op->forward.flops).text,
                   format_size(op->forward.moved_bytes).text,
