@@ -106,7 +106,7 @@ static const FrameworkOption torchtitan_options[] = {
     {"parallelism.fsdp_reshard_after_forward", .when = "zero = 2", .text = "\"never\""},
     {"compile.enable", .when = "compile", .text = "True"},
     {"compile.enable_async_tensor_parallel", .when = "comm_overlap & 1 < tp", .text = "True"},
-    {"training.disable_cuda_graphs", .when = "cuda_graphs.given & !cuda_graphs", .text = "True"},
+    {"training.disable_cuda_graphs", .when = "!cuda_graphs & (cuda_graphs.given | 1 < ranks)", .text = "True"},
     {NULL},
 };
 /* clang-format on */
