@@ -38,7 +38,7 @@ static double wait_share_ms(const Queue *queue, double wait_ms, Kernels kernels)
 
 double exposed_ms(double communication_ms, double hidden, double compute_ms)
 {
-    return communication_ms - fmin(hidden * communication_ms, compute_ms);
+    return communication_ms - MIN(hidden * communication_ms, compute_ms);
 }
 
 typedef enum { PASS_FORWARD, PASS_BACKWARD, PASS_REPEATED, PASS_COUNT } PassId;

@@ -17,6 +17,8 @@ Placement placement_at(const Setup *setup, int rank, int first_gpu, int replicas
         GroupShape sharers = mesh_sharers(setup->mesh, replicas, expert);
         placement.sharers[expert] =
             network_all_reduce(cluster, (GpuSpan){first_gpu, sharers.gpus}, sharers.stride);
+        if (!setup->mesh.shard_group)
+            continue;
         placement.holders[expert] = network_all_reduce(cluster, place.gpus, sharers.gpus);
         placement.holders[expert].ms_per_byte /= group_members(sharers);
     }
@@ -92,6 +94,8 @@ double stage_add_sharding(const Setup *setup, const Placement *placement, Load *
 double stage_sync_ms(const Setup *setup, const Placement *placement, const Load *load, bool piped)
 {
     int zero = setup->job.workload.zero;
+    if (!zero && !setup->settings.grad_overlap) /* the searches ask for this most */
+        return trained_ms(setup, placement->sharers, load, summed_bytes(setup));
     bool each_pass = memory_shards_each_pass(setup, piped);
     bool late = zero == 1 && setup_engine(setup)->gathers_late;
     double share = each_pass ? 0 : zero && !late ? 0.5 : 1;
