@@ -39,8 +39,8 @@ static void note_file(State *state)
     const Plan *plan = &state->plan;
     for (int id = 0; id < SETTING_COUNT; id++)
         state->in_file[id] = setting_given(&state->settings, id);
+    state->in_file[SET_ORDER] |= plan_is_reordered(plan);
     for (int i = 0; i < plan->layer_count; i++) {
-        state->in_file[SET_ORDER] |= plan->order[i] != i;
         state->in_file[SET_PIN] |= plan->pinned[i];
         state->in_file[SET_FORBID] |= plan->forbidden[i];
     }

@@ -58,7 +58,7 @@ static double host_ms(Kernel kernel)
 {
     const Workload *work = kernel.work;
     const Engine *engine = &work->engine;
-    double own_ms = kernel.gpu->host_ms * engine->host * (work->compiled ? engine->compiled : 1) *
+    double own_ms = kernel.gpu->host_ms * engine->host * workload_unfused(work) *
                     (work->cuda_graphs ? engine->graphed : 1);
     bool grouped = kernel.op->kind == OP_MATMUL && kernel.op->weight.expert;
     return own_ms + (grouped ? kernel.op->shape.count * engine->expert_overhead_ms : 0);
@@ -119,7 +119,7 @@ static Price price_pointwise(Kernel kernel)
     const Engine *engine = &kernel.work->engine;
     const Op *op = kernel.op;
     double traffic = op->on_scores ? engine->scores : engine->pointwise;
-    traffic = op->kind == OP_COPY ? 1 : traffic * (kernel.work->compiled ? engine->compiled : 1);
+    traffic = op->kind == OP_COPY ? 1 : traffic * workload_unfused(kernel.work);
     Roofline forward = gpu_roofline(kernel.gpu, RATE_FP32, 0, traffic * op->forward.moved_bytes);
     Roofline backward = gpu_roofline(kernel.gpu, RATE_FP32, 0, traffic * op->backward.moved_bytes);
     return (Price){.forward = launched(kernel, forward.ms),

@@ -212,7 +212,7 @@ static void offload(const Workload *work, Ops *ops)
 void rewrite_ops(const Rewrite *rewrite, const Workload *work, int recompute, Ops *ops)
 {
     const Engine *engine = &work->engine;
-    double unfused = 1 + engine->extra_saved * (work->compiled ? engine->compiled : 1);
+    double unfused = 1 + engine->extra_saved * workload_unfused(work);
     ops->checkpointed = recompute == RECOMPUTE_FULL ||
                         (recompute == RECOMPUTE_SELECTIVE && engine->selective_pointwise);
     ops->offloaded = rewrite->offloaded;

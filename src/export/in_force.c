@@ -21,14 +21,6 @@ static char *marked_layers(const Study *study, bool pinned)
     return text.data;
 }
 
-static bool is_reordered(const Plan *plan)
-{
-    for (int i = 0; i < plan->layer_count; i++)
-        if (plan->order[i] != i)
-            return true;
-    return false;
-}
-
 /* Of a setting that is text. NULL if it has none; else the caller frees it. */
 static char *text_in_force(const Study *study, SettingId id)
 {
@@ -40,7 +32,7 @@ static char *text_in_force(const Study *study, SettingId id)
         return plan_is_uniform(plan) ? text_format("%d", plan->replicas[0])
                                      : plan_replicas_text(plan);
     case SET_ORDER:
-        return is_reordered(plan)
+        return plan_is_reordered(plan)
                    ? selection_text(study->setup->model, plan->order, plan->layer_count)
                    : NULL;
     case SET_PIN:

@@ -68,13 +68,13 @@ static Link ring(int members, double latency_ms, double bytes_per_ms)
 /* Between the hosts of an NVLink domain, the steps are a tree's. */
 static Link within_domain(const Fabric *fabric, int members, int stride)
 {
+    if (fabric->gpus_per_host >= fabric->gpus_per_node)
+        return ring(members, fabric->intra_latency_ms, fabric->intra_rate);
     int local = CLAMP(fabric->gpus_per_host / stride, 1, members);
     Link link = ring(members, 0, fabric->intra_rate);
     link.latency_ms =
         2 * (local - 1 + ceil(log2((double)members / local))) * fabric->intra_latency_ms;
-    return fabric->gpus_per_host < fabric->gpus_per_node
-               ? link
-               : ring(members, fabric->intra_latency_ms, fabric->intra_rate);
+    return link;
 }
 
 Link network_all_reduce(const Cluster *cluster, GpuSpan span, int stride)

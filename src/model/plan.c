@@ -128,6 +128,14 @@ void plan_remove_cut(Plan *plan, int cut)
     memmove(plan->replicas + cut, plan->replicas + cut + 1, after * sizeof(int));
 }
 
+bool plan_is_reordered(const Plan *plan)
+{
+    for (int i = 0; i < plan->layer_count; i++)
+        if (plan->order[i] != i)
+            return true;
+    return false;
+}
+
 bool plan_is_uniform(const Plan *plan)
 {
     for (int s = 1; s < plan->stage_count; s++)

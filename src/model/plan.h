@@ -39,6 +39,8 @@ void plan_remove_cut(Plan *plan, int cut);
 
 /* Whether all stages have the same number of replicas. */
 bool plan_is_uniform(const Plan *plan);
+/* Whether its order is another than the model's. O(layers). */
+bool plan_is_reordered(const Plan *plan);
 /* O(log stages). */
 int plan_stage_at(const Plan *plan, int position);
 int plan_stage_size(const Plan *plan, int stage);

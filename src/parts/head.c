@@ -50,7 +50,7 @@ static void cross_entropy(OpBuilder *build, const int *size, double words)
         build_collective(build, GROUP_TP, tokens * dtype_bytes(DTYPE_FP32), 0);
     }
     const Workload *work = build->work;
-    double copies = work->engine.loss_copies * (work->compiled ? work->engine.compiled : 1);
+    double copies = work->engine.loss_copies * workload_unfused(work);
     Op *softmax = build_pointwise(build, "softmax", tokens, words,
                                   (PointwiseBytes){2 * bytes, 2 * bytes, bytes});
     softmax->scratch_bytes = copies * bytes;

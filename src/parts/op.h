@@ -25,6 +25,12 @@ typedef struct {
     Engine engine;
 } Workload;
 
+/* The share of unfused work that compiling leaves. */
+static inline double workload_unfused(const Workload *work)
+{
+    return work->compiled ? work->engine.compiled : 1;
+}
+
 typedef enum {
     OP_MATMUL,
     OP_ATTENTION, /* fused */

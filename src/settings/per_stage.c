@@ -159,15 +159,6 @@ bool per_stage_check(const Settings *settings, int stage_count, Error *error)
     return true;
 }
 
-char *per_stage_get(const Settings *settings, SettingId id, int index)
-{
-    Strings entries = entries_of(settings, id, index + 1);
-    char *entry =
-        text_equal(entries.items[index], NO_ENTRY) ? NULL : text_copy(entries.items[index]);
-    strings_free(&entries);
-    return entry;
-}
-
 Settings per_stage_settings(const Settings *settings, int rank, int stage)
 {
     Settings own = settings_copy(settings);

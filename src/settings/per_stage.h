@@ -30,9 +30,6 @@ bool per_stage_check(const Settings *settings, int stage_count, Error *error);
 
 /* A copy in which each list has given way to its entry for this rank and stage. */
 Settings per_stage_settings(const Settings *settings, int rank, int stage);
-/* The text of the entry for one of them, or for a cut. NULL if it has none; else the caller frees
- * it. */
-char *per_stage_get(const Settings *settings, SettingId id, int index);
 /* Gives one of `count` ranks, stages or cuts its own value or, with NULL, the default. */
 bool per_stage_set(Settings *settings, SettingId id, int index, int count, const char *value,
                    Error *error);
