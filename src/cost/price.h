@@ -26,9 +26,12 @@ typedef struct {
     Bound bound;      /* of forward on the GPU or, if it has none, of backward */
 } Price;
 
+static inline Bound bound_of(Roofline time)
+{
+    return time.ms == 0 ? BOUND_UNKNOWN : time.by_compute ? BOUND_COMPUTE : BOUND_MEMORY;
+}
+
 Price op_price(const Device *device, const Workload *work, const Op *op);
-/* Whether times measured on one GPU are changed for the other. */
-bool device_rescales(const Device *device, DtypeId dtype);
 /* "compute", "memory", "link", "host" or "?". */
 const char *bound_name(Bound bound);
 

@@ -6,6 +6,7 @@
 
 #include "base/buffer.h"
 #include "base/names.h"
+#include "model/part_list.h"
 #include "settings/settings.h"
 
 /* One direction of a layer. Without `ms`, the time is estimated from the work. */
@@ -20,19 +21,6 @@ typedef enum { ROLE_OTHER, ROLE_EMBEDDING, ROLE_BLOCK, ROLE_HEAD } LayerRole;
 
 /* By LayerRole; the first is NULL. */
 extern const char *const layer_role_names[ROLE_HEAD + 1];
-
-enum { MAX_PARTS = 6, MAX_DIMENSIONS = 24 };
-
-/* A piece of a layer, such as its attention. Its type, in parts/, says what the dimensions are. */
-typedef struct {
-    const struct PartType *type;
-    int dimensions[MAX_DIMENSIONS];
-} Part;
-
-typedef struct {
-    Part items[MAX_PARTS];
-    int count;
-} PartList;
 
 /* In place of a list: one part, whose figures are the layer's own. */
 enum { RECORDED_PARTS = -1 };

@@ -1,0 +1,85 @@
+#include "predict/figure_warnings.h"
+
+#include "cost/recorded_price.h"
+
+#include <math.h>
+
+typedef struct {
+    int from_work, no_time, no_output, no_parameters, no_saved;
+} LayerCounts;
+
+static LayerCounts count_layers(const Setup *setup)
+{
+    LayerCounts counts = {0};
+    for (int i = 0; i < setup->model->layer_count; i++) {
+        const Pass *forward = &setup->model->layers[i].forward;
+        const LayerSize *size = &setup->sizes[i];
+        counts.from_work += isnan(forward->ms) != 0;
+        counts.no_time +=
+            isnan(forward->ms) && isnan(size->forward_flops) && isnan(forward->moved_bytes);
+        counts.no_output += isnan(size->output_bytes) != 0;
+        counts.no_parameters += isnan(size->parameter_bytes) != 0;
+        counts.no_saved += !setup->variants.items[0].costs[i].saved_known;
+    }
+    return counts;
+}
+
+static void warn_of_origin(const Setup *setup, Strings *warnings)
+{
+    const Settings *settings = &setup->settings;
+    const Variants *variants = &setup->variants;
+    const char *origin = settings->profile_gpu ? settings->profile_gpu : setup->model->device;
+    const char *first = variants->devices[0].gpu.name.text;
+    for (const Device *device = variants->devices;
+         device < variants->devices + variants->device_count; device++)
+        if (setup->origin_known && device_rescales(device, settings->precision))
+            strings_add_once(warnings, "times measured on %s are rescaled for %s, and so estimated",
+                             origin, device->gpu.name.text);
+    if (setup->origin_known)
+        return;
+    if (origin)
+        strings_add(warnings,
+                    "times were measured on %s, which is not in the GPU catalog: they are used as "
+                    "they are, with the memory and links of %s",
+                    origin, setup->hardware.cluster_count > 1 ? "each GPU" : first);
+    else if (setting_given(settings, SET_GPU))
+        strings_add(warnings, "the file does not say where its times were measured, so gpu has no "
+                              "effect on them; --profile-gpu names the GPU to rescale them from");
+}
+
+static void warn_unknown(const Setup *setup, int unknown, const char *what, const char *consequence,
+                         Strings *warnings)
+{
+    int count = setup->model->layer_count;
+    if (unknown == count)
+        strings_add(warnings, "the layers' %s are unknown: %s", what, consequence);
+    else if (unknown)
+        strings_add(warnings, "the %s of %d of %d layers are unknown: %s", what, unknown, count,
+                    consequence);
+}
+
+void setup_warn_of_figures(const Setup *setup, Strings *warnings)
+{
+    const Settings *settings = &setup->settings;
+    LayerCounts counts = count_layers(setup);
+    if (setup->has_times)
+        warn_of_origin(setup, warnings);
+    if (setup->traits & HAS_RECORDS && !settings->profile_batch && settings->microbatch_size > 1)
+        strings_add(warnings,
+                    "the file does not give its batch size, so its figures are taken to be for %d "
+                    "samples; --profile-batch rescales them",
+                    settings->microbatch_size);
+    for (int d = 0; counts.from_work && d < setup->variants.device_count; d++)
+        if (!setup->variants.devices[d].gpu.calibrated)
+            strings_add_once(warnings,
+                             "%s has no calibration against measurements, so its times are rough; "
+                             ":calibrate corrects them from one run",
+                             setup->variants.devices[d].gpu.name.text);
+    warn_unknown(setup, counts.no_time, "forward times", "they are taken to cost nothing",
+                 warnings);
+    warn_unknown(setup, counts.no_output, "output sizes", "sending them is taken as free",
+                 warnings);
+    warn_unknown(setup, counts.no_parameters, "weights", "memory and gradient sync leave them out",
+                 warnings);
+    warn_unknown(setup, counts.no_saved, "kept activations", "memory leaves them out", warnings);
+}
