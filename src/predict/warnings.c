@@ -12,6 +12,7 @@ const char *setup_no_effect(const Setup *setup, SettingId id)
         {COUNTS_TOKENS | CAN_SHARD | HAS_ATTENTION,
          "this model's figures come from its file, not from a config's dimensions"},
         {HAS_EXPERTS, "this model has no experts"},
+        {HAS_TOWERS, "this model has no vision or audio encoder"},
         {HAS_RECORDS, "this model's figures come from its dimensions, not from a profile"},
         {INFERS_SHAPES, "this file is no torchviz graph"},
         {READS_TABLE, "no profiler table is read"},

@@ -20,6 +20,7 @@
 #define ENGINES(X) \
     X(ENGINE_MEGATRON, "megatron") X(ENGINE_TORCHTITAN, "torchtitan") X(ENGINE_FSDP, "fsdp") \
     X(ENGINE_DEEPSPEED, "deepspeed") X(ENGINE_NANOTRON, "nanotron")
+#define TOWERS(X) X(TOWERS_FIRST, "first") X(TOWERS_LAYERS, "layers") X(TOWERS_OFF, "off")
 #define LORA_TARGETS(X) X(LORA_QKV, "qkv") X(LORA_ALL, "all")
 #define OBJECTIVES(X) X(OBJECTIVE_THROUGHPUT, "throughput") X(OBJECTIVE_CAPACITY, "capacity")
 #define TARGETS(X) \
@@ -33,6 +34,7 @@ enum { OPTIMIZERS(CHOICE_ID) };
 enum { RECOMPUTATIONS(CHOICE_ID) RECOMPUTE_COUNT };
 enum { ATTENTIONS(CHOICE_ID) };
 enum { ENGINES(CHOICE_ID) ENGINE_COUNT };
+enum { TOWERS(CHOICE_ID) };
 enum { LORA_TARGETS(CHOICE_ID) };
 enum { OBJECTIVES(CHOICE_ID) };
 enum { TARGETS(CHOICE_ID) TARGET_COUNT };

@@ -149,6 +149,13 @@ SETTING(ETP, etp, COUNT, "etp", "Transformers", .argument = "N",
 SETTING(SEQ_LEN, seq_len, COUNT, "seq-len", "Transformers", .argument = "N",
     .help = "tokens in a sample", .fixed_default = "2048", .least = 1, .most = 1 << 24,
     .needs = COUNTS_TOKENS, .of_job = true)
+SETTING(TOWERS, towers, CHOICE, "towers", "Transformers",
+    .help = "vision and audio encoders: in the first layer, as layers, or left out",
+    .fixed_default = "first", .choices = CHOICES(TOWERS), .effect = EFFECT_READ,
+    .needs = HAS_TOWERS)
+SETTING(IMAGE_TOKENS, image_tokens, COUNT, "image-tokens", "Transformers", .argument = "N",
+    .help = "of a sample's tokens, those that come from the towers", .usual = "one image's",
+    .most = 1 << 24, .needs = HAS_TOWERS, .tag = "image=")
 SETTING(ATTENTION, attention, CHOICE, "attention", "Transformers", .help = "attention kernel",
     .fixed_default = "flash", .choices = CHOICES(ATTENTIONS), .needs = HAS_ATTENTION,
     .of_job = true)

@@ -13,18 +13,19 @@ enum {
     HAS_RECORDS = 1 << 5,  /* its file gives figures, for one batch size on one device */
     /* and from its reader. */
     INFERS_SHAPES = 1 << 6,
-    MODEL_TRAITS = (1 << 7) - 1,
+    HAS_TOWERS = 1 << 7, /* even if they are left out */
+    MODEL_TRAITS = (1 << 12) - 1,
 
     /* Of a model with its settings. */
-    READS_TABLE = 1 << 7,
-    TRAINS = 1 << 8,
-    HAS_BATCHES = 1 << 9,
-    HAS_TP = 1 << 10,
-    HAS_NODES = 1 << 11,
-    RECOMPUTES_FULLY = 1 << 12,
-    SHARDS_STATE = 1 << 13,
-    HAS_ADAPTERS = 1 << 14,
-    SYNCS_AT_END = 1 << 15,
+    READS_TABLE = 1 << 12,
+    TRAINS = 1 << 13,
+    HAS_BATCHES = 1 << 14,
+    HAS_TP = 1 << 15,
+    HAS_NODES = 1 << 16,
+    RECOMPUTES_FULLY = 1 << 17,
+    SHARDS_STATE = 1 << 18,
+    HAS_ADAPTERS = 1 << 19,
+    SYNCS_AT_END = 1 << 20,
 };
 
 #endif
