@@ -20,6 +20,8 @@ CLEANFILES =
 include src/module.am
 include data/module.am
 include tests/module.am
+include tests/torch/module.am
+include src/parts/module.am
 
 # For linters.
 .PHONY: print-flags
