@@ -122,7 +122,7 @@ static void sum_weights_and_workspace(PricedOps *priced, const Workload *work)
     const Ops *ops = &priced->ops;
     Load *load = &priced->total.load;
     bool trains = work->phase == PHASE_TRAIN;
-    double scratch_bytes = 0, passing_bytes = 0;
+    double scratch_bytes = 0, passing_bytes = 0, length = work->context + work->seq_len;
     for (const Op *op = ops->items; op < ops->items + ops->count; op++) {
         double trained = fmax(op_own_trained(op), 0);
         double bytes = fmax(op_own_weight(op), 0) * dtype_bytes(op->dtype);
@@ -131,7 +131,7 @@ static void sum_weights_and_workspace(PricedOps *priced, const Workload *work)
         load->copy_bytes += op->copy_bytes;
         load->trained_parameters += trained;
         load->expert_parameters += op->weight.expert ? trained : 0;
-        load->kv_bytes += trains ? 0 : op->cached_bytes;
+        load->kv_bytes += trains ? 0 : cache_bytes(op->cache, length) / length;
         scratch_bytes = MAX(scratch_bytes, op->scratch_bytes);
         passing_bytes += passing_weight_bytes(work, op);
     }

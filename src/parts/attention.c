@@ -61,7 +61,7 @@ static Heads heads_of(const OpBuilder *build, const int *size)
 {
     Heads own = {.heads = mesh_shard(build->work->mesh, size[HEADS]),
                  .kv_heads = mesh_shard(build->work->mesh, size[KV_HEADS]),
-                 .span = build->work->seq_len};
+                 .span = build->work->context + build->work->seq_len};
     own.qk_width = (own.heads + own.kv_heads) * size[HEAD_DIM];
     own.qkv_width = own.qk_width + own.kv_heads * size[VALUE_DIM];
     if (has_window(size))
@@ -72,8 +72,8 @@ static Heads heads_of(const OpBuilder *build, const int *size)
 /* Every score is written out, whatever the mask. */
 static void attend_eagerly(OpBuilder *build, const int *size, Heads own)
 {
-    double matrices = build->work->samples * own.heads, length = build->work->seq_len;
-    double queries = build->length;
+    double matrices = build->work->samples * own.heads, queries = build->length;
+    double length = build->work->context + build->work->seq_len;
     build_matmul(build, "scores", (Product){matrices, queries, size[HEAD_DIM], length});
     build_transform(build, "softmax", matrices * queries, length)->on_scores = true;
     if (size[ATTENTION_DROPOUT] && build->trains) {
@@ -86,20 +86,30 @@ static void attend_eagerly(OpBuilder *build, const int *size, Heads own)
     build_matmul(build, "values", (Product){matrices, queries, length, size[VALUE_DIM]});
 }
 
-static void attend_fused(OpBuilder *build, const int *size, Heads own)
+/* A decoding query is taken into the latents' space, so that the cache need not be widened. */
+static double score_width(const OpBuilder *build, const int *size)
 {
-    double length = build->work->seq_len;
-    Op *op = build_op(
-        build, OP_ATTENTION, "flash",
-        (Product){build->work->samples * own.heads, build->length, size[HEAD_DIM], own.span});
-    op->forward.flops =
-        2 * build->tokens * own.heads * own.span * (size[HEAD_DIM] + size[VALUE_DIM]);
+    bool absorbed = size[KV_RANK] && build->work->phase == PHASE_DECODE;
+    return absorbed ? 2 * size[KV_RANK] + size[ROPE_DIM] : size[HEAD_DIM] + size[VALUE_DIM];
+}
+
+static void attend_fused(OpBuilder *build, const int *size, Heads own, Cache cache)
+{
+    const Workload *work = build->work;
+    Op *op =
+        build_op(build, OP_ATTENTION, "flash",
+                 (Product){work->samples * own.heads, build->length, size[HEAD_DIM], own.span});
+    op->forward.flops = 2 * build->tokens * own.heads * own.span * score_width(build, size);
+    op->cache_read_bytes = work->samples * cache_bytes(cache, work->context);
     op->forward.moved_bytes =
-        build->tokens * (own.qkv_width + own.heads * size[VALUE_DIM]) * build->element;
+        build->tokens * (own.qkv_width + own.heads * size[VALUE_DIM]) * build->element +
+        op->cache_read_bytes;
     op->backward.flops = 2 * op->forward.flops;
     op->backward.moved_bytes = 2 * op->forward.moved_bytes;
     op->result_bytes = build->tokens * own.heads * size[VALUE_DIM] * build->element;
-    op->unmasked = size[CAUSAL] ? 1 - own.span / length / 2 : 1;
+    /* The first queries have fewer tokens before them than the span. */
+    double short_of = MAX(0, own.span - work->context);
+    op->unmasked = size[CAUSAL] ? 1 - short_of / own.span * short_of / work->seq_len / 2 : 1;
 }
 
 /* All that follows the projections. `cached` elements are kept for each token. Selective
@@ -114,13 +124,14 @@ static void attend(OpBuilder *build, const int *size, Heads own, double cached, 
     Op *layout = build_pointwise(build, size[ROTARY] ? "rotary" : "split heads", build->tokens,
                                  own.qkv_width, (PointwiseBytes){2 * bytes, 2 * bytes, bytes});
     op_give_weight(layout, size[SINKS] ? own.heads : 0);
-    if (size[CAUSAL])
-        layout->cached_bytes =
-            cached * build->element * own.span / build->work->seq_len / build->work->mesh.cp;
+    Cache cache = {.token_bytes = size[CAUSAL] * cached * dtype_bytes(build->work->cache) /
+                                  build->work->mesh.cp,
+                   .window = has_window(size) ? size[WINDOW] : 0};
+    layout->cache = cache;
 
     int first = build->ops->count;
     if (build->work->flash)
-        attend_fused(build, size, own);
+        attend_fused(build, size, own, cache);
     else
         attend_eagerly(build, size, own);
     int end = latent_op != NO_LATENT && build->work->flash ? first : build->ops->count;

@@ -2,6 +2,8 @@
 #include "base/alloc.h"
 #include "parts/builder.h"
 
+#include <math.h>
+
 enum {
     FFN = OWN_DIMENSIONS, /* of a dense block */
     GATED,
@@ -28,7 +30,7 @@ static const Dimension dimensions[] = {
     [ROUTER_BIAS] = {"router_bias", DIMENSION_FLAG},
 };
 
-/* `copies` MLPs of this width on one GPU, each for as many tokens. */
+/* As many MLPs as `up` has products, on one GPU. */
 static void feed_forward(OpBuilder *build, const int *size, Product up, unsigned how)
 {
     double copies = up.count, tokens = up.rows, width = up.columns, branches = size[GATED] ? 2 : 1;
@@ -62,6 +64,14 @@ static void emit_dense(OpBuilder *build, const int *size)
     build_join(build);
 }
 
+/* In serving, the GPUs of a tp group all have every token. Experts that are spread over only those
+ * need no exchange but the all-reduce that follows any MLP. */
+static bool experts_within_tp(const OpBuilder *build)
+{
+    Mesh mesh = build->work->mesh;
+    return !build->trains && mesh_expert_gpus(mesh) == mesh.tp;
+}
+
 /* Carries tokens to their experts, or back. */
 static void route(OpBuilder *build, const int *size, const char *name)
 {
@@ -72,7 +82,15 @@ static void route(OpBuilder *build, const int *size, const char *name)
                              (PointwiseBytes){moved_bytes, moved_bytes, 0});
     op->kind = OP_COPY;
     op->scratch_bytes = routed_bytes;
-    build_collective(build, GROUP_EP, routed_bytes, routed_bytes);
+    if (!experts_within_tp(build))
+        build_collective(build, GROUP_EP, routed_bytes, routed_bytes);
+}
+
+/* The share of the experts that some token chooses, if each chooses at random. */
+static double touched_share(const OpBuilder *build, const int *size, double routed)
+{
+    double choosers = routed * build->work->mesh.ep / size[TOP_K];
+    return build->trains ? 1 : 1 - pow(1 - (double)size[TOP_K] / size[EXPERTS], choosers);
 }
 
 /* Every expert gets the same number of tokens. Where tp alone divides the experts, its GPUs need
@@ -80,7 +98,8 @@ static void route(OpBuilder *build, const int *size, const char *name)
 static void emit_experts(OpBuilder *build, const int *size)
 {
     Mesh mesh = build->work->mesh;
-    bool like_mlp = mesh.etp == mesh.tp && (mesh.ep == 1 || !build->trains);
+    bool like_mlp =
+        experts_within_tp(build) || (mesh.etp == mesh.tp && (mesh.ep == 1 || !build->trains));
     double own_experts = (double)size[EXPERTS] / mesh.ep;
     double routed = build->tokens * size[TOP_K] * mesh.etp / mesh.tp;
     normalize(build, size);
@@ -94,8 +113,10 @@ static void emit_experts(OpBuilder *build, const int *size)
                  (Product){own_experts, routed / own_experts, build->hidden,
                            mesh_expert_shard(mesh, size[EXPERT_FFN])},
                  like_mlp ? WIDENS : 0);
-    for (int i = first; i < build->ops->count; i++)
+    for (int i = first; i < build->ops->count; i++) {
         build->ops->items[i].weight.expert = true;
+        build->ops->items[i].weight.unread = 1 - touched_share(build, size, routed);
+    }
     double routed_bytes = routed * build->hidden * build->element;
     if (!like_mlp)
         build_collective(build, GROUP_ETP, routed_bytes, routed_bytes);

@@ -7,7 +7,7 @@
 #include "model/model.h"
 #include "settings/mesh.h"
 
-typedef enum { PHASE_TRAIN, PHASE_PREFILL } Phase;
+typedef enum { PHASE_TRAIN, PHASE_PREFILL, PHASE_DECODE } Phase;
 
 /* What the layers are asked to do. */
 typedef struct {
@@ -15,8 +15,12 @@ typedef struct {
     DtypeId dtype;
     DtypeId matmul; /* of the operands of the blocks' products */
     DtypeId gradient;
+    DtypeId cache; /* of keys and values */
     Phase phase;
-    double samples, seq_len;
+    double samples;
+    double seq_len;      /* the tokens of a sample that pass through the layers now */
+    double context;      /* and those before them, which are in the cache */
+    double image_tokens; /* of seq_len, those that come from towers; NAN for one image */
     /* For recorded figures: the samples over the file's, and an element's size over the file's. */
     double batch_scale, size_scale;
     bool sequence_parallel, flash;
@@ -51,10 +55,24 @@ typedef struct {
     double elements;
     double tied;    /* of those, shared with other layers */
     double trained; /* of those, all unless some are frozen */
+    double unread;  /* the share that no token needs in this pass: experts that none chose */
     bool expert;    /* divided over ep */
     bool adapter;   /* LoRA trains no others */
     bool borrowed;  /* another operator of the layer holds it */
 } Weight;
+
+/* What is kept of one request, on this GPU, when serving. */
+typedef struct {
+    double token_bytes;
+    double window;      /* only so many tokens are kept; 0 for all */
+    double state_bytes; /* whatever its length */
+} Cache;
+
+static inline double cache_bytes(Cache cache, double tokens)
+{
+    return cache.state_bytes +
+           cache.token_bytes * (cache.window > 0 && cache.window < tokens ? cache.window : tokens);
+}
 
 /* A layer's figures are shown by slot: one for each of its parts, and one for each group. */
 enum { FIRST_GROUP_SLOT = MAX_PARTS, SLOT_COUNT = MAX_PARTS + GROUP_COUNT };
@@ -69,13 +87,14 @@ typedef struct {
     Product shape;
     /* FLOPs count masked scores too. A collective's bytes are those that it sends. */
     Pass forward, backward;
-    double unmasked; /* the share of its scores that attention computes */
+    double cache_read_bytes; /* the part of what forward moves that is the context */
+    double unmasked;         /* the share of its scores that attention computes */
     Weight weight;
     double saved_bytes;
-    double result_bytes;   /* of a product or of attention */
-    double copy_bytes;     /* of its weights, as its operands */
-    double scratch_bytes;  /* held only while it runs */
-    double cached_bytes;   /* for each token of a sample, when serving */
+    double result_bytes;  /* of a product or of attention */
+    double copy_bytes;    /* of its weights, as its operands */
+    double scratch_bytes; /* held only while it runs */
+    Cache cache;
     bool unaligned;        /* a width of its product is no multiple of 8 */
     bool saves_for_weight; /* only that gradient needs what it saves */
     bool in_block;         /* recomputation may repeat it */

@@ -128,9 +128,12 @@ static Workload workload_of(const Setup *setup)
         .dtype = settings->precision,
         .matmul = setup->model->traits & CAN_SHARD ? settings->matmul : settings->precision,
         .gradient = settings->grad_precision,
+        .cache = settings->precision,
         .phase = trains ? PHASE_TRAIN : PHASE_PREFILL,
         .samples = settings->microbatch_size,
         .seq_len = settings->seq_len,
+        .image_tokens =
+            setting_given(settings, SET_IMAGE_TOKENS) ? (double)settings->image_tokens : NAN,
         .batch_scale = settings->profile_batch
                            ? (double)settings->microbatch_size / settings->profile_batch
                            : 1,

@@ -45,6 +45,12 @@ static inline long mesh_gpus(Mesh mesh, long replicas)
     return replicas * mesh.tp * mesh.cp;
 }
 
+/* Over which one copy of the experts is spread. */
+static inline int mesh_expert_gpus(Mesh mesh)
+{
+    return mesh.etp * mesh.ep;
+}
+
 /* How many replicas these GPUs hold. */
 static inline int mesh_replicas_on(Mesh mesh, int gpus)
 {
@@ -59,7 +65,7 @@ static inline int group_members(GroupShape group)
 /* The GPUs of a stage that hold copies of one weight, or of one expert's. */
 static inline GroupShape mesh_copies(Mesh mesh, int replicas, bool expert)
 {
-    return (GroupShape){(int)mesh_gpus(mesh, replicas), expert ? mesh.etp * mesh.ep : mesh.tp};
+    return (GroupShape){(int)mesh_gpus(mesh, replicas), expert ? mesh_expert_gpus(mesh) : mesh.tp};
 }
 
 /* Those of them that share its state out among themselves. */
