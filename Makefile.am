@@ -12,6 +12,7 @@ dist_man_MANS = \
 	man/stagecut-formats.5 \
 	man/stagecut-hardware.5 \
 	man/stagecut-model.7 \
+	man/stagecut-weights.5 \
 	man/stagecut.1
 
 EXTRA_DIST = bootstrap

@@ -1,13 +1,17 @@
 #include "cost/layer_cost.h"
 
+#include "cost/quantize.h"
+
 #include <math.h>
 
-static void list_ops(const Job *job, int layer, Mesh mesh, int recompute, Ops *ops)
+static void list_ops(const Job *job, int layer, Mesh mesh, const Gpu *gpu, int recompute, Ops *ops)
 {
     Workload workload = job->workload;
     workload.mesh = mesh;
     parts_emit(job->model, layer, &workload, ops);
     rewrite_ops(rewrites_of(&job->rewrites, layer), &workload, recompute, ops);
+    if (job->storage)
+        quantize_ops(&job->storage[layer], &workload, gpu, ops);
 }
 
 /* An earlier layer that costs the same, or -1. `last` is by list of parts, and starts as zeros. */
@@ -25,7 +29,8 @@ bool layers_cost_alike(const Job *job, int a, int b)
 {
     int parts = job->model->layers[a].parts;
     return parts != RECORDED_PARTS && parts == job->model->layers[b].parts &&
-           rewrite_equal(rewrites_of(&job->rewrites, a), rewrites_of(&job->rewrites, b));
+           rewrite_equal(rewrites_of(&job->rewrites, a), rewrites_of(&job->rewrites, b)) &&
+           (!job->storage || storage_equal(&job->storage[a], &job->storage[b]));
 }
 
 /* Half of a backward is for the weights. */
@@ -42,7 +47,8 @@ static LayerSize size_of(const Ops *ops)
 {
     LayerSize size = {.output_bytes = ops->output_bytes};
     for (const Op *op = ops->items; op < ops->items + ops->count; op++) {
-        size.parameter_bytes += op_own_weight(op) * dtype_bytes(op->dtype);
+        size.parameter_bytes += op_own_weight_bytes(op);
+        size.parameters += op_own_weight(op);
         size.trained_parameters += op_own_trained(op);
         size.forward_flops += op->forward.flops;
         size.model_flops += model_flops(op);
@@ -57,7 +63,7 @@ void layer_sizes(const Job *job, LayerSize *sizes)
     for (int layer = 0; layer < job->model->layer_count; layer++) {
         int like = find_like(job, layer, last);
         if (like < 0)
-            list_ops(job, layer, WHOLE_MESH, RECOMPUTE_NONE, &ops);
+            list_ops(job, layer, WHOLE_MESH, NULL, RECOMPUTE_NONE, &ops);
         sizes[layer] = like < 0 ? size_of(&ops) : sizes[like];
         sizes[layer].runs_backward = job->workload.phase == PHASE_TRAIN &&
                                      !rewrites_of(&job->rewrites, layer)->skips_backward;
@@ -114,7 +120,7 @@ static double passing_weight_bytes(const Workload *work, const Op *op)
     double element = dtype_bytes(op->dtype), trained = fmax(op_own_trained(op), 0);
     double gradients = op->kind == OP_OPAQUE ? 0 : trained;
     return element * (gradients + (work->zero >= 2) * trained) +
-           element * (work->zero == 3) * 2 * fmax(op_own_weight(op), 0);
+           (work->zero == 3) * 2 * fmax(op_own_weight_bytes(op), 0);
 }
 
 static void sum_weights_and_workspace(PricedOps *priced, const Workload *work)
@@ -125,7 +131,7 @@ static void sum_weights_and_workspace(PricedOps *priced, const Workload *work)
     double scratch_bytes = 0, passing_bytes = 0, length = work->context + work->seq_len;
     for (const Op *op = ops->items; op < ops->items + ops->count; op++) {
         double trained = fmax(op_own_trained(op), 0);
-        double bytes = fmax(op_own_weight(op), 0) * dtype_bytes(op->dtype);
+        double bytes = fmax(op_own_weight_bytes(op), 0);
         load->parameter_bytes += bytes;
         load->expert_bytes += op->weight.expert ? bytes : 0;
         load->copy_bytes += op->copy_bytes;
@@ -141,7 +147,7 @@ static void sum_weights_and_workspace(PricedOps *priced, const Workload *work)
 
 void layer_price(const Job *job, int layer, const Device *device, int recompute, PricedOps *priced)
 {
-    list_ops(job, layer, job->workload.mesh, recompute, &priced->ops);
+    list_ops(job, layer, job->workload.mesh, &device->gpu, recompute, &priced->ops);
     if (priced->capacity < priced->ops.capacity) {
         priced->capacity = priced->ops.capacity;
         priced->shares = alloc_resize(priced->shares, priced->capacity, sizeof(OpCost));
@@ -203,11 +209,10 @@ void layer_breakdown(const Job *job, int layer, const Device *device, int recomp
         part->saved_bytes += ops->input_bytes > 0 || (ops->offloaded && !ops->checkpointed)
                                  ? op->kept_bytes
                                  : op->saved_bytes;
-        part->gpu_parameter_bytes += op_own_weight(op) * dtype_bytes(op->dtype);
+        part->gpu_parameter_bytes += op_own_weight_bytes(op);
     }
     if (!mesh_is_whole(job->workload.mesh))
-        list_ops(job, layer, WHOLE_MESH, recompute, &priced->ops);
+        list_ops(job, layer, WHOLE_MESH, NULL, recompute, &priced->ops);
     for (const Op *op = ops->items; op < ops->items + ops->count; op++)
-        breakdown->parts[place[op->slot]].parameter_bytes +=
-            op_own_weight(op) * dtype_bytes(op->dtype);
+        breakdown->parts[place[op->slot]].parameter_bytes += op_own_weight_bytes(op);
 }

@@ -12,13 +12,14 @@
 typedef struct {
     const Model *model;
     Rewrites rewrites;
+    Storage *storage; /* by layer, or NULL */
     Workload workload;
     double time_factor;
 } Job;
 
 /* A layer as a whole, over all the GPUs of a replica. NAN is unknown. */
 typedef struct {
-    double output_bytes, parameter_bytes, trained_parameters;
+    double output_bytes, parameter_bytes, parameters, trained_parameters;
     double forward_flops;
     double model_flops; /* of forward and backward, without recomputation */
     bool runs_backward;

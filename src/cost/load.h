@@ -59,7 +59,7 @@ static inline void load_lower(Load *least, const Load *other)
 
 /* A weight that several layers use, on one GPU. */
 typedef struct {
-    double bytes, trained_parameters;
+    double bytes, parameters, trained_parameters;
 } SharedWeight;
 
 /* Takes away that many further copies of it. */

@@ -59,6 +59,8 @@ void model_release(Model *model)
                      model->format,
                      model->device,
                      model->config,
+                     model->checkpoint,
+                     model->storage,
                      model->part_lists,
                      model->layers,
                      model->edges,
@@ -112,6 +114,8 @@ Model *model_copy(const Model *model)
     copy->config = text_copy(model->config);
     copy->part_lists = COPY(model->part_lists, model->part_list_count);
     copy->part_list_count = model->part_list_count;
+    copy->checkpoint = text_copy(model->checkpoint);
+    copy->storage = model->storage ? COPY(model->storage, model->layer_count) : NULL;
     copy->traits = model->traits;
     copy->guessed = model->guessed;
     copy->usual = model->usual;

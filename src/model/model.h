@@ -7,6 +7,7 @@
 #include "base/buffer.h"
 #include "base/names.h"
 #include "model/part_list.h"
+#include "model/storage.h"
 #include "settings/settings.h"
 
 /* One direction of a layer. Without `ms`, the time is estimated from the work. */
@@ -87,8 +88,10 @@ typedef struct {
     int element_bytes;
     char *config; /* the config.json that its parts were built from, to save in their place; or NULL
                    */
-    unsigned traits; /* see settings/traits.h */
-    bool guessed;    /* some of its dimensions are not the file's */
+    char *checkpoint; /* likewise its tensors and what else its folder tells, as JSON; or NULL */
+    Storage *storage; /* by layer; NULL if the file does not say */
+    unsigned traits;  /* see settings/traits.h */
+    bool guessed;     /* some of its dimensions are not the file's */
     struct {
         int schedule, optimizer, precision;
     } usual; /* the defaults of those settings */

@@ -156,6 +156,14 @@ static void build_adapter(OpBuilder *build, Product product, double saved_bytes)
                                      .backward = 3 * rows * product.inner * build->element});
 }
 
+static WeightUse projection_use(const OpBuilder *build, unsigned how)
+{
+    Category category = build->part->type->category;
+    if (category == CATEGORY_ATTENTION)
+        return how & (WIDENS | MAKES_QKV) ? USE_MIXER_INPUT : USE_MIXER_OUTPUT;
+    return category == CATEGORY_MLP || category == CATEGORY_EXPERTS ? USE_MLP : USE_OTHER;
+}
+
 void build_projection(OpBuilder *build, const char *name, Product product, bool bias, unsigned how)
 {
     const Workload *work = build->work;
@@ -163,6 +171,7 @@ void build_projection(OpBuilder *build, const char *name, Product product, bool 
     if (casts)
         build_casts(build, product, how & WIDENS ? build->own_tokens / build->tokens : 1);
     Op *op = (how & WIDENS ? build_widening : build_linear)(build, name, product, bias);
+    op->weight.use = projection_use(build, how);
     op->saved_bytes *= !(how & SAVED_ALREADY);
     double input_bytes = how & SHARES_INPUT ? 0 : op->saved_bytes;
     op->saves_for_weight = !(how & SHARES_INPUT);

@@ -1,6 +1,7 @@
 #include "parts/op.h"
 
 #include "base/alloc.h"
+#include "base/text.h"
 
 Op *ops_add(Ops *ops)
 {
@@ -9,4 +10,13 @@ Op *ops_add(Ops *ops)
         ops->items = alloc_resize(ops->items, ops->capacity, sizeof(Op));
     }
     return &ops->items[ops->count++];
+}
+
+WeightUse op_weight_use(const Op *op)
+{
+    if (op->weight.use != USE_OTHER)
+        return op->weight.expert ? USE_EXPERTS : op->weight.use;
+    if (text_equal(op->name, "lookup"))
+        return USE_EMBEDDING;
+    return text_equal(op->name, "logits") ? USE_LOGITS : USE_OTHER;
 }

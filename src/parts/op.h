@@ -56,9 +56,11 @@ typedef struct {
     double tied;    /* of those, shared with other layers */
     double trained; /* of those, all unless some are frozen */
     double unread;  /* the share that no token needs in this pass: experts that none chose */
-    bool expert;    /* divided over ep */
-    bool adapter;   /* LoRA trains no others */
-    bool borrowed;  /* another operator of the layer holds it */
+    WeightUse use;  /* of a projection; op_weight_use() tells that of any */
+    Stored stored;
+    bool expert;   /* divided over ep */
+    bool adapter;  /* LoRA trains no others */
+    bool borrowed; /* another operator of the layer holds it */
 } Weight;
 
 /* What is kept of one request, on this GPU, when serving. */
@@ -128,6 +130,19 @@ static inline double op_own_weight(const Op *op)
 {
     return op->weight.borrowed ? 0 : op->weight.elements;
 }
+
+/* Of one element of its weight. */
+static inline double op_weight_element_bytes(const Op *op)
+{
+    return op->weight.stored.bits ? op->weight.stored.bits / 8 : dtype_bytes(op->dtype);
+}
+
+static inline double op_own_weight_bytes(const Op *op)
+{
+    return op_own_weight(op) * op_weight_element_bytes(op);
+}
+
+WeightUse op_weight_use(const Op *op);
 
 static inline double op_own_trained(const Op *op)
 {

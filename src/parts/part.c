@@ -54,6 +54,11 @@ void parts_emit(const Model *model, int layer, const Workload *workload, Ops *op
     }
 }
 
+void parts_emit_weights(const Model *model, int layer, Ops *ops)
+{
+    parts_emit(model, layer, &(Workload){.mesh = WHOLE_MESH, .samples = 1, .seq_len = 1}, ops);
+}
+
 const char *parts_slot_name(const PartList *parts, int slot)
 {
     if (slot < FIRST_GROUP_SLOT)
@@ -93,10 +98,8 @@ double parts_add_layer(Model *model, const char *id, const char *name, const Par
     Layer *layer = model_add_layer(model, id, name);
     layer->parts = index;
 
-    /* The sizes of weights do not depend on the batch. */
     Ops ops = {0};
-    parts_emit(model, model->layer_count - 1,
-               &(Workload){.mesh = WHOLE_MESH, .samples = 1, .seq_len = 1}, &ops);
+    parts_emit_weights(model, model->layer_count - 1, &ops);
     double tied_bytes = 0;
     layer->parameter_bytes = 0;
     for (const Op *op = ops.items; op < ops.items + ops.count; op++) {

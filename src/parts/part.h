@@ -65,6 +65,8 @@ const Dimension *part_dimension_find(const char *name);
 const PartList *parts_of_layer(const Model *model, int layer);
 /* Lists the layer's operators in `ops`, in place of what was there. The caller frees `items`. */
 void parts_emit(const Model *model, int layer, const Workload *workload, Ops *ops);
+/* The same where only their weights matter: for the whole layer, and one token. */
+void parts_emit_weights(const Model *model, int layer, Ops *ops);
 /* "attention", "tp"; NULL for a slot that such a layer cannot have. */
 const char *parts_slot_name(const PartList *parts, int slot);
 Category parts_slot_category(const PartList *parts, int slot);

@@ -1,6 +1,7 @@
 #include "predict/setup.h"
 
 #include "base/text.h"
+#include "cost/quantize.h"
 #include "framework/framework.h"
 
 #include <math.h>
@@ -160,27 +161,36 @@ static SharedWeight shared_weight(const Setup *setup, int index, Mesh mesh)
         bytes = bytes / tie->rows * mesh_shard(mesh, tie->rows);
     bool trained = job->workload.phase == PHASE_TRAIN &&
                    !(job->rewrites.frozen_ties && job->rewrites.frozen_ties[index]);
-    return (SharedWeight){bytes, trained ? bytes / dtype_bytes(job->workload.dtype) : 0};
+    double elements = bytes / dtype_bytes(job->workload.dtype);
+    Stored stored = job->storage ? job->storage[tie->layers[0]].uses[USE_EMBEDDING] : (Stored){0};
+    return (SharedWeight){.bytes =
+                              stored_holds(stored, trained) ? elements * stored.bits / 8 : bytes,
+                          .parameters = elements,
+                          .trained_parameters = trained ? elements : 0};
 }
 
 static void sum_weights(Setup *setup)
 {
     const Model *model = setup->model;
     Load whole = {0};
+    double elements = 0;
     for (const LayerSize *size = setup->sizes; size < setup->sizes + model->layer_count; size++) {
         setup->parameters_known |= !isnan(size->parameter_bytes);
         whole.parameter_bytes += fmax(size->parameter_bytes, 0);
+        elements += fmax(size->parameters, 0);
         setup->weighted_layers += size->parameter_bytes > 0;
         whole.trained_parameters += fmax(size->trained_parameters, 0);
     }
     setup->ties = NEW(SharedWeight, model->tie_count);
     for (int t = 0; t < model->tie_count; t++) {
         setup->ties[t] = shared_weight(setup, t, setup->mesh);
-        load_drop_copies(&whole, shared_weight(setup, t, WHOLE_MESH),
-                         MAX(0, model->ties[t].layer_count - 1));
+        SharedWeight weight = shared_weight(setup, t, WHOLE_MESH);
+        int copies = MAX(0, model->ties[t].layer_count - 1);
+        load_drop_copies(&whole, weight, copies);
+        elements -= copies * weight.parameters;
     }
     setup->parameter_bytes = setup->parameters_known ? whole.parameter_bytes : NAN;
-    double elements = setup->parameter_bytes / dtype_bytes(setup->job.workload.dtype);
+    elements = setup->parameters_known ? fmax(elements, 0) : NAN;
     /* Adapters and further blocks are not in the file's count. */
     bool counted =
         !isnan(model->parameters) && !setup->job.workload.lora_rank && !setup->job.workload.mtp;
@@ -222,6 +232,9 @@ static unsigned traits_of(const Setup *setup)
            (settings->tp > 1 ? HAS_TP : 0) | (settings->bandwidth > 0 ? 0 : HAS_NODES) |
            (recomputes && !setup->schedule->forward_only ? RECOMPUTES_FULLY : 0) |
            (settings->zero ? SHARDS_STATE : 0) | (settings->lora_rank ? HAS_ADAPTERS : 0) |
+           (setup->schedule->forward_only || settings->freeze || settings->lora_rank
+                ? HOLDS_UNTRAINED
+                : 0) |
            (setup->schedule->order ? SYNCS_AT_END : 0);
 }
 
@@ -248,6 +261,7 @@ bool setup_build(Setup *setup, const Model *model, const Settings *settings, Err
         setup_free(setup);
         return false;
     }
+    setup->job.storage = quantize_layers(model, &setup->settings);
     setup->traits = traits_of(setup);
     setup->sizes = NEW(LayerSize, model->layer_count);
     layer_sizes(&setup->job, setup->sizes);
@@ -263,6 +277,7 @@ void setup_free(Setup *setup)
     hardware_free(&setup->hardware);
     rewrites_free(&setup->job.rewrites);
     variants_free(&setup->variants);
+    free(setup->job.storage);
     free(setup->sizes);
     free(setup->ties);
     *setup = (Setup){0};

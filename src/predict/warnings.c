@@ -18,6 +18,7 @@ const char *setup_no_effect(const Setup *setup, SettingId id)
         {READS_TABLE, "no profiler table is read"},
         {TRAINS, "serving trains nothing"},
         {HAS_BATCHES, "schedule pipedream has no step"},
+        {HOLDS_UNTRAINED, "every weight is trained, and so is held in the precision"},
         {HAS_TP, "tp is 1"},
         {HAS_NODES, "bandwidth makes the network flat"},
         {RECOMPUTES_FULLY, "no stage has recompute full"},

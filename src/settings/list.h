@@ -164,7 +164,11 @@ SETTING(SEQUENCE_PARALLEL, sequence_parallel, CHOICE, "sequence-parallel", "Tran
     .choices = WORDS("off", "on"), .needs = CAN_SHARD | HAS_TP, .of_job = true)
 SETTING(MATMUL, matmul, CHOICE, "matmul", "Transformers", .argument = "TYPE",
     .help = "operands of the blocks' products", .usual = "the precision",
-    .choices = CHOICES(DTYPES), .needs = CAN_SHARD, .of_job = true, .tag = "=")
+    .choices = CHOICES(OPERAND_DTYPES), .needs = CAN_SHARD, .of_job = true, .tag = "=")
+SETTING(WEIGHTS, weights, CHOICE, "weights", "Transformers", .argument = "TYPE",
+    .help = "how weights that are not trained are stored", .fixed_default = "file",
+    .choices = CHOICES(WEIGHT_FORMATS), .needs = CAN_SHARD | HOLDS_UNTRAINED, .of_job = true,
+    .tag = "=")
 SETTING(COMM_OVERLAP, comm_overlap, CHOICE, "comm-overlap", "Transformers",
     .help = "tp and ep collectives run beside compute", .usual = "on for nanotron, else off",
     .choices = WORDS("off", "on"),

@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "settings/dtype.h"
 #include "settings/traits.h"
+#include "settings/weight_format.h"
 
 enum { MAX_GPUS = 1 << 20, MAX_LAYERS = 4000000 };
 

@@ -1,4 +1,4 @@
-/* The records of list.h and dtype.h. */
+/* The records of list.h, dtype.h and weight_format.h. */
 #include "settings/settings.h"
 
 #include <math.h>
@@ -21,3 +21,6 @@ const Setting setting_table[SETTING_COUNT] = {
 
 #define DTYPE_RECORD(id, dtype_name, ...) [id] = {.name = (dtype_name), __VA_ARGS__},
 const Dtype dtypes[DTYPE_COUNT] = {DTYPES(DTYPE_RECORD)};
+
+#define FORMAT_RECORD(id, format_name, ...) [id] = {__VA_ARGS__},
+const WeightFormat weight_formats[WEIGHT_FORMAT_COUNT] = {WEIGHT_FORMATS(FORMAT_RECORD)};

@@ -25,6 +25,7 @@ enum {
     RECOMPUTES_FULLY = 1 << 17,
     SHARDS_STATE = 1 << 18,
     HAS_ADAPTERS = 1 << 19,
+    HOLDS_UNTRAINED = 1 << 30,
     SYNCS_AT_END = 1 << 20,
 };
 
