@@ -1,6 +1,7 @@
 #include "cost/layer_cost.h"
 
 #include "cost/quantize.h"
+#include "cost/serving_ops.h"
 
 #include <math.h>
 
@@ -9,6 +10,8 @@ static void list_ops(const Job *job, int layer, Mesh mesh, const Gpu *gpu, int r
     Workload workload = job->workload;
     workload.mesh = mesh;
     parts_emit(job->model, layer, &workload, ops);
+    if (workload.engine.serves)
+        serving_rewrite(parts_of_layer(job->model, layer), &workload, ops);
     rewrite_ops(rewrites_of(&job->rewrites, layer), &workload, recompute, ops);
     if (job->storage)
         quantize_ops(&job->storage[layer], &workload, gpu, ops);
@@ -128,7 +131,8 @@ static void sum_weights_and_workspace(PricedOps *priced, const Workload *work)
     const Ops *ops = &priced->ops;
     Load *load = &priced->total.load;
     bool trains = work->phase == PHASE_TRAIN;
-    double scratch_bytes = 0, passing_bytes = 0, length = work->context + work->seq_len;
+    double scratch_bytes = 0, passing_bytes = 0,
+           length = work->context + work->seq_len + work->output_len;
     for (const Op *op = ops->items; op < ops->items + ops->count; op++) {
         double trained = fmax(op_own_trained(op), 0);
         double bytes = fmax(op_own_weight_bytes(op), 0);
@@ -141,8 +145,9 @@ static void sum_weights_and_workspace(PricedOps *priced, const Workload *work)
         scratch_bytes = MAX(scratch_bytes, op->scratch_bytes);
         passing_bytes += passing_weight_bytes(work, op);
     }
-    load->workspace_bytes = priced->total.recomputed_bytes + scratch_bytes +
-                            (trains ? passing_bytes : 2 * ops->input_bytes);
+    load->workspace_bytes =
+        priced->total.recomputed_bytes + scratch_bytes +
+        (trains ? passing_bytes : 2 * ops->input_bytes * workload_peak_scale(work));
 }
 
 void layer_price(const Job *job, int layer, const Device *device, int recompute, PricedOps *priced)

@@ -1,6 +1,7 @@
 #include "cost/price.h"
 
 #include "cost/recorded_price.h"
+#include "cost/serving_price.h"
 
 #include <math.h>
 
@@ -87,16 +88,21 @@ static Price price_matmul(Kernel kernel)
 
 /* A mask spares only whole tiles of scores, and narrow heads spend more of their time on the
  * softmax. */
+double attention_flops(const Gpu *gpu, const Op *op)
+{
+    double scores = op->shape.count * op->shape.rows * op->shape.columns;
+    double share = op->unmasked + TILE / op->shape.columns;
+    return (op->forward.flops + scores * gpu->softmax_flops) * share;
+}
+
 static Price price_attention(Kernel kernel)
 {
     const Gpu *gpu = kernel.gpu;
     const Op *op = kernel.op;
     Rate rate = dtypes[op->dtype].rate;
-    double scores = op->shape.count * op->shape.rows * op->shape.columns;
-    double share = op->unmasked + TILE / op->shape.columns;
     double efficiency =
         gpu->attention_efficiency * (gpu->tuned_attention ? kernel.work->engine.attention : 1);
-    double flops = (op->forward.flops + scores * gpu->softmax_flops) * share / efficiency;
+    double flops = attention_flops(gpu, op) / efficiency;
     Roofline forward = gpu_roofline(gpu, rate, flops, op->forward.moved_bytes);
     Roofline backward =
         gpu_roofline(gpu, rate, flops * ATTENTION_BACKWARD_RATIO, op->backward.moved_bytes);
@@ -129,6 +135,8 @@ static Kernels collective(Kernel kernel, Link link, const Pass *pass)
 Price op_price(const Device *device, const Workload *work, const Op *op)
 {
     Kernel kernel = {&device->gpu, work, op};
+    if (work->engine.serves && op->kind != OP_OPAQUE)
+        return price_served(device, work, op);
     switch (op->kind) {
     case OP_MATMUL:
         return price_matmul(kernel);

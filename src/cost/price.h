@@ -32,6 +32,8 @@ static inline Bound bound_of(Roofline time)
 }
 
 Price op_price(const Device *device, const Workload *work, const Op *op);
+/* What the forward of fused attention is worth. */
+double attention_flops(const Gpu *gpu, const Op *op);
 /* "compute", "memory", "link", "host" or "?". */
 const char *bound_name(Bound bound);
 

@@ -230,8 +230,7 @@ char *explain_misfit(const Study *study)
     Buffer text = {0};
     buffer_printf(&text, "%s: %s needs %s, which is %s more than its GPU's %s; ", lead.text,
                   prediction_rank_name(prediction, prediction->fullest_rank).text,
-                  format_size(memory->total).text,
-                  format_size(memory->total - memory->capacity).text,
+                  format_size(memory->total).text, format_size(memory_excess_bytes(memory)).text,
                   format_size(memory->capacity).text);
     if (study->remedies && study->remedies->count)
         buffer_printf(&text, "the cheapest remedy found is %s", study->remedies->items[0].name);

@@ -71,6 +71,8 @@ static double number_in_force(const Study *study, SettingId id)
         return node->domain_nodes * node->gpus_per_node;
     case SET_RESERVE:
         return round(study->prediction->ranks[study->prediction->fullest_rank].memory.reserve);
+    case SET_CONCURRENCY:
+        return study->prediction->serving.concurrency;
     case SET_HEADROOM:
         return value;
     case SET_MEMORY:

@@ -100,6 +100,8 @@ static void put_stages(JsonWriter *json, const Study *study)
         json_put_number(json, "replicas", plan->replicas[s]);
         json_put_number(json, "compute_ms", stage->compute_ms);
         json_put_number(json, "collective_ms", groups_ms(stage->collective_ms));
+        json_put_number(json, "decode_ms",
+                        if_known(prediction_decodes(study->prediction), stage->decode_ms));
         json_put_number(json, "send_bytes", if_known(known, stage->traffic.bytes));
         json_put_number(json, "in_flight", stage->in_flight);
         json_put_number(json, "send_ms", if_known(known, stage->transfer.send_ms));
@@ -140,6 +142,7 @@ static void put_ranks(JsonWriter *json, const Study *study)
         json_put_number(json, "busy_ms", rank->busy_ms);
         json_put_number(json, "sync_ms", rank->sync_ms);
         json_put_number(json, "kv_tokens", rank->memory.kv_tokens);
+        json_put_number(json, "cache_bytes", if_known(setup->traits & SERVES, rank->memory.cache));
         json_close_object(json);
     }
     json_close_array(json);
@@ -166,6 +169,10 @@ static void put_prediction(JsonWriter *json, const Study *study)
     json_put_number(json, "step_ms", prediction->step_ms);
     json_put_number(json, "samples_per_s", prediction->samples_per_s);
     json_put_number(json, "tokens_per_s", prediction->tokens_per_s);
+    json_put_number(json, "ttft_ms", prediction->serving.ttft_ms);
+    json_put_number(json, "tpot_ms", prediction->serving.tpot_ms);
+    json_put_number(json, "output_tokens_per_s", prediction->serving.output_tokens_per_s);
+    json_put_number(json, "running_requests", prediction->serving.running);
     json_put_number(json, "mfu", prediction->mfu);
     json_put_number(json, "bubble", prediction->bubble);
     json_put_flag(json, "fits", prediction->fits);
@@ -197,7 +204,9 @@ static void put_outcome(JsonWriter *json, const Study *study)
 {
     const Outcome *outcome = study->outcome;
     json_open_object(json, "optimizer");
-    json_put_number(json, "lower_bound_ms", if_known(outcome->ran, outcome->lower_bound_ms));
+    json_put_number(
+        json, "lower_bound_ms",
+        if_known(outcome->ran && !study->prediction->serving.too_slow, outcome->lower_bound_ms));
     put_verdict(json, outcome, "proven", outcome->proven);
     put_verdict(json, outcome, "timed_out", outcome->timed_out);
     json_close_object(json);

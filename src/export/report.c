@@ -116,7 +116,7 @@ static void put_ranks(const Study *study, Buffer *out)
                           format_size(memory_known_bytes(setup, memory, use)).text);
         buffer_printf(out, " %8s %8s%s", format_size(memory->total).text,
                       format_size(memory->capacity).text,
-                      memory->total > memory->capacity ? " OVER"
+                      memory_excess_bytes(memory) > 0  ? " OVER"
                       : memory->total > memory->budget ? " tight"
                                                        : "");
         if (setup->variants.device_count > 1)

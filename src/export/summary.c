@@ -39,7 +39,7 @@ Label summary_fit(const Setup *setup, const Prediction *prediction)
         return label_of(setup->parameters_known && setup->saved_known ? "fits" : "memory unknown");
     return label_of("%s is %s over",
                     prediction_rank_name(prediction, prediction->fullest_rank).text,
-                    format_size(memory->total - memory->capacity).text);
+                    format_size(memory_excess_bytes(memory)).text);
 }
 
 static Label named_span(const char *name, GpuSpan gpus)

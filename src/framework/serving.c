@@ -11,6 +11,7 @@ static void write_partition(const Launch *launch, Buffer *out)
 static const FrameworkOption options[] = {{"PP_LAYER_PARTITION", .write = write_partition}, {NULL}};
 
 const Framework vllm_framework = {.name = "vLLM",
+                                  .engine = ENGINE_VLLM,
                                   .cuts = CUT_BETWEEN_BLOCKS,
                                   .schedules = ANY_SCHEDULE,
                                   .one_chunk = true,
@@ -19,6 +20,7 @@ const Framework vllm_framework = {.name = "vLLM",
                                   .options = options};
 
 const Framework sglang_framework = {.name = "SGLang",
+                                    .engine = ENGINE_SGLANG,
                                     .cuts = CUT_BETWEEN_BLOCKS,
                                     .schedules = ANY_SCHEDULE,
                                     .one_chunk = true,

@@ -115,5 +115,7 @@ bool catalog_read(const char *file, const char *name, bool fitted, const Figure 
         read_section(file, "defaults", take_figure, &filling);
     free(like);
     read_section(file, name, take_figure, &filling);
+    if (fitted)
+        read_section("fitted", label_of("%s" SERVING_SECTION, name).text, take_figure, &filling);
     return fitted && read_section("fitted", name, take_figure, &filling);
 }

@@ -4,6 +4,9 @@
 
 #include "base/buffer.h"
 
+/* Follows the name of a section of data/fitted.ini that holds what was fitted to serving. */
+#define SERVING_SECTION " serving"
+
 /* A double within a record. A table of them ends with a NULL key. */
 typedef struct {
     const char *key;

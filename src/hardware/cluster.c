@@ -36,6 +36,7 @@ static void replace_gpu(Gpu *in_node, Gpu gpu)
 {
     gpu.intra_bandwidth = in_node->intra_bandwidth;
     gpu.intra_latency_ms = in_node->intra_latency_ms;
+    gpu.reduce_latency_ms = in_node->reduce_latency_ms;
     gpu.inter_bandwidth = in_node->inter_bandwidth;
     gpu.inter_latency_ms = in_node->inter_latency_ms;
     gpu.network_cards = in_node->network_cards;

@@ -43,6 +43,32 @@ const Figure engine_figures[] = {
     {"gathered_saved", offsetof(Engine, gathered_saved), parse_number},
     {"bucket_bytes", offsetof(Engine, bucket_bytes), parse_number},
     {"zero_bucket_bytes", offsetof(Engine, zero_bucket_bytes), parse_number},
+    {"chunk", offsetof(Engine, serving.chunk), parse_positive},
+    {"large_chunk", offsetof(Engine, serving.large_chunk), parse_positive},
+    {"requests", offsetof(Engine, serving.requests), parse_positive},
+    {"large_requests", offsetof(Engine, serving.large_requests), parse_positive},
+    {"memory_fraction", offsetof(Engine, serving.memory_fraction), parse_number},
+    {"fraction_of_free", offsetof(Engine, serving.fraction_of_free), parse_number},
+    {"fraction_is_static", offsetof(Engine, serving.fraction_is_static), parse_number},
+    {"sampler_bytes", offsetof(Engine, serving.sampler_bytes), parse_number},
+    {"mixes_phases", offsetof(Engine, serving.mixes_phases), parse_number},
+    {"fills_ring", offsetof(Engine, serving.fills_ring), parse_number},
+    {"chunks_in_flight", offsetof(Engine, serving.chunks_in_flight), parse_positive},
+    {"weight_reads", offsetof(Engine, serving.weight_reads), parse_positive},
+    {"packed_reads", offsetof(Engine, serving.packed_reads), parse_positive},
+    {"expert_reads", offsetof(Engine, serving.expert_reads), parse_positive},
+    {"cache_reads", offsetof(Engine, serving.cache_reads), parse_positive},
+    {"multiprocessor_bandwidth", offsetof(Engine, serving.multiprocessor_bandwidth), parse_rate},
+    {"dequantized_products", offsetof(Engine, serving.dequantized_products), parse_positive},
+    {"collectives", offsetof(Engine, serving.collectives), parse_positive},
+    {"launches", offsetof(Engine, serving.launches), parse_positive},
+    {"expert_launch", offsetof(Engine, serving.expert_launch_ms), parse_duration},
+    {"exchange_overhead", offsetof(Engine, serving.exchange_ms), parse_duration},
+    {"operator_overhead", offsetof(Engine, serving.operator_ms), parse_duration},
+    {"request_overhead", offsetof(Engine, serving.request_ms), parse_duration},
+    {"arrival_overhead", offsetof(Engine, serving.arrival_ms), parse_duration},
+    {"waited_steps", offsetof(Engine, serving.waited_steps), parse_number},
+    {"bunched", offsetof(Engine, serving.bunched), parse_share},
     {NULL},
 };
 
@@ -55,7 +81,9 @@ static Engine read_engine(const char *name)
 
 Engine engine_of(int engine)
 {
-    return read_engine(setting_choice(SET_ENGINE, engine));
+    Engine found = read_engine(setting_choice(SET_ENGINE, engine));
+    found.serves = engine_serves(engine);
+    return found;
 }
 
 Engine engine_plain(void)

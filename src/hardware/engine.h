@@ -5,6 +5,44 @@
 
 #include "base/units.h"
 #include "hardware/catalog.h"
+#include "settings/choices.h"
+
+/* What only an engine that serves has. */
+typedef struct {
+    /* Its defaults; each pair is for other GPUs, and for large ones. */
+    double chunk, large_chunk;       /* the most tokens in a step */
+    double requests, large_requests; /* the most that run at once */
+    double memory_fraction;          /* 0: what leaves the working memory that it expects */
+    /* 1: the fraction is of what weights and working memory leave; */
+    double fraction_of_free;
+    /* 1: it is for weights and cache alone. With neither, it is for all that the engine holds. */
+    double fraction_is_static;
+    /* Working memory for each word of the vocabulary and each request that may run. */
+    double sampler_bytes;
+    /* 1: one step holds both prompts and requests that decode */
+    double mixes_phases;
+    /* 1: a pipeline decodes a group of requests in each stage at once */
+    double fills_ring;
+    /* The most chunks of a prompt that are in a pipeline at once. */
+    double chunks_in_flight;
+    /* The speeds of these reads, beside the GPU's stream_efficiency; packed weights have under 8
+     * bits. */
+    double weight_reads, packed_reads, expert_reads, cache_reads;
+    /* The most that its products read through one multiprocessor, in bytes per second. */
+    double multiprocessor_bandwidth;
+    /* The speed of a product that must first widen its weights, and of collectives in a node. */
+    double dequantized_products, collectives;
+    /* Its time for a kernel, beside the GPU's replay_overhead; more for a product of experts, and
+     * for an exchange of tokens among them. */
+    double launches, expert_launch_ms, exchange_ms;
+    /* The host's time: for each operator of a step that no graph holds, which is one with prompts;
+     * for each request in each step; and before a request's first step. */
+    double operator_ms, request_ms, arrival_ms;
+    /* The steps that a first token waits for, to be scheduled and to be sent. */
+    double waited_steps;
+    /* The share of the other requests' prompts that a prompt queues behind. */
+    double bunched;
+} ServingEngine;
 
 /* Plain values: copy it by assignment. */
 typedef struct {
@@ -70,9 +108,16 @@ typedef struct {
     double gathered_saved;
     /* Held for each trained parameter of a replicated stage, to sync it: without ZeRO, and with. */
     double bucket_bytes, zero_bucket_bytes;
+    bool serves; /* and does not train */
+    ServingEngine serving;
 } Engine;
 
 extern const Figure engine_figures[];
+
+static inline bool engine_serves(int engine)
+{
+    return engine >= ENGINE_VLLM;
+}
 
 /* By an ENGINE_*. */
 Engine engine_of(int engine);

@@ -46,6 +46,10 @@ const Figure gpu_figures[] = {
     {"node_gpus", offsetof(Gpu, node_gpus), parse_positive},
     {"nvlink_domain", offsetof(Gpu, nvlink_domain), parse_number},
     {"host_bandwidth", offsetof(Gpu, host_bandwidth), parse_rate},
+    {"stream_efficiency", offsetof(Gpu, stream_efficiency), parse_share},
+    {"serving_sustained", offsetof(Gpu, serving_sustained), parse_share},
+    {"replay_overhead", offsetof(Gpu, replay_ms), parse_duration},
+    {"reduce_latency", offsetof(Gpu, reduce_latency_ms), parse_duration},
     {NULL},
 };
 

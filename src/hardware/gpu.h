@@ -35,6 +35,9 @@ typedef struct {
     double node_gpus;     /* in its usual node */
     double nvlink_domain; /* the GPUs that the links within a node reach; 0 for just that node */
     double host_bandwidth;
+    /* Under a serving engine, these stand for memory_efficiency, sustained, launch_ms and, for an
+     * all-reduce, intra_latency_ms. */
+    double stream_efficiency, serving_sustained, replay_ms, reduce_latency_ms;
     bool calibrated; /* some of its efficiencies and overheads were fitted to measurements */
 } Gpu;
 

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "optimize/asynchronous.h"
+#include "optimize/serving.h"
 #include "optimize/synchronous.h"
 
 #include <math.h>
@@ -28,7 +29,9 @@ bool optimize(const Request *request, Answer *answer, Error *error)
     problem.lower_bound_ms = capacity ? -INFINITY : 0;
     problem_allow(&problem, SEARCH_SHARE);
     problem_offer(&problem, request->start);
-    if (problem.setup.schedule->order)
+    if (problem.setup.traits & DECODES && !capacity)
+        solve_serving(&problem);
+    else if (problem.setup.schedule->order)
         solve_synchronous(&problem);
     else
         solve_asynchronous(&problem);

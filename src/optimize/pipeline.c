@@ -55,6 +55,28 @@ void pipeline_free(Pipeline *pipeline)
     free(pipeline->links);
 }
 
+bool pipeline_keeps_places(const Places *places, const Plan *plan)
+{
+    for (int s = 0; s < plan->stage_count; s++) {
+        int place = places_find(places, plan->first[s]);
+        if (places->positions[place] != plan->first[s] ||
+            plan->first[s + 1] > places->positions[places->reach[place]])
+            return false;
+    }
+    return true;
+}
+
+Slice pipeline_slice(const Pipeline *pipeline, const PrefixSums *sums, int stage, int first,
+                     int end)
+{
+    return (Slice){.stage = stage,
+                   .load = prefix_sums_load(sums, pipeline->pricings[stage], first, end),
+                   .before = &sums->least_before[first],
+                   .through = &sums->least_before[end],
+                   .received = sums->cuts[first],
+                   .sent = sums->cuts[end]};
+}
+
 Memory pipeline_memory(const Pipeline *pipeline, const Slice *slice)
 {
     const Placement *placement = &pipeline->placements[pipeline->rank_of[slice->stage]];

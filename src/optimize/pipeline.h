@@ -4,6 +4,7 @@
 #define STAGECUT_PIPELINE_H
 
 #include "optimize/lattice.h"
+#include "optimize/places.h"
 
 typedef struct {
     Problem *problem;
@@ -35,6 +36,12 @@ typedef struct {
 /* False, with nothing to free, if the schedule cannot run in this shape. */
 bool pipeline_build(Pipeline *pipeline, Problem *problem, int ranks, int replicas);
 void pipeline_free(Pipeline *pipeline);
+
+/* Whether the plan cuts only at these places, and at each that it must. */
+bool pipeline_keeps_places(const Places *places, const Plan *plan);
+/* The stage of positions first to end - 1. */
+Slice pipeline_slice(const Pipeline *pipeline, const PrefixSums *sums, int stage, int first,
+                     int end);
 
 /* The memory that the stage alone takes: with one chunk, all that its rank does. */
 Memory pipeline_memory(const Pipeline *pipeline, const Slice *slice);

@@ -64,18 +64,34 @@ static bool move_single_cuts(Polisher *polisher)
     return gained;
 }
 
-/* Passes a layer from a stage of the worst rank to any other stage, through those between. */
+/* Passes a layer from a stage to any other, through those between. */
+static bool relieve_stage(Polisher *polisher, int from)
+{
+    for (int to = 0; to < polisher->plan->stage_count; to++)
+        if (abs(to - from) > 1 && (to < from ? try_shift(polisher, to + 1, from, 1)
+                                             : try_shift(polisher, from + 1, to, -1)))
+            return true;
+    return false;
+}
+
 static bool relieve_worst_rank(Polisher *polisher)
 {
     const Setup *setup = &polisher->problem->setup;
-    int count = polisher->plan->stage_count, chunks = setup->settings.chunks;
-    for (int chunk = 0; chunk < chunks; chunk++) {
-        int from = schedule_stage_of(setup->schedule, count / chunks, polisher->worst_rank, chunk);
-        for (int to = 0; to < count; to++)
-            if (abs(to - from) > 1 && (to < from ? try_shift(polisher, to + 1, from, 1)
-                                                 : try_shift(polisher, from + 1, to, -1)))
-                return true;
-    }
+    int chunks = setup->settings.chunks, ranks = polisher->plan->stage_count / chunks;
+    for (int chunk = 0; chunk < chunks; chunk++)
+        if (relieve_stage(polisher,
+                          schedule_stage_of(setup->schedule, ranks, polisher->worst_rank, chunk)))
+            return true;
+    return false;
+}
+
+/* A token waits for every stage in turn, and the least cache bounds the batch of all. */
+static bool relieve_any_stage(Polisher *polisher)
+{
+    for (int s = 0; polisher->problem->setup.traits & DECODES && s < polisher->plan->stage_count;
+         s++)
+        if (relieve_stage(polisher, s))
+            return true;
     return false;
 }
 
@@ -91,7 +107,8 @@ void pipeline_polish(Problem *problem, const Places *places, Plan *plan)
     bool runs = polisher.score.gpus > 0;
     if (runs)
         note_worst_rank(&polisher);
-    while (runs && (relieve_worst_rank(&polisher) || move_single_cuts(&polisher)))
+    while (runs && (relieve_worst_rank(&polisher) || move_single_cuts(&polisher) ||
+                    relieve_any_stage(&polisher)))
         continue;
     free(polisher.at);
 }

@@ -79,21 +79,10 @@ static void list_candidates(ShapeSearch *search)
         qsort(search->candidates, search->count, sizeof(Candidate), compare_bounds);
 }
 
-static Slice slice_of(const ShapeSearch *search, int stage, int first, int end)
-{
-    const PrefixSums *sums = &search->sums;
-    return (Slice){.stage = stage,
-                   .load = prefix_sums_load(sums, search->pipeline->pricings[stage], first, end),
-                   .before = &sums->least_before[first],
-                   .through = &sums->least_before[end],
-                   .received = sums->cuts[first],
-                   .sent = sums->cuts[end]};
-}
-
 static double cost_of_stage(const void *context, int stage, int first, int end)
 {
     const ShapeSearch *search = context;
-    Slice slice = slice_of(search, stage, first, end);
+    Slice slice = pipeline_slice(search->pipeline, &search->sums, stage, first, end);
     Memory memory = pipeline_memory(search->pipeline, &slice);
     if (memory.total > memory.budget)
         return INFINITY;
@@ -105,7 +94,7 @@ static double cost_of_stage(const void *context, int stage, int first, int end)
 static double shortfall_of_stage(const void *context, int stage, int first, int end)
 {
     const ShapeSearch *search = context;
-    Slice slice = slice_of(search, stage, first, end);
+    Slice slice = pipeline_slice(search->pipeline, &search->sums, stage, first, end);
     Memory memory = pipeline_memory(search->pipeline, &slice);
     return memory.total - memory.budget;
 }
@@ -114,12 +103,7 @@ static double shortfall_of_stage(const void *context, int stage, int first, int 
 static void consider(ShapeSearch *search, Candidate *candidate)
 {
     Plan *plan = &search->plan;
-    bool allowed = true;
-    for (int s = 0; allowed && s < plan->stage_count; s++) {
-        int place = places_find(&search->places, plan->first[s]);
-        allowed = search->places.positions[place] == plan->first[s] &&
-                  plan->first[s + 1] <= search->places.positions[search->places.reach[place]];
-    }
+    bool allowed = pipeline_keeps_places(&search->places, plan);
     plan_set_replicas(plan, candidate->replicas);
     Score score = allowed ? problem_offer(search->problem, plan) : candidate->score;
     if (!score_better(score, candidate->score))

@@ -21,6 +21,9 @@ typedef struct {
     double seq_len;      /* the tokens of a sample that pass through the layers now */
     double context;      /* and those before them, which are in the cache */
     double image_tokens; /* of seq_len, those that come from towers; NAN for one image */
+    /* Under a serving engine: the tokens of an answer, or 0; and the most tokens and requests that
+     * a step may have. */
+    double output_len, chunk, most_requests;
     /* For recorded figures: the samples over the file's, and an element's size over the file's. */
     double batch_scale, size_scale;
     bool sequence_parallel, flash;
@@ -33,6 +36,12 @@ typedef struct {
 static inline double workload_unfused(const Workload *work)
 {
     return work->compiled ? work->engine.compiled : 1;
+}
+
+/* A serving engine keeps working memory for its largest step: that, over this one. */
+static inline double workload_peak_scale(const Workload *work)
+{
+    return work->engine.serves ? work->chunk / (work->samples * work->seq_len) : 1;
 }
 
 typedef enum {

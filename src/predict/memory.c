@@ -1,5 +1,7 @@
 #include "predict/memory.h"
 
+#include "predict/cache.h"
+
 #include <math.h>
 
 const char *const memory_use_names[MEMORY_USES] = {[MEMORY_WEIGHTS] = "weights",
@@ -41,7 +43,8 @@ Footprint memory_footprint(const Setup *setup, const Load *load, double received
                                setup->traits & TRAINS ? load->replayed_bytes : INFINITY};
     if (setup->traits & SAVES_INPUTS) {
         footprint.input_bytes = 0;
-        footprint.buffer_bytes = (received_bytes + sent_bytes) /
+        footprint.buffer_bytes = (received_bytes + sent_bytes) *
+                                 workload_peak_scale(&setup->job.workload) /
                                  mesh_hidden_parts(setup->mesh, setup->settings.sequence_parallel);
     } else if (load->replayed_bytes > 0 ||
                (setup->traits & RECOMPUTES_FULLY && load->saved_bytes == 0)) {
@@ -82,6 +85,8 @@ static double reserve_bytes(const Setup *setup, Footprint peak, int replicas)
     if (setting_given(&setup->settings, SET_RESERVE))
         return setup->settings.reserve_bytes;
     int groups = (mesh.tp > 1) + (mesh.cp > 1) + (mesh.ep > 1) + (replicas > 1) + peak.piped;
+    if (engine->serves) /* its replicas do not meet, and a pipeline's buffers are small */
+        groups = !mesh_is_whole(mesh);
     return engine->context_bytes + groups * engine->communicator_bytes +
            engine->slack * (peak.activation_bytes + peak.workspace_bytes);
 }
@@ -115,8 +120,8 @@ Memory memory_of_rank(const Setup *setup, const Load *load, Footprint peak, int 
         memory.bytes[use] += use == MEMORY_OTHER ? memory.reserve : 0;
         memory.total += memory.bytes[use];
     }
-    if (load->kv_bytes > 0)
-        memory.kv_tokens = floor(MAX(0, capacity_bytes - memory.total) / load->kv_bytes);
+    if (setup->traits & SERVES)
+        cache_allot(setup, load, &memory);
     return memory;
 }
 

@@ -20,10 +20,18 @@ extern const char *const memory_use_names[MEMORY_USES];
 typedef struct {
     double bytes[MEMORY_USES];
     double total, capacity;
-    double budget;    /* the capacity without the headroom */
+    double withheld;  /* of the capacity, by a serving engine's memory fraction */
+    double budget;    /* a total beyond this takes some of the headroom */
+    double cache;     /* within "activations": what the running requests hold */
     double reserve;   /* within "other" */
-    double kv_tokens; /* that the rest of the capacity holds, when serving; else NAN */
+    double kv_tokens; /* that its whole cache holds, when serving; else NAN */
 } Memory;
+
+/* Above 0 if it does not fit. */
+static inline double memory_excess_bytes(const Memory *memory)
+{
+    return memory->total + memory->withheld - memory->capacity;
+}
 
 /* NAN if the file does not tell. */
 double memory_known_bytes(const Setup *setup, const Memory *memory, MemoryUse use);
@@ -39,7 +47,8 @@ typedef struct {
 /* `received_bytes` and `sent_bytes` cross the boundaries before and after the stage. */
 Footprint memory_footprint(const Setup *setup, const Load *load, double received_bytes,
                            double sent_bytes);
-/* Of a rank with this load in all, whose stages' footprints peak at `peak`. */
+/* Of a rank with this load in all, whose stages' footprints peak at `peak`. A serving engine holds
+ * one request. */
 Memory memory_of_rank(const Setup *setup, const Load *load, Footprint peak, int in_flight,
                       int replicas, double capacity_bytes);
 /* Of a rank that holds this one stage. */

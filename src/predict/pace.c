@@ -13,6 +13,8 @@ static double links_ms(const Prediction *prediction, int stage)
 static double boundary_share_ms(const Prediction *prediction, int stage)
 {
     const StagePrediction *before = &prediction->stages[stage];
+    if (prediction_decodes(prediction)) /* the sender waits for it */
+        return prediction->ranks[stage].link_share_ms;
     return boundary_period_ms(before->transfer,
                               prediction->ranks[before[0].rank].placement.replicas,
                               prediction->ranks[before[1].rank].placement.replicas);
@@ -130,20 +132,23 @@ static double find_mfu(const Setup *setup, const Prediction *prediction)
     }
     bool applies = setup->model_flops > 0 && prediction->period_ms > 0 &&
                    (setup->origin_known || !setup->has_times);
-    return applies ? setup->model_flops / prediction->period_ms / peak_flops_per_ms : NAN;
+    /* An output token counts as one of the prompt. */
+    double passes = 1 + fmax(0, setup->job.workload.output_len - 1) / setup->settings.seq_len;
+    return applies ? passes * setup->model_flops / prediction->period_ms / peak_flops_per_ms : NAN;
 }
 
 void pace_find(const Predictor *predictor, Prediction *prediction)
 {
     const Setup *setup = predictor->setup;
-    if (setup->schedule->order)
-        pace_synchronous(predictor, prediction);
-    else
+    if (!setup->schedule->order)
         pace_asynchronous(setup, prediction);
+    else if (!prediction_decodes(prediction))
+        pace_synchronous(predictor, prediction);
     double computing_ms = 0, collective_ms = 0;
-    for (int s = 0; s < prediction->stage_count; s++) {
-        computing_ms += prediction->stages[s].compute_ms;
-        collective_ms += groups_ms(prediction->stages[s].collective_ms);
+    for (int r = 0; r < prediction->rank_count; r++) {
+        const RankPrediction *rank = &prediction->ranks[r];
+        computing_ms += rank->compute_share_ms * rank->placement.replicas;
+        collective_ms += groups_ms(rank->collective_share_ms) * rank->placement.replicas;
     }
     double available_ms = prediction->period_ms * mesh_replicas_on(setup->mesh, prediction->gpus);
     prediction->bubble = available_ms > 0 ? MAX(0, 1 - computing_ms / available_ms) : NAN;
@@ -152,7 +157,9 @@ void pace_find(const Predictor *predictor, Prediction *prediction)
         prediction->period_ms > 0 ? 1000.0 * setup->settings.microbatch_size / prediction->period_ms
                                   : NAN;
     prediction->tokens_per_s =
-        setup->traits & COUNTS_TOKENS ? prediction->samples_per_s * setup->settings.seq_len : NAN;
+        setup->traits & COUNTS_TOKENS
+            ? prediction->samples_per_s * (setup->settings.seq_len + setup->job.workload.output_len)
+            : NAN;
     const Settings *settings = &setup->settings;
     double hours = setting_given(settings, SET_TOKENS)
                        ? settings->tokens / prediction->tokens_per_s / 3600

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "predict/pace.h"
+#include "predict/serving.h"
 
 #include <math.h>
 #include <string.h>
@@ -118,6 +119,7 @@ static void load_stage(const Predictor *predictor, const Plan *plan, int s, Pred
         return;
     Link link = hardware_cut_link(&setup->hardware, s + 1, placement_gpus(&rank->placement),
                                   placement_gpus(&prediction->ranks[next].placement));
+    stage->link = link;
     stage->transfer = stage_transfer(setup, link, stage->traffic);
 }
 
@@ -227,8 +229,8 @@ static void fill_memory(const Predictor *predictor, Prediction *prediction)
         prediction->kv_tokens = fmin(prediction->kv_tokens, rank->memory.kv_tokens);
         prediction->shortfall_bytes =
             fmax(prediction->shortfall_bytes, rank->memory.total - rank->memory.budget);
-        if (rank->memory.total - rank->memory.capacity > fullest) {
-            fullest = rank->memory.total - rank->memory.capacity;
+        if (memory_excess_bytes(&rank->memory) > fullest) {
+            fullest = memory_excess_bytes(&rank->memory);
             prediction->fullest_rank = r;
         }
     }
@@ -252,6 +254,9 @@ bool predict(Predictor *predictor, const Plan *plan, Prediction *prediction, Err
     load_stages(predictor, plan, &fresh);
     share_weights(predictor, plan, &fresh);
     fill_memory(predictor, &fresh);
+    fresh.serving = NO_SERVING;
+    if (setup->traits & DECODES)
+        serving_predict(setup, plan, &fresh);
     pace_find(predictor, &fresh);
     prediction_free(prediction);
     *prediction = fresh;
@@ -260,6 +265,8 @@ bool predict(Predictor *predictor, const Plan *plan, Prediction *prediction, Err
 
 double prediction_cost_ms(const Prediction *prediction)
 {
+    if (prediction_decodes(prediction))
+        return prediction->serving.cost_ms;
     return isnan(prediction->step_ms) ? prediction->period_ms : prediction->step_ms;
 }
 

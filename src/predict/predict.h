@@ -15,7 +15,9 @@ typedef struct {
     double compute_ms;                 /* C(i) */
     double collective_ms[GROUP_COUNT]; /* within that */
     Traffic traffic;                   /* A(i) */
+    Link link;                         /* to the next stage */
     Transfer transfer;
+    double decode_ms; /* of a step in which its requests only decode */
     Footprint footprint;
 } StagePrediction;
 
@@ -32,6 +34,19 @@ typedef struct {
 } RankPrediction;
 
 typedef enum { LIMIT_COMPUTE, LIMIT_COLLECTIVE, LIMIT_SYNC, LIMIT_LINK, LIMIT_BUBBLE } LimitKind;
+
+/* Requests that go on after their prompts, each followed at once by the next. All NAN without. */
+typedef struct {
+    double concurrency;        /* over all replicas */
+    double running;            /* of those; the others wait */
+    double groups;             /* into which a replica's are divided, to go round its pipeline */
+    double batch;              /* the requests in a group */
+    double ttft_ms, queue_ms;  /* to the first token; and of that, the wait for room to run */
+    double tpot_ms, decode_ms; /* for each later one; and of that, what no other prompt causes */
+    double output_tokens_per_s;
+    double cost_ms; /* by the objective, and far more where it misses max-tpot */
+    bool too_slow;  /* for max-tpot */
+} Serving;
 
 typedef struct {
     StagePrediction *stages;
@@ -53,7 +68,13 @@ typedef struct {
     LimitKind limit;
     int limit_at; /* a rank; for a link, the stage before it */
     GroupId limit_group;
+    Serving serving;
 } Prediction;
+
+static inline bool prediction_decodes(const Prediction *prediction)
+{
+    return prediction->serving.concurrency > 0;
+}
 
 /* Keeps what plans of one setup have in common, so that a prediction for a plan in the same order
  * costs only its simulation. Starts as {setup}. */
@@ -70,7 +91,7 @@ void predictor_free(Predictor *predictor);
 bool predict(Predictor *predictor, const Plan *plan, Prediction *prediction, Error *error);
 void prediction_free(Prediction *prediction);
 
-/* What the optimizer minimizes for throughput: the step if there is one, else the period. */
+/* What the optimizer minimizes, but for capacity: the step if there is one, else the period. */
 double prediction_cost_ms(const Prediction *prediction);
 /* "stage 0 compute", "stage 3 tp communication", "cut 2 transfer", "pipeline bubble". */
 Label prediction_limit(const Prediction *prediction);

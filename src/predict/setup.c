@@ -3,12 +3,28 @@
 #include "base/text.h"
 #include "cost/quantize.h"
 #include "framework/framework.h"
+#include "predict/serving_setup.h"
 
 #include <math.h>
 
 enum { USUAL_HEADROOM = 5 };
 
-static bool has_engine(const Setup *setup)
+/* Recorded times have their engine's overheads in them. */
+static Engine choose_engine(Setup *setup)
+{
+    Settings *settings = &setup->settings;
+    bool serves = setup->schedule->forward_only;
+    int usual = framework_of(settings->target)->engine;
+    if (engine_serves(usual) != serves)
+        usual = serves ? ENGINE_VLLM : ENGINE_MEGATRON;
+    setup->engine_refused =
+        setting_given(settings, SET_ENGINE) && engine_serves(settings->engine) != serves;
+    if (!setting_given(settings, SET_ENGINE) || setup->engine_refused)
+        settings->engine = usual;
+    return setup->model->traits & CAN_SHARD ? engine_of(settings->engine) : engine_plain();
+}
+
+static bool has_training_engine(const Setup *setup)
 {
     return setup->model->traits & CAN_SHARD && !setup->schedule->forward_only;
 }
@@ -18,9 +34,7 @@ static void resolve_engine(Setup *setup)
 {
     Settings *settings = &setup->settings;
     Engine *engine = &setup->job.workload.engine;
-    if (!setting_given(settings, SET_ENGINE))
-        settings->engine = framework_of(settings->target)->engine;
-    *engine = has_engine(setup) ? engine_of(settings->engine) : engine_plain();
+    *engine = choose_engine(setup);
     if (!setting_given(settings, SET_GRAD_PRECISION))
         settings->grad_precision = dtypes[settings->precision].gradient;
     if (!setting_given(settings, SET_MATMUL))
@@ -31,7 +45,7 @@ static void resolve_engine(Setup *setup)
         settings->comm_overlap = engine->overlaps_comm > 0;
     if (!setting_given(settings, SET_GRAD_OVERLAP))
         settings->grad_overlap = engine->overlaps_sync || settings->zero >= 2 ||
-                                 (has_engine(setup) && settings->comm_overlap);
+                                 (has_training_engine(setup) && settings->comm_overlap);
     if (!setting_given(settings, SET_HEADROOM))
         settings->headroom = setup->model->traits & CAN_SHARD ? USUAL_HEADROOM : 0;
 }
@@ -41,7 +55,8 @@ static void resolve_defaults(Setup *setup)
     const Model *model = setup->model;
     Settings *settings = &setup->settings;
     if (!setting_given(settings, SET_SCHEDULE))
-        settings->schedule = model->usual.schedule;
+        settings->schedule =
+            serving_is_implied(model, settings) ? SCHEDULE_SERVE : model->usual.schedule;
     setup->schedule = &schedule_table[settings->schedule];
     if (!setting_given(settings, SET_CHUNKS))
         settings->chunks = setup->schedule->usual_chunks;
@@ -96,6 +111,9 @@ static bool check_settings(const Setup *setup, Error *error)
                           settings->chunks);
     if (settings->objective == OBJECTIVE_CAPACITY && !schedule->forward_only)
         return fail_usage(error, "objective capacity needs schedule serve");
+    if (settings->objective == OBJECTIVE_LATENCY && !(setup->traits & DECODES))
+        return fail_usage(
+            error, "objective latency needs schedule serve, output-len and a model that generates");
     if (gpu_limit && settings->gpus > gpu_limit)
         return fail_usage(error, "%s has %d GPUs, not %d", settings->hardware, gpu_limit,
                           settings->gpus);
@@ -123,16 +141,19 @@ static Workload workload_of(const Setup *setup)
 {
     const Settings *settings = &setup->settings;
     int inferred_bytes = setup->model->element_bytes;
-    bool trains = !setup->schedule->forward_only, tuned = has_engine(setup);
+    bool trains = !setup->schedule->forward_only, tuned = has_training_engine(setup);
     return (Workload){
         .mesh = setup->mesh,
         .dtype = settings->precision,
         .matmul = setup->model->traits & CAN_SHARD ? settings->matmul : settings->precision,
         .gradient = settings->grad_precision,
-        .cache = settings->precision,
+        .cache = trains ? settings->precision : settings->kv_precision,
         .phase = trains ? PHASE_TRAIN : PHASE_PREFILL,
         .samples = settings->microbatch_size,
         .seq_len = settings->seq_len,
+        .output_len = setup->traits & DECODES ? settings->output_len : 0,
+        .chunk = settings->prefill_chunk,
+        .most_requests = settings->max_requests,
         .image_tokens =
             setting_given(settings, SET_IMAGE_TOKENS) ? (double)settings->image_tokens : NAN,
         .batch_scale = settings->profile_batch
@@ -226,9 +247,10 @@ static unsigned traits_of(const Setup *setup)
         recomputes = own.recompute == RECOMPUTE_FULL;
         settings_free(&own);
     }
-    return setup->model->traits | (settings->profile ? READS_TABLE : 0) |
+    unsigned serving = serving_traits(setup);
+    return setup->model->traits | serving | (settings->profile ? READS_TABLE : 0) |
            (setup->schedule->forward_only ? 0 : TRAINS) |
-           (settings->schedule == SCHEDULE_PIPEDREAM ? 0 : HAS_BATCHES) |
+           (settings->schedule == SCHEDULE_PIPEDREAM || serving & DECODES ? 0 : HAS_BATCHES) |
            (settings->tp > 1 ? HAS_TP : 0) | (settings->bandwidth > 0 ? 0 : HAS_NODES) |
            (recomputes && !setup->schedule->forward_only ? RECOMPUTES_FULLY : 0) |
            (settings->zero ? SHARDS_STATE : 0) | (settings->lora_rank ? HAS_ADAPTERS : 0) |
@@ -250,19 +272,28 @@ void setup_price(Setup *setup)
                                      setup->origin_known ? &setup->measured_on : NULL);
 }
 
+static bool describe_job(Setup *setup, const Settings *settings, Error *error)
+{
+    resolve_defaults(setup);
+    setup->traits = traits_of(setup);
+    if (!build_hardware(setup, error))
+        return false;
+    serving_resolve(setup);
+    setup->job = (Job){.model = setup->model,
+                       .workload = workload_of(setup),
+                       .time_factor = settings->time_factor};
+    return check_settings(setup, error) && rewrites_build(&setup->job.rewrites, setup->model,
+                                                          settings, &setup->job.workload, error);
+}
+
 bool setup_build(Setup *setup, const Model *model, const Settings *settings, Error *error)
 {
     *setup = (Setup){.model = model, .settings = settings_copy(settings)};
-    resolve_defaults(setup);
-    setup->job =
-        (Job){.model = model, .workload = workload_of(setup), .time_factor = settings->time_factor};
-    if (!build_hardware(setup, error) || !check_settings(setup, error) ||
-        !rewrites_build(&setup->job.rewrites, model, settings, &setup->job.workload, error)) {
+    if (!describe_job(setup, settings, error)) {
         setup_free(setup);
         return false;
     }
     setup->job.storage = quantize_layers(model, &setup->settings);
-    setup->traits = traits_of(setup);
     setup->sizes = NEW(LayerSize, model->layer_count);
     layer_sizes(&setup->job, setup->sizes);
     setup_price(setup);
@@ -294,6 +325,8 @@ int setup_microbatches(const Setup *setup, int ranks, int replicas)
 {
     const Settings *settings = &setup->settings;
     bool given = setting_given(settings, SET_MICROBATCHES);
+    if (setup->traits & DECODES) /* requests come and go, in no batch */
+        return 1;
     if (!setting_given(settings, SET_GLOBAL_BATCH))
         return given ? settings->microbatches : 4 * ranks;
     if (!setup->schedule->order) /* its stages' replicas may differ, so nothing must divide */

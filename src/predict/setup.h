@@ -12,8 +12,9 @@ typedef struct {
     Mesh mesh;
     const Schedule *schedule;
     Hardware hardware;
-    bool has_times;    /* some layers were timed, */
-    bool origin_known; /* and on a GPU of the catalog: */
+    bool engine_refused; /* the one that was given cannot run this schedule */
+    bool has_times;      /* some layers were timed, */
+    bool origin_known;   /* and on a GPU of the catalog: */
     Gpu measured_on;
     Job job;
     Variants variants;

@@ -1,5 +1,7 @@
 #include "predict/variants.h"
 
+#include "cost/serving_price.h"
+
 static Link (*const collectives[])(const Cluster *cluster, GpuSpan span,
                                    int stride) = {[GROUP_TP] = network_all_reduce,
                                                   [GROUP_CP] = network_ring_pass,
@@ -22,6 +24,8 @@ static void list_devices(Variants *variants, const Job *job, const Settings *set
                 device.links[group] = collectives[group](
                     cluster, (GpuSpan){kind->first_gpu, shape.gpus}, shape.stride);
             }
+            if (job->workload.engine.serves)
+                serving_links(&device, cluster, kind->first_gpu, &job->workload);
             device.links[GROUP_HOST] =
                 link_at_rate(kind->gpu.host_bandwidth * kind->gpu.intra_efficiency);
             APPEND(variants->devices, variants->device_count, device);

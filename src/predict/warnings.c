@@ -17,6 +17,8 @@ const char *setup_no_effect(const Setup *setup, SettingId id)
         {INFERS_SHAPES, "this file is no torchviz graph"},
         {READS_TABLE, "no profiler table is read"},
         {TRAINS, "serving trains nothing"},
+        {SERVES, "the schedule is not serve"},
+        {DECODES, "without output-len there is only prefill"},
         {HAS_BATCHES, "schedule pipedream has no step"},
         {HOLDS_UNTRAINED, "every weight is trained, and so is held in the precision"},
         {HAS_TP, "tp is 1"},
@@ -26,6 +28,9 @@ const char *setup_no_effect(const Setup *setup, SettingId id)
         {HAS_ADAPTERS, "lora-rank is 0"},
         {SYNCS_AT_END, "this schedule syncs as it goes"},
     };
+    if (setup->traits & DECODES &&
+        (setting_table[id].needs & HAS_BATCHES || id == SET_MICROBATCH_SIZE))
+        return "with output-len, the concurrency decides the batches";
     for (int i = 0; i < COUNT_OF(reasons); i++)
         if (reasons[i].traits & setting_table[id].needs & ~setup->traits)
             return reasons[i].lack;
@@ -49,6 +54,12 @@ static void warn_no_effect(const Setup *setup, Strings *warnings)
             strings_add(warnings, "%s has no effect: %s", setting_table[id].name,
                         setup_no_effect(setup, id));
     }
+    if (setup->engine_refused && setup->traits & CAN_SHARD)
+        strings_add(warnings, "the engine that was given cannot %s, so %s stands in for it",
+                    setup->traits & TRAINS ? "train" : "serve",
+                    setting_choice(SET_ENGINE, settings->engine));
+    if (setup->traits & SERVES && settings->output_len && !(setup->traits & DECODES))
+        strings_add(warnings, "output-len has no effect: this model generates no tokens");
     bool selective = false;
     for (int s = 0; s < setup->variants.stage_count; s++)
         selective |= setup->variants.stages[s].mode == RECOMPUTE_SELECTIVE;

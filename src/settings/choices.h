@@ -19,10 +19,14 @@
 #define ATTENTIONS(X) X(ATTENTION_FLASH, "flash") X(ATTENTION_EAGER, "eager")
 #define ENGINES(X) \
     X(ENGINE_MEGATRON, "megatron") X(ENGINE_TORCHTITAN, "torchtitan") X(ENGINE_FSDP, "fsdp") \
-    X(ENGINE_DEEPSPEED, "deepspeed") X(ENGINE_NANOTRON, "nanotron")
+    X(ENGINE_DEEPSPEED, "deepspeed") X(ENGINE_NANOTRON, "nanotron") \
+    X(ENGINE_VLLM, "vllm") X(ENGINE_SGLANG, "sglang") X(ENGINE_TRTLLM, "trtllm") \
+    X(ENGINE_LLAMA_CPP, "llama.cpp")
 #define TOWERS(X) X(TOWERS_FIRST, "first") X(TOWERS_LAYERS, "layers") X(TOWERS_OFF, "off")
 #define LORA_TARGETS(X) X(LORA_QKV, "qkv") X(LORA_ALL, "all")
-#define OBJECTIVES(X) X(OBJECTIVE_THROUGHPUT, "throughput") X(OBJECTIVE_CAPACITY, "capacity")
+#define OBJECTIVES(X) \
+    X(OBJECTIVE_THROUGHPUT, "throughput") X(OBJECTIVE_CAPACITY, "capacity") \
+    X(OBJECTIVE_LATENCY, "latency")
 #define TARGETS(X) \
     X(TARGET_NONE, "none") X(TARGET_MEGATRON, "megatron") X(TARGET_TORCH, "torch") \
     X(TARGET_TORCHTITAN, "torchtitan") X(TARGET_VLLM, "vllm") X(TARGET_SGLANG, "sglang") \

@@ -64,7 +64,8 @@ SETTING(ORDER, order, TEXT, "order", "Plan", .argument = "LAYER,...",
     .help = "list the layers in this order", .usual = "the file's", .effect = EFFECT_ONCE)
 
 SETTING(SCHEDULE, schedule, CHOICE, "schedule", "Training", .argument = "NAME",
-    .help = "pipeline schedule", .usual = "pipedream for its formats, else 1f1b",
+    .help = "pipeline schedule",
+    .usual = "pipedream for its formats, serve with output-len, else 1f1b",
     .choices = CHOICES(SCHEDULES))
 SETTING(CHUNKS, chunks, COUNT, "chunks", "Training", .argument = "V",
     .help = "stages on each rank", .usual = "1, or 2 where the schedule needs it",
@@ -130,8 +131,9 @@ SETTING(SCALE, scale, TEXT, "scale", "Training", .argument = "LAYER=X,...",
     .help = "layers or parts that take X times their time", .tag = "scaled")
 
 SETTING(ENGINE, engine, CHOICE, "engine", "Transformers", .argument = "NAME",
-    .help = "whose kernels, buffers and overheads", .usual = "the target's, else megatron",
-    .choices = CHOICES(ENGINES), .needs = CAN_SHARD | TRAINS, .tag = "=")
+    .help = "whose kernels, buffers and overheads",
+    .usual = "the target's, else megatron, or vllm to serve",
+    .choices = CHOICES(ENGINES), .needs = CAN_SHARD, .tag = "=")
 SETTING(TP, tp, COUNT, "tp", "Transformers", .argument = "N",
     .help = "tensor-parallel GPUs in each replica", .fixed_default = "1", .least = 1, .most = 4096,
     .needs = CAN_SHARD, .is_degree = true, .of_job = true, .searched_to = 64,
@@ -191,6 +193,30 @@ SETTING(LORA_TARGETS, lora_targets, CHOICE, "lora-targets", "Transformers",
     .help = "the products that have adapters", .fixed_default = "qkv",
     .choices = CHOICES(LORA_TARGETS), .needs = CAN_SHARD | TRAINS | HAS_ADAPTERS, .of_job = true)
 
+SETTING(OUTPUT_LEN, output_len, COUNT, "output-len", "Serving", .argument = "N",
+    .help = "tokens in an answer; seq-len is the prompt", .usual = "prefill only",
+    .least = 1, .most = 1 << 24, .needs = COUNTS_TOKENS | SERVES, .of_job = true)
+SETTING(CONCURRENCY, concurrency, COUNT, "concurrency", "Serving", .argument = "N",
+    .help = "requests at once, over all replicas",
+    .usual = "the most within max-tpot, else one for each replica",
+    .least = 1, .most = 1 << 24, .needs = COUNTS_TOKENS | SERVES | DECODES, .swept = true)
+SETTING(MAX_TPOT, max_tpot_ms, NUMBER, "max-tpot", "Serving", .argument = "MS",
+    .help = "the longest time per output token that will do", .least = 0.001, .most = 1e6,
+    .needs = COUNTS_TOKENS | SERVES | DECODES, .steps = "5 10 15 20 25 30 40 50 75 100 200")
+SETTING(KV_PRECISION, kv_precision, CHOICE, "kv-precision", "Serving", .argument = "TYPE",
+    .help = "of the cached keys and values", .usual = "the precision",
+    .choices = CHOICES(CACHE_DTYPES), .needs = CAN_SHARD | SERVES, .of_job = true, .tag = "kv=")
+SETTING(MEMORY_FRACTION, memory_fraction, NUMBER, "memory-fraction", "Serving", .argument = "F",
+    .help = "of memory that the engine takes, in its own sense", .usual = "the engine's",
+    .least = 0.01, .most = 1, .needs = CAN_SHARD | SERVES, .of_job = true,
+    .steps = "0.5 0.6 0.7 0.8 0.85 0.9 0.92 0.95 0.98 1")
+SETTING(PREFILL_CHUNK, prefill_chunk, COUNT, "prefill-chunk", "Serving", .argument = "N",
+    .help = "most tokens in one step", .usual = "the engine's", .least = 1, .most = 1 << 24,
+    .needs = CAN_SHARD | SERVES, .of_job = true, .tag = "chunk=")
+SETTING(MAX_REQUESTS, max_requests, COUNT, "max-requests", "Serving", .argument = "N",
+    .help = "most requests that a replica runs at once", .usual = "the engine's",
+    .least = 1, .most = 1 << 24, .needs = CAN_SHARD | SERVES, .of_job = true, .tag = "requests=")
+
 SETTING(PROFILE, profile, FILE, "profile", "Input", .argument = "FILE",
     .help = "a profiler table or trace that times the graph", .effect = EFFECT_READ,
     .needs = HAS_RECORDS)
@@ -212,7 +238,7 @@ SETTING(HEADROOM, headroom, NUMBER, "headroom", "Optimizing", .argument = "PERCE
     .help = "of memory, that the optimizer and the search leave free",
     .usual = "5 for a config, else 0", .most = 90, .steps = "0 2 5 10 15 20")
 SETTING(OBJECTIVE, objective, CHOICE, "objective", "Optimizing",
-    .help = "what to maximize; capacity is for serve", .fixed_default = "throughput",
+    .help = "what to optimize; capacity and latency are for serve", .fixed_default = "throughput",
     .choices = CHOICES(OBJECTIVES))
 SETTING(PIN, pin, TEXT, "pin", "Optimizing", .argument = "LAYER,...",
     .help = "the optimizer must cut after these layers", .effect = EFFECT_ONCE)

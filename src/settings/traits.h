@@ -27,6 +27,8 @@ enum {
     HAS_ADAPTERS = 1 << 19,
     HOLDS_UNTRAINED = 1 << 30,
     SYNCS_AT_END = 1 << 20,
+    SERVES = 1 << 21,  /* under a serving engine, with its cache */
+    DECODES = 1 << 22, /* and its requests go on after their prompts */
 };
 
 #endif

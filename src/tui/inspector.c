@@ -231,7 +231,7 @@ static void put_stage(Buffer *out, const Session *session, int s)
                       format_size(memory_known_bytes(session->setup, memory, use)).text);
     put(out, "", "%s", uses.data);
     put(out, "", "of the other, %s is the reserve%s", format_size(memory->reserve).text,
-        memory->total > memory->budget && memory->total <= memory->capacity
+        memory->total > memory->budget && memory_excess_bytes(memory) <= 0
             ? "; it is tight, within the headroom"
             : "");
     buffer_free(&uses);

@@ -38,7 +38,7 @@ static void draw_heading(const App *app, int s, bool at_cursor, Pen pen)
     Style line = at_cursor ? STYLE_CURSOR : active ? STYLE_ACCENT : STYLE_CUT;
     Style words = at_cursor ? STYLE_CURSOR : STYLE_BOLD;
     Style figures = at_cursor ? STYLE_CURSOR : STYLE_PLAIN;
-    double over_bytes = rank->memory.total - rank->memory.capacity;
+    double over_bytes = memory_excess_bytes(&rank->memory);
     if (over_bytes > 0)
         pen_right(&pen, STYLE_ALARM, label_of(" %s OVER ", format_size(over_bytes).text).text);
     pen_text(&pen, line, "━━");

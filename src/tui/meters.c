@@ -61,7 +61,7 @@ void draw_memory_meter(const Memory *memory, Pen pen)
                                      memory->bytes[use] / MAX(memory->capacity, memory->total));
     Label used = label_of("%s/%s GB", format_figure(memory->total / 1e9).text,
                           format_figure(memory->capacity / 1e9).text);
-    bool over = memory->total > memory->capacity;
+    bool over = memory_excess_bytes(memory) > 0;
     pen_right(&pen,
               over                             ? STYLE_ALARM
               : memory->total > memory->budget ? STYLE_WARNING

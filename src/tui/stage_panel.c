@@ -74,7 +74,7 @@ static void draw_rank(const App *app, int r, int gpus_width, Pen pen)
     const RankPrediction *rank = &prediction->ranks[r];
     Pen left = pen_field(&pen, time_width(pen));
     Pen name = pen_field(&left, prediction->rank_count > 10 ? 10 : 8);
-    bool over = rank->memory.total > rank->memory.capacity;
+    bool over = memory_excess_bytes(&rank->memory) > 0;
     pen_text(&name,
              over                           ? STYLE_ALARM
              : r == cursor_rank(app->shell) ? STYLE_ACCENT

@@ -168,7 +168,7 @@ static void draw_memory(const Raster *raster, int rank, Pen pen)
            bytes = memory->total - memory->bytes[MEMORY_ACTIVATIONS] + cells[0].change_bytes;
     for (int r = 0; r < prediction->rank_count; r++)
         most_bytes = fmax(most_bytes, prediction->ranks[r].memory.total);
-    pen_printf(&pen, memory->total > memory->capacity ? STYLE_ALARM : STYLE_DIM, "%*s",
+    pen_printf(&pen, memory_excess_bytes(memory) > 0 ? STYLE_ALARM : STYLE_DIM, "%*s",
                NAME_WIDTH - 1, format_size(memory->total).text);
     pen.x++;
     for (int c = 1; c <= raster->width; c++) {
