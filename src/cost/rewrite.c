@@ -155,10 +155,18 @@ double rewrite_scale(const Rewrite *rewrite, int slot)
     return rewrite->layer_scale * (slot == WHOLE_LAYER ? 1 : rewrite->slot_scales[slot]);
 }
 
+static bool feeds_only_frozen(const Rewrite *rewrite, const Op *op)
+{
+    for (int slot = 0; op->fed_by && slot < FIRST_GROUP_SLOT; slot++)
+        if (op->fed_by >> slot & 1 && !rewrite->frozen[slot])
+            return false;
+    return op->fed_by;
+}
+
 static void freeze_op(const Rewrite *rewrite, const Workload *work, Op *op)
 {
     Weight *weight = &op->weight;
-    op->runs_backward &= !rewrite->skips_backward;
+    op->runs_backward &= !rewrite->skips_backward && !feeds_only_frozen(rewrite, op);
     if (!op->runs_backward || rewrite->frozen[op->slot] || (work->lora_rank && !weight->adapter))
         weight->trained = 0;
     else if (rewrite->frozen_tie_share > 0)

@@ -61,18 +61,42 @@ bool export_study(const char *format, const Study *study, Buffer *out, Error *er
                : framework_write_options(framework_of(exporter->target), &launch, out, error);
 }
 
+static void note_settings(const Framework *framework, const Setup *setup, Strings *notes)
+{
+    Buffer names = {0};
+    for (int id = 0; framework->describes_job && id < SETTING_COUNT; id++)
+        if (setting_table[id].of_job && setting_changed(&setup->settings, id) &&
+            !setup_no_effect(setup, id) && !framework_binds(framework, id))
+            buffer_printf(&names, "%s%s", names.length ? ", " : "", setting_table[id].name);
+    if (names.length)
+        strings_add(notes, "the export does not carry %s: tell %s yourself", names.data,
+                    framework->name);
+    buffer_free(&names);
+}
+
+static void note_features(const Framework *framework, const Model *model, Strings *notes)
+{
+    Strings features = {0};
+    if (framework->list_unsaid)
+        framework->list_unsaid(model, &features);
+    char *list = strings_join(&features, ", ");
+    if (features.count)
+        strings_add(notes,
+                    "these flags describe a plain GPT, not this model, which has %s: keep the "
+                    "layout and the degrees, and take the model's flags from its own recipe",
+                    list);
+    free(list);
+    strings_free(&features);
+}
+
 char *export_left_out(const char *format, const Study *study)
 {
     const Exporter *exporter = find_exporter(format);
     const Framework *framework = framework_of(exporter ? exporter->target : TARGET_NONE);
-    Buffer names = {0};
-    for (int id = 0; framework->describes_job && id < SETTING_COUNT; id++)
-        if (setting_table[id].of_job && setting_changed(&study->setup->settings, id) &&
-            !setup_no_effect(study->setup, id) && !framework_binds(framework, id))
-            buffer_printf(&names, "%s%s", names.length ? ", " : "", setting_table[id].name);
-    char *note = names.length ? text_format("the export does not carry %s: tell %s yourself",
-                                            names.data, framework->name)
-                              : NULL;
-    buffer_free(&names);
+    Strings notes = {0};
+    note_settings(framework, study->setup, &notes);
+    note_features(framework, study->setup->model, &notes);
+    char *note = notes.count ? strings_join(&notes, "; ") : NULL;
+    strings_free(&notes);
     return note;
 }

@@ -59,7 +59,9 @@ typedef struct {
     OptionSyntax syntax;
     const FrameworkOption *options;
     const FrameworkOption *dimensions; /* follow those for a model that has dimensions; or NULL */
-    bool describes_job;                /* the options are more than a split */
+    /* Adds what the model has and those options cannot say; or NULL. */
+    void (*list_unsaid)(const Model *model, Strings *features);
+    bool describes_job; /* the options are more than a split */
 } Framework;
 
 extern const Framework megatron_framework, torch_framework, torchtitan_framework, vllm_framework,

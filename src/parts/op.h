@@ -111,6 +111,7 @@ typedef struct {
     bool in_block;         /* recomputation may repeat it */
     bool selective;        /* the first that recomputation repeats */
     bool on_scores;        /* of eager attention */
+    unsigned fed_by;       /* if not 0, a bit for each slot whose weights alone need its backward */
     double hidden;         /* the share of a collective that can run beside compute */
 
     /* For rewrites to change. */
