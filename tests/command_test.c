@@ -159,7 +159,7 @@ static void a_failed_write_leaves_the_old_file(void **state)
     chmod(path, 0640);
     assert_int_equal(symlink(path, scratch("link.json", NULL)), 0);
     assert_int_equal(run("-o %s", scratch("link.json", NULL)).status, 0);
-    assert_contains(slurp(path), "\"stagecut\": 1");
+    assert_contains(slurp(path), "\"stagecut\": 2");
     assert_true(stat(path, &after) == 0 && (after.st_mode & 0777) == 0640);
 }
 

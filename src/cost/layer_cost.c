@@ -1,5 +1,6 @@
 #include "cost/layer_cost.h"
 
+#include "cost/captured_time.h"
 #include "cost/quantize.h"
 #include "cost/serving_ops.h"
 
@@ -160,7 +161,10 @@ void layer_price(const Job *job, int layer, const Device *device, int recompute,
     bool empty = priced->ops.count == 0;
     priced->total =
         (LayerCost){.saved_known = true, .forward_estimated = empty, .backward_estimated = empty};
-    passes_time(device, &job->workload, &priced->ops, priced->shares);
+    if (job->model->layers[layer].operators != NO_OPERATORS)
+        captured_time(job->model, layer, device, &job->workload, &priced->ops, priced->shares);
+    else
+        passes_time(device, &job->workload, &priced->ops, priced->shares);
     sum_times(priced, job->time_factor);
     sum_activations(priced);
     sum_weights_and_workspace(priced, &job->workload);
@@ -211,9 +215,10 @@ void layer_breakdown(const Job *job, int layer, const Device *device, int recomp
         PartCost *part = &breakdown->parts[place[op->slot]];
         part->forward_ms += share->forward_ms;
         part->backward_ms += share->backward_ms;
-        part->saved_bytes += ops->input_bytes > 0 || (ops->offloaded && !ops->checkpointed)
-                                 ? op->kept_bytes
-                                 : op->saved_bytes;
+        part->saved_bytes +=
+            ops->input_bytes > 0 || ((ops->offloaded || op->repeated > 0) && !ops->checkpointed)
+                ? op->kept_bytes
+                : op->saved_bytes;
         part->gpu_parameter_bytes += op_own_weight_bytes(op);
     }
     if (!mesh_is_whole(job->workload.mesh))

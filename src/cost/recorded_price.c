@@ -5,7 +5,7 @@
 /* Of a pass whose shape is not known, from its work. */
 static Roofline from_work(const Gpu *gpu, const Op *op, const Pass *pass)
 {
-    return gpu_kernel(gpu, dtypes[op->dtype].rate, pass->flops, pass->moved_bytes);
+    return gpu_kernel(gpu, dtypes[op->operands].rate, pass->flops, pass->moved_bytes);
 }
 
 bool device_rescales(const Device *device, DtypeId dtype)

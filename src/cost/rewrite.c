@@ -63,6 +63,7 @@ static void freeze_ties(Rewrites *rewrites, const Model *model)
 {
     for (int t = 0; t < model->tie_count; t++) {
         const Tie *tie = &model->ties[t];
+        rewrites->frozen_ties[t] = tie->frozen;
         for (int i = 0; i < tie->layer_count; i++)
             rewrites->frozen_ties[t] |= rewrite_freezes_all(&rewrites->layers[tie->layers[i]],
                                                             parts_of_layer(model, tie->layers[i]));
@@ -72,9 +73,29 @@ static void freeze_ties(Rewrites *rewrites, const Model *model)
     }
 }
 
+/* Whether, as it was captured, none of its operators ran backward. */
+static bool lacks_backward(const OperatorList *list)
+{
+    for (int i = 0; list && i < list->count; i++)
+        if (!list->items[i].no_backward)
+            return false;
+    return list != NULL;
+}
+
+/* Whether a capture found weights in it, and all of them frozen. */
+static bool was_frozen(const OperatorList *list)
+{
+    double weights = 0, frozen = 0;
+    for (int i = 0; list && i < list->count; i++) {
+        weights += list->items[i].weights;
+        frozen += list->items[i].frozen;
+    }
+    return weights > 0 && frozen == weights;
+}
+
 /* Backward reaches only the trained layers and those that they feed. Where a file gives no weights,
- * any layer may have some. */
-static void stop_backward(Rewrites *rewrites, const Model *model)
+ * any layer may have some. A capture knows which ran backward, until more is frozen. */
+static void stop_backward(Rewrites *rewrites, const Model *model, bool freezes)
 {
     bool has_weights = false;
     for (int i = 0; i < model->layer_count; i++)
@@ -83,8 +104,10 @@ static void stop_backward(Rewrites *rewrites, const Model *model)
         const Layer *layer = &model->layers[i];
         Rewrite *rewrite = &rewrites->layers[i];
         double own_bytes = layer->parameter_bytes - rewrite->frozen_tie_share * layer->tied_bytes;
-        bool needed = !rewrite_freezes_all(rewrite, parts_of_layer(model, i)) &&
-                      (!has_weights || !(own_bytes < 0.5));
+        const OperatorList *list = model_operators(model, layer);
+        bool trained = !rewrite_freezes_all(rewrite, parts_of_layer(model, i)) &&
+                       (!has_weights || !(own_bytes < 0.5)) && !was_frozen(list);
+        bool needed = (trained || !freezes) && !lacks_backward(list);
         for (int e = model->producers.first[i]; e < model->producers.first[i + 1]; e++)
             needed |= !rewrites->layers[model->producers.layers[e]].skips_backward;
         rewrite->skips_backward = !needed;
@@ -110,7 +133,8 @@ bool rewrites_build(Rewrites *rewrites, const Model *model, const Settings *sett
 {
     *rewrites = (Rewrites){0};
     int offloaded = work->phase == PHASE_TRAIN ? settings->offload_layers : 0;
-    if (!settings->freeze && !settings->scale && !work->lora_rank && !offloaded)
+    bool freezes = settings->freeze || work->lora_rank, captured = model->traits & HAS_OPERATORS;
+    if (!freezes && !settings->scale && !offloaded && !captured)
         return true;
     rewrites->layers = NEW(Rewrite, model->layer_count);
     rewrites->frozen_ties = NEW(bool, model->tie_count);
@@ -123,9 +147,9 @@ bool rewrites_build(Rewrites *rewrites, const Model *model, const Settings *sett
     for (int i = 0; work->lora_rank && i < model->layer_count; i++)
         if (model->layers[i].role != ROLE_BLOCK)
             rewrite_freeze(&rewrites->layers[i], WHOLE_LAYER, true);
-    if (settings->freeze || work->lora_rank) {
+    if (freezes || captured) {
         freeze_ties(rewrites, model);
-        stop_backward(rewrites, model);
+        stop_backward(rewrites, model, freezes);
     }
     return true;
 }
@@ -167,6 +191,7 @@ static void freeze_op(const Rewrite *rewrite, const Workload *work, Op *op)
 {
     Weight *weight = &op->weight;
     op->runs_backward &= !rewrite->skips_backward && !feeds_only_frozen(rewrite, op);
+    op->repeated *= !rewrite->skips_backward;
     if (!op->runs_backward || rewrite->frozen[op->slot] || (work->lora_rank && !weight->adapter))
         weight->trained = 0;
     else if (rewrite->frozen_tie_share > 0)
@@ -217,8 +242,18 @@ static void offload(const Workload *work, Ops *ops)
                          .time_scale = 1};
 }
 
+/* Whether the model's own checkpointing, as a capture found it, repeats any of them. */
+static bool repeats_already(const Ops *ops)
+{
+    for (const Op *op = ops->items; op < ops->items + ops->count; op++)
+        if (op->repeated > 0)
+            return true;
+    return false;
+}
+
 void rewrite_ops(const Rewrite *rewrite, const Workload *work, int recompute, Ops *ops)
 {
+    recompute = repeats_already(ops) ? RECOMPUTE_NONE : recompute;
     const Engine *engine = &work->engine;
     double unfused = 1 + engine->extra_saved * workload_unfused(work);
     ops->checkpointed = recompute == RECOMPUTE_FULL ||
@@ -227,7 +262,7 @@ void rewrite_ops(const Rewrite *rewrite, const Workload *work, int recompute, Op
     for (Op *op = ops->items; op < ops->items + ops->count; op++) {
         freeze_op(rewrite, work, op);
         op->saved_bytes *= op->in_block ? unfused : 1;
-        op->repeated = repeated_share(op, engine, recompute);
+        op->repeated += repeated_share(op, engine, recompute);
         op->kept_bytes = kept_bytes(ops, op);
         op->time_scale = rewrite_scale(rewrite, op->slot);
     }

@@ -27,6 +27,8 @@ static void put_header(JsonWriter *json, const Model *model)
     } else {
         json_put_number(json, "parameters", model->parameters);
         json_put_number(json, "element_bytes", model->element_bytes);
+        if (model->element_bytes == dtype_bytes(model->usual.precision))
+            json_put_string(json, "precision", dtypes[model->usual.precision].name);
         json_open_object(json, "details");
         for (int i = 0; i < model->detail_count; i++)
             json_put_number(json, model->details[i].key, model->details[i].value);
@@ -36,20 +38,76 @@ static void put_header(JsonWriter *json, const Model *model)
     json_close_object(json);
 }
 
+/* Without the zeros at its end. */
+static void put_amounts(JsonWriter *json, const char *key, const double *values)
+{
+    int count = FIELD_TERMS;
+    while (count && values[count - 1] == 0)
+        count--;
+    if (!count)
+        return;
+    json_open_array(json, key);
+    for (int i = 0; i < count; i++)
+        json_put_number(json, NULL, values[i]);
+    json_close_array(json);
+}
+
+static void put_field(JsonWriter *json, const SavedField *field, const void *slot)
+{
+    switch (field->type) {
+    case FIELD_TEXT:
+        if (*(char *const *)slot)
+            json_put_string(json, field->key, *(char *const *)slot);
+        break;
+    case FIELD_NUMBER:
+    case FIELD_AMOUNT:
+        if (field->type == FIELD_NUMBER ? !isnan(*(const double *)slot)
+                                        : *(const double *)slot != 0)
+            json_put_number(json, field->key, *(const double *)slot);
+        break;
+    case FIELD_AMOUNTS:
+        put_amounts(json, field->key, slot);
+        break;
+    case FIELD_FLAG:
+        if (*(const bool *)slot)
+            json_put_flag(json, field->key, true);
+        break;
+    default:
+        if (field_choice(field->type, *(const int *)slot))
+            json_put_string(json, field->key, field_choice(field->type, *(const int *)slot));
+    }
+}
+
+static void put_fields(JsonWriter *json, const SavedField *fields, const void *record)
+{
+    for (const SavedField *field = fields; field->key; field++)
+        put_field(json, field, (const char *)record + field->offset);
+}
+
+static void put_operator_lists(JsonWriter *json, const Model *model)
+{
+    json_open_array(json, "operators");
+    for (int i = 0; i < model->operator_list_count; i++) {
+        const OperatorList *list = &model->operator_lists[i];
+        json_open_array(json, NULL);
+        for (const CapturedOp *item = list->items; item < list->items + list->count; item++) {
+            json_open_object(json, NULL);
+            put_fields(json, operator_fields, item);
+            json_close_object(json);
+        }
+        json_close_array(json);
+    }
+    json_close_array(json);
+}
+
 static void put_layer(JsonWriter *json, const Model *model, int index)
 {
     const Layer *layer = &model->layers[index];
     json_open_object(json, NULL);
     json_put_string(json, "id", layer->id);
-    for (const LayerField *field = layer_fields; field->key; field++) {
-        const void *slot = (const char *)layer + field->offset;
-        if (field->type == FIELD_TEXT && *(char *const *)slot)
-            json_put_string(json, field->key, *(char *const *)slot);
-        else if (field->type == FIELD_NUMBER && !isnan(*(const double *)slot))
-            json_put_number(json, field->key, *(const double *)slot);
-        else if (field->type == FIELD_FLAG && *(const bool *)slot)
-            json_put_flag(json, field->key, true);
-    }
+    put_fields(json, layer_fields, layer);
+    if (layer->operators != NO_OPERATORS)
+        json_put_number(json, "operators", layer->operators);
     if (layer->role != ROLE_OTHER)
         json_put_string(json, "role", layer_role_names[layer->role]);
     const int *first = &model->producers.first[index];
@@ -69,6 +127,8 @@ static void put_graph(JsonWriter *json, const Model *model)
         json_open_object(json, NULL);
         json_put_string(json, "name", tie->name);
         json_put_number(json, "bytes", tie->bytes);
+        if (tie->frozen)
+            json_put_flag(json, "frozen", true);
         put_ids(json, "layers", model, tie->layers, tie->layer_count);
         json_close_object(json);
     }
@@ -137,6 +197,8 @@ bool export_plan(const Study *study, Buffer *out, Error *error)
     put_plan(&json, model, study->plan, study->setup->settings.gpus);
     if (!model->config)
         put_graph(&json, model);
+    if (model->operator_list_count)
+        put_operator_lists(&json, model);
     json_close_object(&json);
     return true;
 }

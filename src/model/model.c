@@ -55,6 +55,8 @@ void model_release(Model *model)
     }
     for (int i = 0; i < model->detail_count; i++)
         free(model->details[i].key);
+    for (int i = 0; i < model->operator_list_count; i++)
+        operator_list_free(&model->operator_lists[i]);
     void *owned[] = {model->name,
                      model->format,
                      model->device,
@@ -62,6 +64,7 @@ void model_release(Model *model)
                      model->checkpoint,
                      model->storage,
                      model->part_lists,
+                     model->operator_lists,
                      model->layers,
                      model->edges,
                      model->ties,
@@ -88,6 +91,9 @@ static void copy_graph(Model *copy, const Model *model)
             *texts[t] = text_copy(*texts[t]);
         APPEND(copy->layers, copy->layer_count, layer);
     }
+    for (int i = 0; i < model->operator_list_count; i++)
+        APPEND(copy->operator_lists, copy->operator_list_count,
+               operator_list_copy(&model->operator_lists[i]));
     copy->edges = COPY(model->edges, model->edge_count);
     copy->edge_count = model->edge_count;
     for (int i = 0; i < model->tie_count; i++) {
@@ -142,6 +148,7 @@ Layer *model_add_layer(Model *model, const char *id, const char *name)
                    .parameter_bytes = NAN,
                    .saved_bytes = NAN,
                    .parts = RECORDED_PARTS,
+                   .operators = NO_OPERATORS,
                    .stage = -1});
     return &model->layers[model->layer_count - 1];
 }

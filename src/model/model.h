@@ -6,6 +6,7 @@
 
 #include "base/buffer.h"
 #include "base/names.h"
+#include "model/operators.h"
 #include "model/part_list.h"
 #include "model/storage.h"
 #include "settings/settings.h"
@@ -25,6 +26,7 @@ extern const char *const layer_role_names[ROLE_HEAD + 1];
 
 /* In place of a list: one part, whose figures are the layer's own. */
 enum { RECORDED_PARTS = -1 };
+enum { NO_OPERATORS = -1 };
 
 typedef struct {
     char *id;     /* unique: the file's own */
@@ -36,10 +38,12 @@ typedef struct {
     char *operands;
     Pass forward, backward;
     double output_bytes;
-    double parameter_bytes; /* with every shared weight that it uses */
-    double tied_bytes;      /* those shared weights, once finished */
+    double fixed_output_bytes; /* the part of those that keeps its type in any precision */
+    double parameter_bytes;    /* with every shared weight that it uses */
+    double tied_bytes;         /* those shared weights, once finished */
     double saved_bytes;
-    int parts; /* an index into the model's part_lists, which like layers share */
+    int parts;     /* an index into the model's part_lists, which like layers share */
+    int operators; /* likewise into its operator_lists, or NO_OPERATORS */
     LayerRole role;
     int stage; /* in the file's own plan, or -1 */
     int line;  /* in the file, or 0 */
@@ -49,6 +53,7 @@ typedef struct {
 typedef struct {
     char *name;
     double bytes;
+    bool frozen;
     int rows;    /* that tp divides, or 0 */
     int *layers; /* ascending, once finished */
     int layer_count;
@@ -102,7 +107,8 @@ typedef struct {
     Input *inputs;
     Detail *details;
     PartList *part_lists;
-    int part_list_count;
+    OperatorList *operator_lists;
+    int part_list_count, operator_list_count;
     int layer_count, edge_count, tie_count, input_count, detail_count;
     Strings warnings;
 
@@ -130,6 +136,12 @@ void model_add_detail(Model *model, const char *key, double value);
 /* Checks the graph and sorts it topologically, moving layers as little as it can; indices from
  * before no longer hold. O(n log n). An error begins with `file`. */
 bool model_finish(Model *model, const char *file, Error *error);
+
+/* Those of one of its layers, or NULL if none were recorded. */
+static inline const OperatorList *model_operators(const Model *model, const Layer *layer)
+{
+    return layer->operators == NO_OPERATORS ? NULL : &model->operator_lists[layer->operators];
+}
 
 /* Its id or, if that is a bare number such as an address, its name. */
 const char *layer_label(const Layer *layer);

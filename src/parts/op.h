@@ -9,6 +9,13 @@
 
 typedef enum { PHASE_TRAIN, PHASE_PREFILL, PHASE_DECODE } Phase;
 
+/* What becomes of the times that a capture measured. */
+typedef enum {
+    TIMING_MODELED,  /* nothing: its operators are priced */
+    TIMING_ANCHORED, /* they change as those prices do, from those on the GPU that was measured */
+    TIMING_MEASURED, /* they are of a device outside the catalog, and in proportion to the batch */
+} Timing;
+
 /* What the layers are asked to do. */
 typedef struct {
     Mesh mesh;
@@ -26,6 +33,7 @@ typedef struct {
     double output_len, chunk, most_requests;
     /* For recorded figures: the samples over the file's, and an element's size over the file's. */
     double batch_scale, size_scale;
+    Timing timing;
     bool sequence_parallel, flash;
     bool comm_overlap, cuda_graphs, compiled;
     int zero, mtp, loss_chunks, lora_rank, lora_targets;

@@ -14,7 +14,7 @@ static LayerCounts count_layers(const Setup *setup)
     for (int i = 0; i < setup->model->layer_count; i++) {
         const Pass *forward = &setup->model->layers[i].forward;
         const LayerSize *size = &setup->sizes[i];
-        counts.from_work += isnan(forward->ms) != 0;
+        counts.from_work += !setup->has_times || isnan(forward->ms);
         counts.no_time +=
             isnan(forward->ms) && isnan(size->forward_flops) && isnan(forward->moved_bytes);
         counts.no_output += isnan(size->output_bytes) != 0;
@@ -37,7 +37,12 @@ static void warn_of_origin(const Setup *setup, Strings *warnings)
                              origin, device->gpu.name.text);
     if (setup->origin_known)
         return;
-    if (origin)
+    if (origin && setup->traits & HAS_OPERATORS)
+        strings_add(warnings,
+                    "times were measured on %s, which is not in the GPU catalog: they are used as "
+                    "they are; %s prices the model on a GPU",
+                    origin, setting_given(settings, SET_TIMES) ? "--times modeled" : "--gpu NAME");
+    else if (origin)
         strings_add(warnings,
                     "times were measured on %s, which is not in the GPU catalog: they are used as "
                     "they are, with the memory and links of %s",
@@ -45,6 +50,18 @@ static void warn_of_origin(const Setup *setup, Strings *warnings)
     else if (setting_given(settings, SET_GPU))
         strings_add(warnings, "the file does not say where its times were measured, so gpu has no "
                               "effect on them; --profile-gpu names the GPU to rescale them from");
+}
+
+static void warn_of_modeled_times(const Setup *setup, Strings *warnings)
+{
+    if (!setup->model->device)
+        strings_add(warnings,
+                    "nothing was measured: times are estimated from the captured operators");
+    else if (!setting_given(&setup->settings, SET_TIMES))
+        strings_add(warnings,
+                    "times are estimated from the captured operators; --times measured "
+                    "keeps those of %s",
+                    setup->model->device);
 }
 
 static void warn_unknown(const Setup *setup, int unknown, const char *what, const char *consequence,
@@ -64,6 +81,8 @@ void setup_warn_of_figures(const Setup *setup, Strings *warnings)
     LayerCounts counts = count_layers(setup);
     if (setup->has_times)
         warn_of_origin(setup, warnings);
+    else if (setup->traits & HAS_OPERATORS)
+        warn_of_modeled_times(setup, warnings);
     if (setup->traits & HAS_RECORDS && !settings->profile_batch && settings->microbatch_size > 1)
         strings_add(warnings,
                     "the file does not give its batch size, so its figures are taken to be for %d "

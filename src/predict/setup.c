@@ -137,6 +137,25 @@ static bool build_hardware(Setup *setup, Error *error)
     return true;
 }
 
+/* Times from a device outside the catalog say nothing of a GPU, so to name one is to leave them. */
+static void resolve_timing(Setup *setup)
+{
+    Settings *settings = &setup->settings;
+    const Model *model = setup->model;
+    bool captured = model->traits & HAS_OPERATORS;
+    bool named = setting_given(settings, SET_GPU) || setting_given(settings, SET_HARDWARE);
+    for (int i = 0; i < model->layer_count; i++)
+        setup->has_times |= !isnan(model->layers[i].forward.ms);
+    if (!setting_given(settings, SET_TIMES))
+        settings->times = !setup->has_times || (captured && named && !setup->origin_known)
+                              ? TIMES_MODELED
+                              : TIMES_MEASURED;
+    setup->has_times &= !captured || settings->times == TIMES_MEASURED;
+    setup->job.workload.timing = !setup->has_times     ? TIMING_MODELED
+                                 : setup->origin_known ? TIMING_ANCHORED
+                                                       : TIMING_MEASURED;
+}
+
 static Workload workload_of(const Setup *setup)
 {
     const Settings *settings = &setup->settings;
@@ -227,7 +246,6 @@ static void sum_work(Setup *setup)
     for (int i = 0; i < setup->model->layer_count; i++) {
         const LayerSize *size = &setup->sizes[i];
         setup->has_blocks |= setup->model->layers[i].role == ROLE_BLOCK;
-        setup->has_times |= !isnan(setup->model->layers[i].forward.ms);
         setup->outputs_known |= !isnan(size->output_bytes);
         setup->saved_known |= setup->variants.items[0].costs[i].saved_known;
         flops_known |= !isnan(size->forward_flops);
@@ -294,6 +312,7 @@ bool setup_build(Setup *setup, const Model *model, const Settings *settings, Err
         return false;
     }
     setup->job.storage = quantize_layers(model, &setup->settings);
+    resolve_timing(setup);
     setup->sizes = NEW(LayerSize, model->layer_count);
     layer_sizes(&setup->job, setup->sizes);
     setup_price(setup);

@@ -13,7 +13,7 @@ typedef struct {
     const Schedule *schedule;
     Hardware hardware;
     bool engine_refused; /* the one that was given cannot run this schedule */
-    bool has_times;      /* some layers were timed, */
+    bool has_times;      /* some layers' times in use were measured, */
     bool origin_known;   /* and on a GPU of the catalog: */
     Gpu measured_on;
     Job job;

@@ -14,6 +14,7 @@ const char *setup_no_effect(const Setup *setup, SettingId id)
         {HAS_EXPERTS, "this model has no experts"},
         {HAS_TOWERS, "this model has no vision or audio encoder"},
         {HAS_RECORDS, "this model's figures come from its dimensions, not from a profile"},
+        {HAS_OPERATORS, "this file is no capture that lists its operators"},
         {INFERS_SHAPES, "this file is no torchviz graph"},
         {READS_TABLE, "no profiler table is read"},
         {TRAINS, "serving trains nothing"},

@@ -3,8 +3,8 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "model/fields.h"
 #include "read/reader.h"
+#include "read/saved_fields.h"
 
 #include <math.h>
 
@@ -15,42 +15,24 @@ static bool recognises(const char *text)
     return reading_find_json(text, MARKER ":") || reading_find_json(text, MARKER " :");
 }
 
-/* An absent figure leaves *value as it is. */
-static bool take_figure(const Json *object, const char *key, double *value, Error *error)
-{
-    const Json *given = json_get(object, key);
-    if (!given)
-        return true;
-    if (given->type != JSON_NUMBER)
-        return fail(error, "%s is not a number", key);
-    if (given->number >= 0 && given->number < 1e29) {
-        *value = given->number;
-        return true;
-    }
-    return parse_number(format_exact(given->number).text, value, error) ||
-           fail_at(error, "%s", key);
-}
-
 static bool take_count(const Json *object, const char *key, int least, int most, int *count,
                        Error *error)
 {
     double value = NAN;
-    if (!take_figure(object, key, &value, error))
+    if (!saved_take_figure(object, key, &value, error))
         return false;
     return isnan(value) || parse_count(format_exact(value).text, least, most, count, error) ||
            fail_at(error, "%s", key);
 }
 
-static bool take_field(const Json *item, const LayerField *field, Layer *layer, Error *error)
+static bool take_operators(const Json *item, const Model *model, Layer *layer, Error *error)
 {
-    void *slot = (char *)layer + field->offset;
-    if (field->type == FIELD_NUMBER)
-        return take_figure(item, field->key, slot, error);
-    if (field->type == FIELD_FLAG)
-        *(bool *)slot = json_flag(item, field->key, false);
-    else if (json_string(item, field->key, NULL))
-        text_replace(slot, json_string(item, field->key, NULL));
-    return true;
+    if (!take_count(item, "operators", 0, MAX_LAYERS, &layer->operators, error))
+        return false;
+    if (layer->operators >= model->operator_list_count)
+        return fail(error, "operators names list %d, and the file has %d", layer->operators,
+                    model->operator_list_count);
+    return layer->operators == NO_OPERATORS || saved_sum_operators(model, layer, error);
 }
 
 static bool take_layer(const Json *item, Model *model, Error *error)
@@ -61,9 +43,11 @@ static bool take_layer(const Json *item, Model *model, Error *error)
     Layer *layer = model_add_layer(model, id, id);
     if (names_add(&model->ids, layer->id, model->layer_count - 1) != model->layer_count - 1)
         return fail(error, "'%.80s' is repeated: ids must be unique", id);
-    for (const LayerField *field = layer_fields; field->key; field++)
-        if (!take_field(item, field, layer, error))
-            return false;
+    if (!saved_take_fields(item, layer_fields, layer, error) ||
+        !take_operators(item, model, layer, error))
+        return false;
+    if (layer->fixed_output_bytes > layer->output_bytes)
+        return fail(error, "fixed_output_bytes is more than output_bytes");
     for (int role = ROLE_EMBEDDING; role <= ROLE_HEAD; role++)
         if (text_equal(layer_role_names[role], json_string(item, "role", "")))
             layer->role = role;
@@ -101,7 +85,8 @@ static bool take_edges(const Json *item, Model *model, Error *error)
 static bool take_tie(const Json *item, Model *model, Error *error)
 {
     Tie *tie = model_add_tie(model, json_string(item, "name", ""), 0);
-    if (!take_figure(item, "bytes", &tie->bytes, error) ||
+    tie->frozen = json_flag(item, "frozen", false);
+    if (!saved_take_figure(item, "bytes", &tie->bytes, error) ||
         !take_ids(item, "layers", model, &tie->layers, &tie->layer_count, error))
         return false;
     for (int i = 0; i < tie->layer_count; i++)
@@ -115,8 +100,8 @@ static bool take_input(const Json *item, Model *model, Error *error)
 {
     Input *input =
         model_add_input(model, json_string(item, "id", ""), json_string(item, "name", ""));
-    return take_figure(item, "load_ms", &input->load_ms, error) &&
-           take_figure(item, "bytes", &input->bytes, error) &&
+    return saved_take_figure(item, "load_ms", &input->load_ms, error) &&
+           saved_take_figure(item, "bytes", &input->bytes, error) &&
            take_ids(item, "layers", model, &input->layers, &input->layer_count, error);
 }
 
@@ -128,6 +113,21 @@ static bool take_each(const Json *root, const char *key,
         if (!take(json_item(list, i), model, error))
             return fail_at(error, "%s[%d]", key, i);
     return true;
+}
+
+/* That of a capture, whose operators' sizes follow --precision. */
+static bool take_precision(const Json *header, Model *model, Error *error)
+{
+    const char *name = json_string(header, "precision", NULL);
+    if (!name)
+        return true;
+    Settings own = settings_default();
+    Error cause;
+    bool ok = setting_set(&own, SET_PRECISION, name, &cause);
+    model->usual.precision = own.precision;
+    model->element_bytes = (int)dtype_bytes(own.precision);
+    settings_free(&own);
+    return ok || fail(error, "%s", cause.message);
 }
 
 static bool take_header(const Json *header, Model *model, Error *error)
@@ -148,7 +148,8 @@ static bool take_header(const Json *header, Model *model, Error *error)
     }
     return (take_count(header, "batch_size", 0, 1 << 24, &model->batch_size, error) &&
             take_count(header, "element_bytes", 0, 16, &model->element_bytes, error) &&
-            take_figure(header, "parameters", &model->parameters, error)) ||
+            take_precision(header, model, error) &&
+            saved_take_figure(header, "parameters", &model->parameters, error)) ||
            fail_at(error, "model");
 }
 
@@ -166,7 +167,8 @@ static bool take_model(const Json *root, Reading *reading, Error *error)
         return fail_at(error, "%s", reading->name);
     if (config.text)
         return true;
-    if (!take_each(root, "layers", take_layer, model, error) ||
+    if (!take_each(root, "operators", saved_take_operator_list, model, error) ||
+        !take_each(root, "layers", take_layer, model, error) ||
         !take_each(root, "layers", take_edges, model, error) ||
         !take_each(root, "ties", take_tie, model, error) ||
         !take_each(root, "inputs", take_input, model, error))
@@ -257,9 +259,9 @@ static bool take_document(const Json *root, Reading *reading, Error *error)
     if (version > SAVED_FORMAT)
         return fail(error, "%s: format %g needs a newer stagecut; this one reads format %d",
                     reading->name, version, SAVED_FORMAT);
-    if (version != SAVED_FORMAT)
-        return fail(error, "%s: " MARKER " must be the format's version, %d", reading->name,
-                    SAVED_FORMAT);
+    if (!(version >= 1) || version != floor(version))
+        return fail(error, "%s: " MARKER " must be the format's version, from 1 to %d",
+                    reading->name, SAVED_FORMAT);
     if (!take_model(root, reading, error))
         return false;
     Error cause;

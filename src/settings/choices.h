@@ -23,6 +23,7 @@
     X(ENGINE_VLLM, "vllm") X(ENGINE_SGLANG, "sglang") X(ENGINE_TRTLLM, "trtllm") \
     X(ENGINE_LLAMA_CPP, "llama.cpp")
 #define TOWERS(X) X(TOWERS_FIRST, "first") X(TOWERS_LAYERS, "layers") X(TOWERS_OFF, "off")
+#define TIMES(X) X(TIMES_MEASURED, "measured") X(TIMES_MODELED, "modeled")
 #define LORA_TARGETS(X) X(LORA_QKV, "qkv") X(LORA_ALL, "all")
 #define OBJECTIVES(X) \
     X(OBJECTIVE_THROUGHPUT, "throughput") X(OBJECTIVE_CAPACITY, "capacity") \
@@ -39,6 +40,7 @@ enum { RECOMPUTATIONS(CHOICE_ID) RECOMPUTE_COUNT };
 enum { ATTENTIONS(CHOICE_ID) };
 enum { ENGINES(CHOICE_ID) ENGINE_COUNT };
 enum { TOWERS(CHOICE_ID) };
+enum { TIMES(CHOICE_ID) };
 enum { LORA_TARGETS(CHOICE_ID) };
 enum { OBJECTIVES(CHOICE_ID) };
 enum { TARGETS(CHOICE_ID) TARGET_COUNT };

@@ -91,7 +91,7 @@ SETTING(OPTIMIZER, optimizer, CHOICE, "optimizer", "Training",
     .help = "decides the optimizer's state", .usual = "adam for a config, else momentum",
     .choices = CHOICES(OPTIMIZERS), .needs = TRAINS, .of_job = true)
 SETTING(PRECISION, precision, CHOICE, "precision", "Training",
-    .help = "of weights and activations", .usual = "bf16 for a config, else fp32",
+    .help = "of weights and activations", .usual = "bf16 for a config, a capture's own, else fp32",
     .choices = CHOICES(PRECISIONS), .of_job = true)
 SETTING(GRAD_PRECISION, grad_precision, CHOICE, "grad-precision", "Training",
     .help = "of the gradients that are summed", .usual = "fp16 for fp16, else fp32",
@@ -218,7 +218,7 @@ SETTING(MAX_REQUESTS, max_requests, COUNT, "max-requests", "Serving", .argument 
     .least = 1, .most = 1 << 24, .needs = CAN_SHARD | SERVES, .of_job = true, .tag = "requests=")
 
 SETTING(PROFILE, profile, FILE, "profile", "Input", .argument = "FILE",
-    .help = "a profiler table or trace that times the graph", .effect = EFFECT_READ,
+    .help = "a profiler table, trace or capture that times the graph", .effect = EFFECT_READ,
     .needs = HAS_RECORDS)
 SETTING(TABLE, table, COUNT, "table", "Input", .argument = "N",
     .help = "which profiler table of several, from 1", .fixed_default = "1",
@@ -228,6 +228,10 @@ SETTING(PROFILE_BATCH, profile_batch, COUNT, "profile-batch", "Input", .argument
     .least = 1, .most = 1 << 24, .needs = HAS_RECORDS)
 SETTING(PROFILE_GPU, profile_gpu, TEXT, "profile-gpu", "Input", .argument = "NAME",
     .help = "GPU on which its times were measured", .usual = "the file's", .needs = HAS_RECORDS)
+SETTING(TIMES, times, CHOICE, "times", "Input",
+    .help = "a capture's own, or its operators' on the GPU",
+    .usual = "measured, unless from outside the catalog and a GPU is named",
+    .choices = CHOICES(TIMES), .needs = HAS_OPERATORS)
 SETTING(INPUT_SHAPE, input_shape, COUNTS, "input-shape", "Input", .argument = "N,N,...",
     .help = "input of a torchviz graph", .most = 1 << 30, .effect = EFFECT_READ,
     .needs = INFERS_SHAPES)

@@ -13,7 +13,8 @@ enum {
     HAS_RECORDS = 1 << 5,  /* its file gives figures, for one batch size on one device */
     /* and from its reader. */
     INFERS_SHAPES = 1 << 6,
-    HAS_TOWERS = 1 << 7, /* even if they are left out */
+    HAS_TOWERS = 1 << 7,     /* even if they are left out */
+    HAS_OPERATORS = 1 << 11, /* a capture recorded them */
     MODEL_TRAITS = (1 << 12) - 1,
 
     /* Of a model with its settings. */
