@@ -152,8 +152,9 @@ static void uncalibrated_gpus_are_named(void **state)
 static void serving_leaves_the_rest_to_the_cache(void **state)
 {
     const Json *json = run_json("example:llama3-8b --schedule serve --split 9,25");
-    double free_bytes =
-        number_at(json, "ranks.1.memory.capacity") - number_at(json, "ranks.1.memory.total");
+    double free_bytes = 0.92 * number_at(json, "ranks.1.memory.capacity") -
+                        number_at(json, "ranks.1.memory.total") +
+                        number_at(json, "ranks.1.cache_bytes");
     assert_close(number_at(json, "prediction.kv_tokens"),
                  floor(free_bytes / (24 * 2 * 8 * 128 * 2)));
     assert_close(number_at(json, "ranks.1.memory.gradients") +

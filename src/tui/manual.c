@@ -8,6 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#define PREFIX "stagecut-"
+
 enum { NOT_INSTALLED = 127 };
 
 /* The page that belongs to this very program: beside it in a build tree or a prefix, else where it
@@ -40,20 +42,30 @@ static int show_page(const char *file)
     return status;
 }
 
+/* What follows "stagecut-" in a page's name. */
+static Label topic_of(const char *file)
+{
+    file += text_starts(file, PREFIX) ? strlen(PREFIX) : 0;
+    return label_of("%.*s", (int)strcspn(file, "."), file);
+}
+
 bool command_man(Shell *shell, const char *argument, Error *error)
 {
-    static const char *const pages[][2] = {{"", "stagecut.1"},
-                                           {"stagecut", "stagecut.1"},
-                                           {"formats", "stagecut-formats.5"},
-                                           {"hardware", "stagecut-hardware.5"},
-                                           {"model", "stagecut-model.7"}};
-    argument += text_starts(argument, "stagecut-") ? strlen("stagecut-") : 0;
+    static const char *const pages[] = {
+        "stagecut.1",          "stagecut-formats.5", "stagecut-families.5", "stagecut-weights.5",
+        "stagecut-hardware.5", "stagecut-capture.7", "stagecut-model.7",    "stagecut-serving.7"};
+    argument += text_starts(argument, PREFIX) ? strlen(PREFIX) : 0;
     for (int i = 0; i < COUNT_OF(pages); i++) {
-        if (!text_equal(argument, pages[i][0]))
+        if (*argument && !text_equal(argument, topic_of(pages[i]).text))
             continue;
-        int status = show_page(pages[i][1]);
-        return status == 0 || fail(error, "cannot show %s: %s", pages[i][1],
+        int status = show_page(pages[i]);
+        return status == 0 || fail(error, "cannot show %s: %s", pages[i],
                                    status == NOT_INSTALLED ? "man is not installed" : "man failed");
     }
-    return fail_usage(error, "the pages are stagecut, formats, hardware and model");
+    Buffer topics = {0};
+    for (int i = 0; i < COUNT_OF(pages); i++)
+        buffer_printf(&topics, "%s%s", i ? ", " : "", topic_of(pages[i]).text);
+    error_set(error, STATUS_BAD_USAGE, "the pages are %s", topics.data);
+    buffer_free(&topics);
+    return false;
 }
