@@ -60,7 +60,7 @@ static void a_fit_finds_the_median_and_leaves_the_rest(void **state)
     fit(&constants, 0, &(Samples){items, COUNT_OF(items)});
     assert_near(constants.items[0].value, 0.5, 0.01);
     Buffer text = {0};
-    constants_write(&constants, &text);
+    constants_write(&constants, "", &text);
     assert_contains(text.data, "[T4]\nmemory_efficiency = 0.");
     assert_null(strstr(text.data, "launch"));
     buffer_free(&text);

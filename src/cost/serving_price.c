@@ -10,9 +10,12 @@ typedef struct {
     double compute_ms, memory_ms, launch_ms;
 } Demand;
 
-static double compute_ms(const Gpu *gpu, Rate rate, double flops, double efficiency)
+static double compute_ms(const Gpu *gpu, const Engine *engine, Rate rate, double flops,
+                         double efficiency)
 {
-    return flops / (1e9 * gpu_tflops(gpu, rate) * fmin(1, efficiency * gpu->serving_sustained));
+    double tflops = gpu_tflops(gpu, rate) *
+                    (engine->serving.sums_narrowly && rate == RATE_HALF ? gpu->narrow_sums : 1);
+    return flops / (1e9 * tflops * fmin(1, efficiency * gpu->serving_sustained));
 }
 
 static double stream_bytes_per_ms(const Gpu *gpu, double speed)
@@ -36,9 +39,9 @@ static double product_speed(const Gpu *gpu, const Engine *engine, const Op *op)
 
 static double read_bytes_per_ms(const Gpu *gpu, const ServingEngine *engine, const Op *op)
 {
-    double speed = engine->weight_reads *
-                   (op_weight_element_bytes(op) < 1 ? engine->packed_reads : 1) *
-                   (op->weight.expert ? engine->expert_reads : 1);
+    double speed = engine->weight_reads * (op->weight.expert                 ? engine->expert_reads
+                                           : op_weight_element_bytes(op) < 1 ? engine->packed_reads
+                                                                             : 1);
     return fmin(stream_bytes_per_ms(gpu, speed),
                 gpu->multiprocessors * engine->multiprocessor_bandwidth / 1000);
 }
@@ -51,11 +54,13 @@ static Demand product_demand(const Gpu *gpu, const Engine *engine, const Op *op)
     double flops = 2 * shape.count * (shape.rows + idle_rows) * (shape.inner + gpu->tile_overhead) *
                    shape.columns / (op->unaligned ? gpu->unaligned_efficiency : 1);
     double unread_bytes = op->weight.unread * op->weight.elements * op_weight_element_bytes(op);
-    return (Demand){.compute_ms = compute_ms(gpu, dtypes[op->operands].rate, flops,
+    return (Demand){.compute_ms = compute_ms(gpu, engine, dtypes[op->operands].rate, flops,
                                              product_speed(gpu, engine, op)),
                     .memory_ms = fmax(0, op->forward.moved_bytes - unread_bytes) /
                                  read_bytes_per_ms(gpu, &engine->serving, op),
-                    .launch_ms = op->weight.expert ? engine->serving.expert_launch_ms : 0};
+                    .launch_ms = op->weight.expert ? engine->serving.expert_launch_ms
+                                 : dtypes[op->operands].block_scaled ? engine->serving.block_cast_ms
+                                                                     : 0};
 }
 
 static Demand demand_of(const Gpu *gpu, const Engine *engine, const Op *op)
@@ -68,8 +73,9 @@ static Demand demand_of(const Gpu *gpu, const Engine *engine, const Op *op)
                                   op->cache_read_bytes /
                                       stream_bytes_per_ms(gpu, engine->serving.cache_reads)};
     if (op->kind == OP_ATTENTION)
-        demand.compute_ms = compute_ms(gpu, dtypes[op->dtype].rate, attention_flops(gpu, op),
-                                       gpu->attention_efficiency * engine->attention);
+        demand.compute_ms =
+            compute_ms(gpu, engine, dtypes[op->dtype].rate, attention_flops(gpu, op),
+                       gpu->attention_efficiency * engine->attention);
     return demand;
 }
 
@@ -80,12 +86,20 @@ static double overlapped_ms(Demand demand)
     return cbrt(c * c * c + m * m * m);
 }
 
+/* A small one does not fill its links; but a flat network, which has no latency, is exact. */
+static double collective_ms(Link link, const ServingEngine *engine, double bytes)
+{
+    double ramp_bytes = link.latency_ms > 0 ? engine->collective_ramp_bytes : 0;
+    return bytes > 0 ? link_ms(link, bytes * (1 + ramp_bytes / (bytes + ramp_bytes))) : 0;
+}
+
 Price price_served(const Device *device, const Workload *work, const Op *op)
 {
     const Engine *engine = &work->engine;
     Price price = {.forward.estimated = true, .bound = BOUND_LINK};
     if (op->kind == OP_COLLECTIVE) {
-        price.forward.gpu_ms = link_ms(device->links[op_group(op)], op->forward.moved_bytes);
+        price.forward.gpu_ms =
+            collective_ms(device->links[op_group(op)], &engine->serving, op->forward.moved_bytes);
     } else if (op->forward.moved_bytes > 0) {
         Demand demand = demand_of(&device->gpu, engine, op);
         price.forward.gpu_ms = device->gpu.replay_ms * engine->serving.launches + demand.launch_ms +

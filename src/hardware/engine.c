@@ -69,6 +69,10 @@ const Figure engine_figures[] = {
     {"arrival_overhead", offsetof(Engine, serving.arrival_ms), parse_duration},
     {"waited_steps", offsetof(Engine, serving.waited_steps), parse_number},
     {"bunched", offsetof(Engine, serving.bunched), parse_share},
+    {"held_up", offsetof(Engine, serving.held_up), parse_share},
+    {"sums_narrowly", offsetof(Engine, serving.sums_narrowly), parse_number},
+    {"collective_ramp", offsetof(Engine, serving.collective_ramp_bytes), parse_size},
+    {"block_cast_launch", offsetof(Engine, serving.block_cast_ms), parse_duration},
     {NULL},
 };
 

@@ -23,15 +23,23 @@ typedef struct {
     double mixes_phases;
     /* 1: a pipeline decodes a group of requests in each stage at once */
     double fills_ring;
+    /* The share of its groups that a prompt in another holds up. */
+    double held_up;
+    /* 1: it sums products in 16 bits, where that is faster */
+    double sums_narrowly;
     /* The most chunks of a prompt that are in a pipeline at once. */
     double chunks_in_flight;
-    /* The speeds of these reads, beside the GPU's stream_efficiency; packed weights have under 8
-     * bits. */
+    /* The speeds of these reads, beside the GPU's stream_efficiency; packed weights are those of
+     * under 8 bits that are no experts'. */
     double weight_reads, packed_reads, expert_reads, cache_reads;
     /* The most that its products read through one multiprocessor, in bytes per second. */
     double multiprocessor_bandwidth;
     /* The speed of a product that must first widen its weights, and of collectives in a node. */
     double dequantized_products, collectives;
+    /* The size from which a collective nears its links' rate. */
+    double collective_ramp_bytes;
+    /* To make a product's input as narrow as its weights, with a scale for each block. */
+    double block_cast_ms;
     /* Its time for a kernel, beside the GPU's replay_overhead; more for a product of experts, and
      * for an exchange of tokens among them. */
     double launches, expert_launch_ms, exchange_ms;

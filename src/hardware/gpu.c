@@ -29,6 +29,7 @@ const Figure gpu_figures[] = {
     {"sustained", offsetof(Gpu, sustained), parse_share},
     {"tuned_attention", offsetof(Gpu, tuned_attention), parse_number},
     {"narrow_sustained", offsetof(Gpu, narrow_sustained), parse_positive},
+    {"narrow_sums", offsetof(Gpu, narrow_sums), parse_positive},
     {"tile_overhead", offsetof(Gpu, tile_overhead), parse_number},
     {"softmax_flops", offsetof(Gpu, softmax_flops), parse_number},
     {"attention_efficiency", offsetof(Gpu, attention_efficiency), parse_share},

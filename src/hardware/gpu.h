@@ -25,6 +25,7 @@ typedef struct {
     double tile_overhead;        /* the depth of product that a tile's start and end are worth */
     double softmax_flops;        /* the FLOPs that the softmax of one score is worth */
     double unaligned_efficiency; /* the share of that left to a width that is no multiple of 8 */
+    double narrow_sums; /* the speed of 16-bit products that sum in 16 bits, beside those in 32 */
     double tuned_attention; /* 1: only attention that is written for it reaches that efficiency */
     double multiprocessors;
     double launch_ms; /* that the GPU spends on each kernel, beyond its work */

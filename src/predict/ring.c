@@ -116,7 +116,7 @@ static double busiest_ms(const Ring *ring, int stage_count)
 }
 
 /* A prompt's chunks follow each other through the stages. No step passes another, so a round with a
- * prompt in any group is a long one for all. */
+ * prompt in any group is a long one for the groups behind it. */
 static void find_cycle(const Setup *setup, int stage_count, Ring *ring)
 {
     const ServingEngine *engine = &setup_engine(setup)->serving;
@@ -127,7 +127,8 @@ static void find_cycle(const Setup *setup, int stage_count, Ring *ring)
     ring->round_ms = fmax(decode.ms, ring->groups * decode.slowest_ms);
 
     double steps = ring->prompt.count + ring->decode.count;
-    double long_steps = steps_held_up(steps, ring->prompt.count, ring->groups);
+    double long_steps =
+        steps_held_up(steps, ring->prompt.count, 1 + engine->held_up * (ring->groups - 1));
     double later_steps = setup->job.workload.output_len - 1;
     double others_ms = (long_steps - ring->chunks) *
                        fmax(0, own_ms / ring->chunks - (engine->mixes_phases ? ring->round_ms : 0));

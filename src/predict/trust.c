@@ -7,6 +7,9 @@ static const Figure figures[] = {
     {"memory_runs", offsetof(Trust, memory.runs), parse_number},
     {"memory_low", offsetof(Trust, memory.low), parse_number},
     {"memory_high", offsetof(Trust, memory.high), parse_number},
+    {"first_runs", offsetof(Trust, first_token.runs), parse_number},
+    {"first_low", offsetof(Trust, first_token.low), parse_number},
+    {"first_high", offsetof(Trust, first_token.high), parse_number},
     {NULL},
 };
 
@@ -14,7 +17,8 @@ Label trust_kind(const Setup *setup, bool with_gpu)
 {
     const unsigned needed = CAN_SHARD | TRAINS | SYNCS_AT_END;
     const Settings *settings = &setup->settings;
-    if ((setup->traits & needed) != needed || settings->precision == DTYPE_FP32)
+    if (((setup->traits & needed) != needed && !(setup->traits & DECODES)) ||
+        settings->precision == DTYPE_FP32)
         return NO_LABEL;
     const char *gpu =
         setup->hardware.cluster_count > 1 ? "mixed" : setup_cluster(setup)->kinds[0].gpu.name.text;

@@ -10,7 +10,8 @@ typedef struct {
 } ErrorRange;
 
 typedef struct {
-    ErrorRange time, memory;
+    ErrorRange time, memory; /* the time is a step's or, where requests decode, a token's */
+    ErrorRange first_token;
     bool same_gpu; /* else they ran on others */
 } Trust;
 

@@ -71,13 +71,15 @@ static Label value_label(const Constant *constant)
         for (const Figure *figure = tables[t]; figure->key; figure++) {
             if (figure->key == constant->key && figure->parse == parse_duration)
                 return label_of("%sus", format_figure(1000 * constant->value).text);
+            if (figure->key == constant->key && figure->parse == parse_rate)
+                return label_of("%sGB/s", format_figure(constant->value / 1e9).text);
             if (figure->key == constant->key && figure->parse == parse_size)
                 return label_of("%sMB", format_figure(constant->value / 1e6).text);
         }
     return label_of("%.3g", constant->value);
 }
 
-void constants_write(const Constants *constants, Buffer *out)
+void constants_write(const Constants *constants, const char *suffix, Buffer *out)
 {
     Strings owners = {0};
     const Constant *end = constants->items + constants->count;
@@ -85,7 +87,7 @@ void constants_write(const Constants *constants, Buffer *out)
         if (c->fitted)
             strings_add_once(&owners, "%s", c->owner.text);
     for (int i = 0; i < owners.count; i++) {
-        buffer_printf(out, "\n[%s]\n", owners.items[i]);
+        buffer_printf(out, "\n[%s%s]\n", owners.items[i], suffix);
         for (const Constant *c = constants->items; c < end; c++)
             if (c->fitted && text_equal(c->owner.text, owners.items[i]))
                 buffer_printf(out, "%s = %s\n", c->key, value_label(c).text);
@@ -117,6 +119,14 @@ static double *weigh_samples(const Samples *samples)
     return weights;
 }
 
+static bool depends_on(const Sample *sample, const Constant *constant)
+{
+    for (int i = 0; i < COUNT_OF(sample->owners); i++)
+        if (text_equal(sample->owners[i], constant->owner.text))
+            return true;
+    return false;
+}
+
 static void find_slopes(Linear *linear, Constants *constants, int k)
 {
     const double nudge = -0.03;
@@ -127,8 +137,7 @@ static void find_slopes(Linear *linear, Constants *constants, int k)
     constant->value *= exp(nudge);
     for (int i = 0; i < samples->count; i++) {
         const Sample *sample = &samples->items[i];
-        if (text_equal(sample->owners[0], constant->owner.text) ||
-            text_equal(sample->owners[1], constant->owner.text))
+        if (depends_on(sample, constant))
             slopes[i] = (sample->error(sample->subject, constants) - linear->errors[i]) / nudge;
         influence += linear->weights[i] * fabs(slopes[i]);
     }

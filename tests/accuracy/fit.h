@@ -23,14 +23,14 @@ void constants_add(Constants *constants, const char *owner, bool is_engine, cons
 /* Puts one owner's into a record that has these figures. */
 void constants_apply(const Constants *constants, const char *owner, const Figure *figures,
                      void *record);
-/* As sections of data/fitted.ini. */
-void constants_write(const Constants *constants, Buffer *out);
+/* As sections of data/fitted.ini, whose names end in `suffix`. */
+void constants_write(const Constants *constants, const char *suffix, Buffer *out);
 
 typedef struct {
     /* The logarithm of what is predicted over what was measured. */
     double (*error)(void *subject, const Constants *constants);
     void *subject;
-    const char *owners[2]; /* of the constants that it may depend on */
+    const char *owners[4]; /* of the constants that it may depend on */
     Label group;
     double weight; /* of its whole group, however many samples that has */
 } Sample;

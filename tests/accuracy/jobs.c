@@ -20,8 +20,6 @@
 /* The GPUs' own constants are those under the first engine. */
 #define OTHER_ENGINE_KEYS "products host network"
 
-enum { LEAST_RUNS = 5 };
-
 static const Setup *setup_of(const MeasuredRun *run)
 {
     return run->session->setup;
@@ -161,16 +159,10 @@ static void write_range(const MeasuredRuns *runs, const char *kind, bool memory,
     for (const MeasuredRun *run = runs->items; run < runs->items + runs->count; run++) {
         double ratio = memory ? run->measured.peak_bytes / run->predicted.peak_bytes
                               : run->measured.step_ms / run->predicted.step_ms;
-        if (!isnan(ratio) && (text_equal(trust_kind(setup_of(run), true).text, kind) ||
-                              text_equal(trust_kind(setup_of(run), false).text, kind)))
+        if (!isnan(ratio) && run_is_of_kind(setup_of(run), kind))
             ratios[count++] = ratio;
     }
-    const char *figure = memory ? "memory" : "time";
-    if (count >= LEAST_RUNS && !memory)
-        buffer_printf(out, "\n[%s]\n", kind);
-    if (count >= LEAST_RUNS)
-        buffer_printf(out, "%s_runs = %d\n%s_low = %.3f\n%s_high = %.3f\n", figure, count, figure,
-                      quantile(ratios, count, 0.1), figure, quantile(ratios, count, 0.9));
+    ratios_write(memory ? NULL : kind, memory ? "memory" : "time", ratios, count, out);
     free(ratios);
 }
 

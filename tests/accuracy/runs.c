@@ -1,7 +1,7 @@
 #include "accuracy/runs.h"
 
-#include "accuracy/table.h"
 #include "base/text.h"
+#include "predict/trust.h"
 #include "read/read.h"
 
 #include <math.h>
@@ -26,6 +26,18 @@ static bool read_arguments(const char *folder, const char *arguments, Settings *
         free(value);
     }
     strings_free(&words);
+    return ok;
+}
+
+bool run_open(Session *session, const char *folder, const Table *row, Error *error)
+{
+    Settings settings = settings_default();
+    char *path = text_format("%s/%s", folder, table_text(row, "model"));
+    bool ok = read_arguments(folder, table_text(row, "arguments"), &settings, error) &&
+              (!settings.hardware || read_hardware(&settings, error)) &&
+              session_open(session, path, &settings, NULL, error);
+    free(path);
+    settings_free(&settings);
     return ok;
 }
 
@@ -61,14 +73,7 @@ static bool add_run(const char *folder, const Table *row, MeasuredRuns *runs, Er
                       .out_of_memory = text_equal(table_text(row, "outcome"), "oom")});
     MeasuredRun *run = &runs->items[runs->count - 1];
     strings_add_once(&runs->sets, "%s", run->set);
-    Settings settings = settings_default();
-    char *path = text_format("%s/%s", folder, table_text(row, "model"));
-    bool ok = read_arguments(folder, table_text(row, "arguments"), &settings, error) &&
-              (!settings.hardware || read_hardware(&settings, error)) &&
-              session_open(run->session, path, &settings, NULL, error);
-    free(path);
-    settings_free(&settings);
-    if (!ok)
+    if (!run_open(run->session, folder, row, error))
         return false;
     run->gpu = setup_cluster(run->session->setup)->kinds[0].gpu.name;
     take_prediction(run);
@@ -111,18 +116,22 @@ void runs_free(MeasuredRuns *runs)
     strings_free(&runs->sets);
 }
 
-void run_predict(MeasuredRun *run, const Constants *constants)
+void run_predict_again(Session *session, const char *like, const Constants *constants)
 {
-    Session *session = run->session;
     Setup *setup = session->setup;
     Engine *engine = &setup->job.workload.engine;
     Gpu *gpu = &setup->hardware.clusters[0].kinds[0].gpu;
-    constants_apply(constants, run->gpu.text, gpu_figures, gpu);
+    constants_apply(constants, like, gpu_figures, gpu);
     constants_apply(constants, gpu->name.text, gpu_figures, gpu);
     constants_apply(constants, engine->name.text, engine_figures, engine);
     setup_price(setup);
     prefix_sums_free(&session->predictor.sums);
     predict(&session->predictor, &session->now.plan, &session->prediction, NULL);
+}
+
+void run_predict(MeasuredRun *run, const Constants *constants)
+{
+    run_predict_again(run->session, run->gpu.text, constants);
     take_prediction(run);
 }
 
@@ -146,6 +155,34 @@ double quantile(double *values, int count, double share)
     return low + (values[(int)ceil(place)] - low) * (place - floor(place));
 }
 
+Score score_of(double *errors, int count)
+{
+    double sum = 0;
+    for (int i = 0; i < count; i++)
+        sum += errors[i];
+    return (Score){.count = count,
+                   .mean = count ? sum / count : NAN,
+                   .median = quantile(errors, count, 0.5),
+                   .worst = quantile(errors, count, 1),
+                   .reference_mean = NAN};
+}
+
+bool run_is_of_kind(const Setup *setup, const char *kind)
+{
+    return text_equal(trust_kind(setup, true).text, kind) ||
+           text_equal(trust_kind(setup, false).text, kind);
+}
+
+void ratios_write(const char *kind, const char *figure, double *ratios, int count, Buffer *out)
+{
+    if (count < LEAST_RUNS)
+        return;
+    if (kind)
+        buffer_printf(out, "\n[%s]\n", kind);
+    buffer_printf(out, "%s_runs = %d\n%s_low = %.3f\n%s_high = %.3f\n", figure, count, figure,
+                  quantile(ratios, count, 0.1), figure, quantile(ratios, count, 0.9));
+}
+
 static double percent_off(Figures guess, Figures measured, bool memory)
 {
     double ratio =
@@ -155,21 +192,17 @@ static double percent_off(Figures guess, Figures measured, bool memory)
 
 Score runs_score(const MeasuredRuns *runs, const char *set, bool memory)
 {
-    double *errors = NEW(double, runs->count), sum = 0, reference_sum = 0;
+    double *errors = NEW(double, runs->count), reference_sum = 0;
     int count = 0;
     for (const MeasuredRun *run = runs->items; run < runs->items + runs->count; run++) {
         double error = percent_off(run->predicted, run->measured, memory);
         if (!text_equal(run->set, set) || isnan(error) || (!memory && run_is_slow(run)))
             continue;
         errors[count++] = error;
-        sum += error;
         reference_sum += percent_off(run->reference, run->measured, memory);
     }
-    Score score = {.count = count,
-                   .mean = count ? sum / count : NAN,
-                   .median = quantile(errors, count, 0.5),
-                   .worst = quantile(errors, count, 1),
-                   .reference_mean = count ? reference_sum / count : NAN};
+    Score score = score_of(errors, count);
+    score.reference_mean = count ? reference_sum / count : NAN;
     free(errors);
     return score;
 }

@@ -3,6 +3,7 @@
 #define STAGECUT_RUNS_H
 
 #include "accuracy/fit.h"
+#include "accuracy/table.h"
 #include "command/session.h"
 
 typedef struct {
@@ -29,6 +30,10 @@ typedef struct {
 bool runs_read(const char *folder, MeasuredRuns *runs, Error *error);
 void runs_free(MeasuredRuns *runs);
 
+/* Opens a row's model with its arguments. */
+bool run_open(Session *session, const char *folder, const Table *row, Error *error);
+/* With the constants of its engine, of the GPU `like`, and then of its own. */
+void run_predict_again(Session *session, const char *like, const Constants *constants);
 /* Predicts it again, with these in place of the catalog's. */
 void run_predict(MeasuredRun *run, const Constants *constants);
 /* Far slower than the best of its sweep, and so not worth predicting closely. */
@@ -41,6 +46,8 @@ typedef struct {
     double reference_mean; /* of the authors' own predictor, or NAN */
 } Score;
 
+/* Sorts them. */
+Score score_of(double *errors, int count);
 /* Of one set's peak memory, or else its step time. */
 Score runs_score(const MeasuredRuns *runs, const char *set, bool memory);
 
@@ -52,6 +59,14 @@ typedef struct {
 } Guidance;
 
 Guidance runs_guidance(const MeasuredRuns *runs);
+
+enum { LEAST_RUNS = 5 };
+
+/* Whether data/errors.ini counts it under that heading. */
+bool run_is_of_kind(const Setup *setup, const char *kind);
+/* A figure's range in that file, after the heading `kind` unless that is NULL; nothing for too few
+ * runs. */
+void ratios_write(const char *kind, const char *figure, double *ratios, int count, Buffer *out);
 /* Sorts them. NAN if there are none. */
 double quantile(double *values, int count, double share);
 
