@@ -18,6 +18,8 @@ void inputs_add(InputFiles *inputs, const char *path, bool is_saved_plan)
 void inputs_add_state(InputFiles *inputs, const State *state)
 {
     inputs_add(inputs, state->path, state->is_saved_plan);
+    for (int i = 0; i < state->model->files.count; i++)
+        inputs_add(inputs, state->model->files.items[i], false);
     for (int id = 0; id < SETTING_COUNT; id++) {
         if (setting_table[id].type != VALUE_FILE || !setting_given(&state->settings, id))
             continue;

@@ -67,6 +67,21 @@ static bool read_again(Shell *shell, State *state, Error *error)
     return true;
 }
 
+/* A plan for other layers gives way to an even one of as many stages. */
+static bool move_towers(State *state, Error *error)
+{
+    int stages = state->plan.stage_count, replicas = state->plan.replicas[0];
+    if (!read_towers(&state->model, &state->plan, &state->settings, error))
+        return false;
+    if (!state->plan.stage_count) {
+        plan_free(&state->start);
+        state->plan = plan_new(state->model->layer_count);
+        plan_set_even(&state->plan, state->model, MIN(stages, state->model->layer_count));
+        plan_set_replicas(&state->plan, replicas);
+    }
+    return true;
+}
+
 static bool needs_reading(const State *state, SettingId id)
 {
     /* These two have a use without that: for the next :profile, and to rescale. */
@@ -98,6 +113,8 @@ static bool commit_setting(Shell *shell, State *state, SettingId id, Error *erro
     bool recut, ok = true;
     if (id == SET_HARDWARE && state->settings.hardware)
         ok = read_hardware(&state->settings, error);
+    else if (id == SET_TOWERS)
+        ok = move_towers(state, error);
     else if (needs_reading(state, id))
         ok = read_again(shell, state, error);
     if (!ok) {

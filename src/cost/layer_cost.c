@@ -69,6 +69,8 @@ void layer_sizes(const Job *job, LayerSize *sizes)
         if (like < 0)
             list_ops(job, layer, WHOLE_MESH, NULL, RECOMPUTE_NONE, &ops);
         sizes[layer] = like < 0 ? size_of(&ops) : sizes[like];
+        if (job->storage) /* whose bits are a quotient */
+            sizes[layer].parameter_bytes = round(sizes[layer].parameter_bytes);
         sizes[layer].runs_backward = job->workload.phase == PHASE_TRAIN &&
                                      !rewrites_of(&job->rewrites, layer)->skips_backward;
     }
@@ -168,6 +170,8 @@ void layer_price(const Job *job, int layer, const Device *device, int recompute,
     sum_times(priced, job->time_factor);
     sum_activations(priced);
     sum_weights_and_workspace(priced, &job->workload);
+    if (job->storage)
+        priced->total.load.parameter_bytes = round(priced->total.load.parameter_bytes);
 }
 
 void priced_ops_free(PricedOps *priced)

@@ -113,12 +113,13 @@ static Storage *apply_format(const Model *model, const WeightFormat *format)
     return layers;
 }
 
+/* In the weights that are most of it. */
 static bool file_has(const Model *model, DtypeId dtype)
 {
+    WeightUse most = model->traits & HAS_EXPERTS ? USE_EXPERTS : USE_MLP;
     for (int i = 0; model->storage && i < model->layer_count; i++)
-        for (WeightUse use = 0; use < USE_COUNT; use++)
-            if (model->storage[i].uses[use].dtype == dtype)
-                return true;
+        if (model->storage[i].uses[most].dtype == dtype)
+            return true;
     return false;
 }
 

@@ -20,6 +20,7 @@ static void put_model(JsonWriter *json, const Setup *setup)
     json_put_string(json, "source_format", model->format);
     json_put_number(json, "parameters", setup->parameters);
     json_put_number(json, "trained_parameters", setup->trained_parameters);
+    json_put_flag(json, "exact", !setup->model->guessed);
     json_put_number(json, "parameter_bytes", setup->parameter_bytes);
     json_put_number(json, "forward_flops", setup->forward_flops);
     json_put_string(json, "device", model->device);

@@ -24,6 +24,9 @@ static void put_header(JsonWriter *json, const Model *model)
     json_put_number(json, "batch_size", model->batch_size ? (double)model->batch_size : NAN);
     if (model->config) {
         json_put_string(json, "config", model->config);
+        json_put_string(json, "towers", setting_choice(SET_TOWERS, model->towers));
+        if (model->checkpoint)
+            json_put_string(json, "checkpoint", model->checkpoint);
     } else {
         json_put_number(json, "parameters", model->parameters);
         json_put_number(json, "element_bytes", model->element_bytes);

@@ -77,6 +77,7 @@ void model_release(Model *model)
     for (int i = 0; i < COUNT_OF(owned); i++)
         free(owned[i]);
     strings_free(&model->warnings);
+    strings_free(&model->files);
     names_free(&model->ids);
     free(model);
 }
@@ -122,6 +123,8 @@ Model *model_copy(const Model *model)
     copy->part_list_count = model->part_list_count;
     copy->checkpoint = text_copy(model->checkpoint);
     copy->storage = model->storage ? COPY(model->storage, model->layer_count) : NULL;
+    copy->towers = model->towers;
+    strings_add_all(&copy->files, &model->files);
     copy->traits = model->traits;
     copy->guessed = model->guessed;
     copy->usual = model->usual;

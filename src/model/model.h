@@ -95,10 +95,12 @@ typedef struct {
                    */
     char *checkpoint; /* likewise its tensors and what else its folder tells, as JSON; or NULL */
     Storage *storage; /* by layer; NULL if the file does not say */
+    int towers;       /* the TOWERS_* with which it was built */
+    Strings files;    /* that were read for it, beside the one that was named */
     unsigned traits;  /* see settings/traits.h */
     bool guessed;     /* some of its dimensions are not the file's */
     struct {
-        int schedule, optimizer, precision;
+        int schedule, optimizer, precision, engine;
     } usual; /* the defaults of those settings */
 
     Layer *layers; /* in topological order, once finished */

@@ -110,6 +110,13 @@ double parts_add_layer(Model *model, const char *id, const char *name, const Par
     return tied_bytes;
 }
 
+void part_set_dimension(Part *part, const char *name, int value)
+{
+    int d = find_dimension(part->type, name);
+    if (d >= 0)
+        part->dimensions[d] = value;
+}
+
 int parts_dimension(const PartList *parts, const char *name)
 {
     for (const Part *part = parts->items; part < parts->items + parts->count; part++) {

@@ -52,7 +52,8 @@ typedef struct PartType {
 
 /* Each is NAME_part, in a file of this folder. */
 #define PART_TYPES(X)                                                                              \
-    X(embedding) X(attention) X(latent) X(mlp) X(experts) X(head) X(mtp) X(recorded)
+    X(embedding)                                                                                   \
+    X(attention) X(latent) X(mlp) X(experts) X(head) X(mtp) X(recorded) X(mixer) X(matrices)
 
 #define DECLARE_PART(name) extern const PartType name##_part;
 PART_TYPES(DECLARE_PART)
@@ -74,6 +75,8 @@ Category parts_slot_category(const PartList *parts, int slot);
 /* Adds a layer of these parts, with the bytes of its weights at the model's element_bytes. Returns
  * how many of those are tied. */
 double parts_add_layer(Model *model, const char *id, const char *name, const PartList *parts);
+/* Does nothing if its type has no such dimension. */
+void part_set_dimension(Part *part, const char *name, int value);
 /* A dimension of a layer's parts, or 0 if none has it. */
 int parts_dimension(const PartList *parts, const char *name);
 /* Its greatest value in any layer. */

@@ -14,7 +14,8 @@ static Engine choose_engine(Setup *setup)
 {
     Settings *settings = &setup->settings;
     bool serves = setup->schedule->forward_only;
-    int usual = framework_of(settings->target)->engine;
+    int usual =
+        settings->target ? framework_of(settings->target)->engine : setup->model->usual.engine;
     if (engine_serves(usual) != serves)
         usual = serves ? ENGINE_VLLM : ENGINE_MEGATRON;
     setup->engine_refused =
@@ -66,6 +67,8 @@ static void resolve_defaults(Setup *setup)
         settings->optimizer = model->usual.optimizer;
     if (!setting_given(settings, SET_PRECISION))
         settings->precision = model->usual.precision;
+    if (model->traits & HAS_TOWERS)
+        settings->towers = model->towers;
     if (!setting_given(settings, SET_PROFILE_BATCH))
         settings->profile_batch = model->batch_size;
     if (!setting_given(settings, SET_MICROBATCH_SIZE))
@@ -203,8 +206,8 @@ static SharedWeight shared_weight(const Setup *setup, int index, Mesh mesh)
                    !(job->rewrites.frozen_ties && job->rewrites.frozen_ties[index]);
     double elements = bytes / dtype_bytes(job->workload.dtype);
     Stored stored = job->storage ? job->storage[tie->layers[0]].uses[USE_EMBEDDING] : (Stored){0};
-    return (SharedWeight){.bytes =
-                              stored_holds(stored, trained) ? elements * stored.bits / 8 : bytes,
+    return (SharedWeight){.bytes = stored_holds(stored, trained) ? round(elements * stored.bits / 8)
+                                                                 : bytes,
                           .parameters = elements,
                           .trained_parameters = trained ? elements : 0};
 }

@@ -5,14 +5,18 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "read/profiler/profile.h"
+#include "read/weights/described.h"
+#include "read/weights/hub_cache.h"
+#include "read/weights/weights.h"
 
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* The first that recognises a file reads it. */
 static const Reader *const readers[] = {
-    &trace_reader,    &saved_reader, &pipedream_dot_reader, &pipedream_reader,
-    &torchviz_reader, &table_reader, &config_reader,        &layer_table_reader,
+    &trace_reader, &saved_reader, &pipedream_dot_reader, &pipedream_reader,   &torchviz_reader,
+    &table_reader, &index_reader, &config_reader,        &layer_table_reader,
 };
 
 void document_free(Document *document)
@@ -53,18 +57,16 @@ static char *model_name(const char *file)
     return text_slice(base, dot && dot > base ? (size_t)(dot - base) : length);
 }
 
-static bool read_model(Reading *reading, Document *document, Error *error)
+static bool read_with(const Reader *reader, Reading *reading, Document *document, Error *error)
 {
-    const Reader *reader = find_reader(reading->name, reading->text, error);
-    if (!reader)
-        return false;
     Model *model = model_new();
     model->name = model_name(reading->name);
     model->format = text_copy(reader->name);
     *document = (Document){model, settings_default()};
     reading->document = document;
     reading->model = model;
-    if (!reader->read(reading, error)) {
+    if (!reader->read(reading, error) ||
+        (reader == &config_reader && !weights_finish_config(reading, error))) {
         document_free(document);
         return false;
     }
@@ -73,6 +75,12 @@ static bool read_model(Reading *reading, Document *document, Error *error)
     model->traits |= reader->traits;
     reading_report_skipped(reading, &model->warnings);
     return true;
+}
+
+static bool read_model(Reading *reading, Document *document, Error *error)
+{
+    const Reader *reader = find_reader(reading->name, reading->text, error);
+    return reader && read_with(reader, reading, document, error);
 }
 
 bool read_document_text(const char *name, const char *text, const Settings *settings,
@@ -94,12 +102,20 @@ static const char *find_built_in(const char *folder, const char *what, const cha
     return NULL;
 }
 
-/* Puts the whole file in `text` or, if it is a large trace, its head. Either way, call unload(). */
-static bool load(const char *path, Reading *reading, Buffer *text, Error *error)
+/* Whether or not it succeeds, call unload(). */
+static bool open_file(const char *path, Reading *reading, Error *error)
 {
+    reading->path = path;
     reading->name = text_equal(path, "-") ? "stdin" : path;
-    Source *source = reading->rest = source_open(path, reading->name, error);
-    if (!source || !source_read(source, text, error))
+    reading->rest = source_open(path, reading->name, error);
+    return reading->rest != NULL;
+}
+
+/* Puts the whole file in `text` or, if it is a large trace, its head. */
+static bool load(Reading *reading, Buffer *text, Error *error)
+{
+    Source *source = reading->rest;
+    if (!source_read(source, text, error))
         return false;
     if (source_ended(source) || strlen(text->data) < text->length ||
         !trace_reader.recognises(text->data)) {
@@ -120,17 +136,52 @@ static void unload(Reading *reading, Buffer *text)
     buffer_free(text);
 }
 
+/* `name` is the user's for it. */
+static bool read_folder(const char *folder, const char *name, const Settings *settings,
+                        Document *document, Error *error)
+{
+    char *bare = text_copy(folder), *real = realpath(name, NULL);
+    for (size_t length = strlen(bare); length > 1 && bare[length - 1] == '/';)
+        bare[--length] = '\0';
+    bool ok =
+        read_with(&folder_reader, &(Reading){.name = name, .path = bare, .settings = settings},
+                  document, error);
+    if (ok)
+        text_replace(&document->model->name, file_base_name(real ? real : name));
+    free(real);
+    free(bare);
+    return ok;
+}
+
+static bool read_cached(const char *name, const Settings *settings, Document *document,
+                        Error *error)
+{
+    char *folder = hub_find(name, error);
+    bool ok = folder && read_folder(folder, name, settings, document, error);
+    free(folder);
+    return ok;
+}
+
 static bool read_path(const char *path, const Settings *settings, const Progress *progress,
                       Document *document, Error *error)
 {
-    if (text_starts(path, EXAMPLE_PREFIX) && access(path, F_OK) != 0) {
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    if (exists && S_ISDIR(status.st_mode))
+        return read_folder(path, path, settings, document, error);
+    if (!exists && hub_is_name(path))
+        return read_cached(path, settings, document, error);
+    if (!exists && text_starts(path, EXAMPLE_PREFIX)) {
         const char *name = path + strlen(EXAMPLE_PREFIX);
         const char *text = find_built_in("examples/", "example", name, error);
         return text && read_document_text(name, text, settings, document, error);
     }
     Reading reading = {.settings = settings, .progress = progress};
     Buffer text = {0};
-    bool ok = load(path, &reading, &text, error) && read_model(&reading, document, error);
+    bool ok = open_file(path, &reading, error) &&
+              (weights_recognise(reading.rest)
+                   ? read_with(&weight_file_reader, &reading, document, error)
+                   : load(&reading, &text, error) && read_model(&reading, document, error));
     unload(&reading, &text);
     return ok;
 }
@@ -180,11 +231,29 @@ Model *read_profile_onto(const Model *graph, const Settings *settings, const Pro
     }
     Reading reading = {.settings = settings, .progress = progress};
     Buffer text = {0};
-    Model *timed = load(settings->profile, &reading, &text, error)
+    Model *timed = open_file(settings->profile, &reading, error) && load(&reading, &text, error)
                        ? profile_reading_onto(&reading, graph, error)
                        : NULL;
     unload(&reading, &text);
     return timed;
+}
+
+bool read_towers(Model **model, Plan *plan, const Settings *settings, Error *error)
+{
+    const Model *before = *model;
+    if (!(before->traits & HAS_TOWERS) || before->towers == settings->towers)
+        return true;
+    Reading reading = {.name = before->name, .settings = settings, .model = model_new()};
+    Model *after = reading.model;
+    after->name = text_copy(before->name);
+    after->format = text_copy(before->format);
+    strings_add_all(&after->files, &before->files);
+    bool ok = described_read_again(&reading, before->config, before->checkpoint, error);
+    if (ok && after->layer_count != before->layer_count)
+        plan_free(plan);
+    model_release(ok ? *model : after);
+    *model = ok ? after : *model;
+    return ok;
 }
 
 bool read_document(const char *path, const Settings *settings, const Progress *progress,
@@ -192,6 +261,11 @@ bool read_document(const char *path, const Settings *settings, const Progress *p
 {
     if (!read_path(path, settings, progress, document, error))
         return false;
+    if (setting_given(settings, SET_TOWERS) &&
+        !read_towers(&document->model, &document->plan, settings, error)) {
+        document_free(document);
+        return false;
+    }
     if (!settings->profile)
         return true;
     Model *timed = read_profile_onto(document->model, settings, progress, error);

@@ -24,6 +24,10 @@ bool read_document_text(const char *name, const char *text, const Settings *sett
                         Document *document, Error *error);
 void document_free(Document *document);
 
+/* Builds the model anew if the settings put its towers elsewhere. A plan that is then for other
+ * layers is freed. */
+bool read_towers(Model **model, Plan *plan, const Settings *settings, Error *error);
+
 /* A copy of `graph` with the times of the profiler table or trace that `settings` name. */
 Model *read_profile_onto(const Model *graph, const Settings *settings, const Progress *progress,
                          Error *error);

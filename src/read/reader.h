@@ -16,6 +16,7 @@ typedef struct {
     /* For a large trace only: `text` is then its head, untidied, and this holds the rest. */
     Source *rest;
     const Progress *progress;
+    const char *path;        /* that was opened; NULL for text from elsewhere */
     long first_skipped_line; /* of what lay beyond the head, if nothing before was skipped */
 } Reading;
 
@@ -29,7 +30,7 @@ typedef struct {
 } Reader;
 
 extern const Reader saved_reader, pipedream_reader, pipedream_dot_reader, torchviz_reader,
-    config_reader, layer_table_reader, table_reader, trace_reader;
+    config_reader, layer_table_reader, table_reader, trace_reader, index_reader;
 
 /* Notes that this part of the text is no part of the content, so that the user is told. */
 void reading_skip(Reading *reading, const char *from, const char *to);

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "read/reader.h"
 #include "read/saved_fields.h"
+#include "read/weights/described.h"
 
 #include <math.h>
 
@@ -136,7 +137,10 @@ static bool take_header(const Json *header, Model *model, Error *error)
     text_replace(&model->format, json_string(header, "format", model->format));
     text_replace(&model->device, json_string(header, "device", NULL));
     const Json *warnings = json_get(header, "warnings"), *details = json_get(header, "details");
-    strings_free(&model->warnings);
+    if (model->storage && !json_get(header, "towers"))
+        warnings = NULL; /* release 0.1's say that the quantization is left out */
+    else
+        strings_free(&model->warnings);
     for (int i = 0; i < json_count(warnings); i++)
         if (json_item(warnings, i)->type == JSON_STRING)
             strings_add(&model->warnings, "%s", json_item(warnings, i)->string);
@@ -153,19 +157,29 @@ static bool take_header(const Json *header, Model *model, Error *error)
            fail_at(error, "model");
 }
 
+/* Release 0.1 left towers out, and did not say so. */
+static bool take_description(const Json *header, const char *config, Reading *reading, Error *error)
+{
+    Settings settings = settings_default();
+    const char *towers = json_string(header, "towers", setting_choice(SET_TOWERS, TOWERS_OFF));
+    Reading own = {.name = reading->name, .settings = &settings, .model = reading->model};
+    bool ok = (setting_set(&settings, SET_TOWERS, towers, NULL) ||
+               fail(error, "%s: model: '%.40s' is no place for towers", reading->name, towers)) &&
+              described_read_again(&own, config, json_string(header, "checkpoint", NULL), error);
+    settings_free(&settings);
+    return ok;
+}
+
 static bool take_model(const Json *root, Reading *reading, Error *error)
 {
     Model *model = reading->model;
     const Json *header = json_get(root, "model");
-    Reading config = *reading;
-    config.text = json_string(header, "config", NULL);
-    if (config.text && !config_reader.recognises(config.text))
-        return fail(error, "%s: model: config is not a transformer's config.json", reading->name);
-    if (config.text && !config_reader.read(&config, error))
+    const char *config = json_string(header, "config", NULL);
+    if (config && !take_description(header, config, reading, error))
         return false;
     if (!take_header(header, model, error))
         return fail_at(error, "%s", reading->name);
-    if (config.text)
+    if (config)
         return true;
     if (!take_each(root, "operators", saved_take_operator_list, model, error) ||
         !take_each(root, "layers", take_layer, model, error) ||

@@ -56,6 +56,22 @@ void source_close(Source *source)
     free(source);
 }
 
+size_t source_bytes(Source *source, void *bytes, size_t count)
+{
+    return gzfread(bytes, 1, count, source->file);
+}
+
+void source_peek(Source *source, unsigned char *bytes, size_t count)
+{
+    for (size_t left = source_bytes(source, bytes, count); left > 0; left--)
+        gzungetc(bytes[left - 1], source->file);
+}
+
+double source_size(const Source *source)
+{
+    return gzdirect(source->file) ? source->file_bytes : NAN;
+}
+
 bool source_ended(const Source *source)
 {
     return source->ended;

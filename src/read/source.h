@@ -11,6 +11,13 @@ typedef struct Source Source;
 Source *source_open(const char *path, const char *name, Error *error);
 void source_close(Source *source);
 
+/* For a binary file, in place of all that follows: up to `count` bytes as they are, but for gzip.
+ * Returns how many there were. A peek, of a few, leaves them to be read. */
+size_t source_bytes(Source *source, void *bytes, size_t count);
+void source_peek(Source *source, unsigned char *bytes, size_t count);
+/* Of a plain file; else NAN. */
+double source_size(const Source *source);
+
 /* Adds the next block of about a megabyte, or nothing at the end. It is UTF-8 if the file is
  * Unicode, and may stop within a character; line ends are as they were. */
 bool source_read(Source *source, Buffer *bytes, Error *error);

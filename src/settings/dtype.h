@@ -32,6 +32,7 @@ typedef enum { RATE_FP32, RATE_HALF, RATE_FP8, RATE_FP4, RATE_COUNT } Rate;
     X(DTYPE_IQ4_NL, "iq4_nl", GGML_BLOCK(32, 18))
 /* int4 has a 16-bit scale and a 4-bit zero for each 128, as AWQ and GPTQ usually do. */
 #define DTYPES(X) CACHE_DTYPES(X) \
+    X(DTYPE_FP64, "fp64", .bits = 64, .rate = RATE_FP32) \
     X(DTYPE_INT4, "int4", .bits = 4 + 20.0 / 128, .rate = RATE_HALF) \
     X(DTYPE_MXFP4, "mxfp4", GGML_BLOCK(32, 17)) \
     X(DTYPE_Q8_K, "q8_k", GGML_BLOCK(256, 292)) \
@@ -69,7 +70,7 @@ extern const Dtype dtypes[DTYPE_COUNT];
 
 static inline bool dtype_is_quantized(DtypeId dtype)
 {
-    return dtype >= DTYPE_FP8;
+    return dtypes[dtype].bits < 16;
 }
 
 static inline double dtype_bytes(DtypeId dtype)

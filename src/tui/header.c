@@ -26,7 +26,9 @@ static void draw_subject(const App *app, Pen pen)
             label_of(" !%d%s", session->warnings.count, pen.end < 100 ? "" : " to read").text);
     Label layers =
         label_of("%d layer%s", setup->model->layer_count, text_plural(setup->model->layer_count));
-    int others = draw_width(hardware) + draw_width(training) + draw_width(app->listing.timing) + 7;
+    const char *guess = setup->model->guessed ? " SHAPE GUESSED" : "";
+    int others = draw_width(guess) + draw_width(hardware) + draw_width(training) +
+                 draw_width(app->listing.timing) + 7;
     Pen name = pen_field(&pen, CLAMP(pen.end - others, 12, draw_width(setup->model->name)));
     pen_clipped(&name, STYLE_ACCENT, setup->model->name);
     pen.x = name.x;
@@ -35,6 +37,7 @@ static void draw_subject(const App *app, Pen pen)
         pen_printf(&pen, STYLE_PLAIN, " %s,", layers.text);
     pen_printf(&pen, text_equal(app->listing.timing, "measured") ? STYLE_PLAIN : STYLE_WARNING,
                " %s", app->listing.timing);
+    pen_text(&pen, STYLE_ALARM, guess);
     pen_printf(&pen, STYLE_PLAIN, "  %s  ", hardware);
     pen_clipped(&pen, STYLE_PLAIN, training);
     if (setup->settings.target != TARGET_NONE)

@@ -94,6 +94,8 @@ const FuzzTarget fuzz_targets[] = {
     {"layer-table", &layer_table_reader, open_file},
     {"config", &config_reader, open_file},
     {"saved", &saved_reader, open_file},
+    {"safetensors", NULL, open_file}, /* these two are told by their seeds */
+    {"gguf", NULL, open_file},
     {"any", NULL, open_file}, /* gzip, encodings and detection */
     {"match", NULL, match},
     {"hardware", NULL, parse_hardware},

@@ -176,8 +176,6 @@ static void warn_left_out(const Config *config, Dimensions *dimensions)
         strings_add(warnings,
                     "%d heads do not divide the hidden size of %d: each is taken to be %d wide",
                     heads, hidden, dimensions_get(dimensions, "head_dim"));
-    if (json_get(config->root, "quantization_config"))
-        strings_add(warnings, "quantization_config is left out: weights are sized by --precision");
     if (json_number(config->text, "num_nextn_predict_layers", 0) > 0)
         strings_add(warnings, "the multi-token prediction layers are left out");
 }
