@@ -18,7 +18,8 @@ cd .build/fuzz
 
 objects=
 for file in $(find "$source/src/base" "$source/src/settings" "$source/src/hardware" \
-    "$source/src/model" "$source/src/read" "$source/tests/fuzz" -name '*.c') "$embedded"; do
+    "$source/src/model" "$source/src/parts" "$source/src/framework" "$source/src/read" \
+    "$source/tests/fuzz" -name '*.c') "$embedded"; do
     objects="$objects $(echo "${file#"$source"/}" | tr / _).o"
     echo "${objects##* }: $file; \$(COMPILE)"
 done >objects.mk
