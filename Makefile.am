@@ -2,10 +2,10 @@
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(srcdir)/tests -DMANUAL_FOLDER='"$(mandir)"' \
 	$(NCURSES_CFLAGS) $(READLINE_CFLAGS) $(CGRAPH_CFLAGS) $(YAJL_CFLAGS) $(ZLIB_CFLAGS) \
-	$(INIH_CFLAGS) $(CMOCKA_CFLAGS)
+	$(INIH_CFLAGS) $(YAML_CFLAGS) $(CMOCKA_CFLAGS)
 # Tables leave out the fields that are zero, and their functions share one signature.
 AM_CFLAGS = -std=c11 -Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-unused-parameter
-core_libs = src/libstagecut.a $(CGRAPH_LIBS) $(YAJL_LIBS) $(ZLIB_LIBS) $(INIH_LIBS)
+core_libs = src/libstagecut.a $(CGRAPH_LIBS) $(YAJL_LIBS) $(ZLIB_LIBS) $(INIH_LIBS) $(YAML_LIBS)
 terminal_libs = $(READLINE_LIBS) $(NCURSES_LIBS)
 
 dist_man_MANS = \
@@ -23,6 +23,7 @@ include data/module.am
 include tests/module.am
 include tests/torch/module.am
 include src/parts/module.am
+include src/launch/module.am
 
 # For linters.
 .PHONY: print-flags

@@ -11,7 +11,7 @@ shift 2
 [ $# -gt 0 ] || set -- $(sed -n 's/^    {"\([a-z-]*\)", .*/\1/p' "$source/tests/fuzz/targets.c")
 
 checks="-g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all"
-libraries="libcgraph yajl zlib inih"
+libraries="libcgraph yajl zlib inih yaml-0.1"
 mkdir -p .build/fuzz/findings
 embedded=$PWD/data/embedded.c
 cd .build/fuzz
@@ -19,7 +19,7 @@ cd .build/fuzz
 objects=
 for file in $(find "$source/src/base" "$source/src/settings" "$source/src/hardware" \
     "$source/src/model" "$source/src/parts" "$source/src/framework" "$source/src/read" \
-    "$source/tests/fuzz" -name '*.c') "$embedded"; do
+    "$source/src/launch" "$source/tests/fuzz" -name '*.c') "$embedded"; do
     objects="$objects $(echo "${file#"$source"/}" | tr / _).o"
     echo "${objects##* }: $file; \$(COMPILE)"
 done >objects.mk
