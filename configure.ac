@@ -25,6 +25,7 @@ STAGECUT_NEED([CGRAPH], [libcgraph], [libgraphviz-dev], [graphviz-devel])
 STAGECUT_NEED([YAJL], [yajl], [libyajl-dev], [yajl-devel])
 STAGECUT_NEED([ZLIB], [zlib], [zlib1g-dev], [zlib-devel])
 STAGECUT_NEED([INIH], [inih], [libinih-dev], [inih-devel])
+STAGECUT_NEED([YAML], [yaml-0.1], [libyaml-dev], [libyaml-devel])
 STAGECUT_NEED([CMOCKA], [cmocka], [libcmocka-dev], [libcmocka-devel])
 
 AC_CONFIG_FILES([Makefile])
