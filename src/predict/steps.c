@@ -10,7 +10,6 @@ Job step_decode_job(const Setup *setup, double requests)
     work->samples = requests;
     work->context = work->seq_len + (work->output_len - 1) / 2;
     work->seq_len = 1;
-    work->image_tokens = 0;
     return job;
 }
 
