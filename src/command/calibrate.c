@@ -61,7 +61,7 @@ bool command_calibrate(Shell *shell, const char *argument, Error *error)
         setting_unset(&state.settings, SET_TIME_FACTOR);
         setting_unset(&state.settings, SET_MEMORY_FACTOR);
     }
-    if (!scale(&state.settings, SET_TIME_FACTOR, ms / prediction_cost_ms(prediction), error) ||
+    if (!scale(&state.settings, SET_TIME_FACTOR, ms / prediction_pace_ms(prediction), error) ||
         !scale(&state.settings, SET_MEMORY_FACTOR,
                (bytes - reserve_bytes) / (peak_bytes - reserve_bytes), error)) {
         state_free(&state);

@@ -20,7 +20,7 @@ CommandFunction command_gpu, command_memory, command_recompute, command_link;
 CommandFunction command_freeze, command_scale, command_assign;
 /* trial_commands.c */
 CommandFunction command_search, command_adopt, command_keep, command_restore, command_compare,
-    command_sweep, command_explain;
+    command_sweep, command_frontier, command_explain;
 /* calibrate.c */
 CommandFunction command_calibrate;
 /* setting_commands.c */

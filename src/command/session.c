@@ -21,18 +21,12 @@ static void drop_setup(Setup *setup, Predictor *predictor)
     free(setup);
 }
 
-static double merit_of(const Setup *setup, const Prediction *prediction)
-{
-    return setup->settings.objective == OBJECTIVE_CAPACITY ? prediction->kv_tokens
-                                                           : prediction->samples_per_s;
-}
-
 static double predict_merit(const Setup *setup, const Plan *plan, bool *fits)
 {
     Predictor predictor = {setup};
     Prediction prediction = {0};
     double merit =
-        predict(&predictor, plan, &prediction, NULL) ? merit_of(setup, &prediction) : NAN;
+        predict(&predictor, plan, &prediction, NULL) ? prediction_merit(setup, &prediction) : NAN;
     *fits = prediction.fits;
     prediction_free(&prediction);
     predictor_free(&predictor);
@@ -48,7 +42,11 @@ static void gather_warnings(Session *session, bool same_setup)
     strings_free(&session->warnings);
     strings_add_all(&session->warnings, &session->now.model->warnings);
     strings_add_all(&session->warnings, &session->setup_warnings);
-    if (session->setup->schedule->order && !session->prediction.simulated)
+    if (session->prediction.serving.too_slow)
+        strings_add(&session->warnings, "a token takes %s, which is more than max-tpot %g",
+                    format_duration(session->prediction.serving.tpot_ms).text,
+                    session->setup->settings.max_tpot_ms);
+    if (!isnan(session->prediction.step_ms) && !session->prediction.simulated)
         strings_add(&session->warnings, "the step has too many actions to simulate, so its time "
                                         "and its peak memory are estimated by a formula");
 }
@@ -86,7 +84,7 @@ static void measure_start(Session *session, State *state, const Setup *setup,
     if (isnan(session->start_merit)) {
         plan_free(&state->start);
         state->start = plan_copy(&state->plan);
-        session->start_merit = merit_of(setup, prediction);
+        session->start_merit = prediction_merit(setup, prediction);
         session->start_fits = prediction->fits;
     }
     session->start_is_default = is_default_split(state);
@@ -255,7 +253,7 @@ void session_free(Session *session)
 
 double session_merit(const Session *session)
 {
-    return merit_of(session->setup, &session->prediction);
+    return prediction_merit(session->setup, &session->prediction);
 }
 
 Study session_study(const Session *session)
@@ -269,6 +267,9 @@ Study session_study(const Session *session)
                    .outcome = &session->now.outcome,
                    .warnings = &session->warnings,
                    .in_file = session->now.in_file,
+                   .path = session->now.path,
+                   .shows_decode =
+                       prediction_decodes(&session->prediction) && !session->shows_prefill,
                    .baseline = baselines[session->start_is_default][session->start_fits],
                    .gain = session_merit(session) / session->start_merit};
 }

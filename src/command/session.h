@@ -11,7 +11,7 @@ typedef struct {
     int count;
 } States;
 
-/* Starts as {0}. Only `progress` is for others to set. */
+/* Starts as {0}. Only `progress` and `shows_prefill` are for others to set. */
 typedef struct {
     State now;
     Setup *setup;
@@ -26,6 +26,7 @@ typedef struct {
     long revision;         /* grows with every change */
     long listing_revision; /* and this when the layers' costs or order change */
     const Progress *progress;
+    bool shows_prefill; /* even where requests decode */
 } Session;
 
 typedef enum {
@@ -46,7 +47,7 @@ bool session_undo(Session *session, Error *error);
 bool session_redo(Session *session, Error *error);
 void session_free(Session *session);
 
-/* By the objective: samples per second, or tokens of cache. */
+/* See prediction_merit(). */
 double session_merit(const Session *session);
 /* Lasts until the next change. */
 Study session_study(const Session *session);

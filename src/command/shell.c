@@ -260,6 +260,7 @@ void shell_free(Shell *shell)
 {
     for (int id = 0; id < TABLE_COUNT; id++)
         trials_free(&shell->tables[id].trials);
+    free(shell->load_points.items);
     trials_free(&shell->remedies.trials);
     trials_free(&shell->kept);
     trial_free(&shell->pipeline);

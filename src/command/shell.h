@@ -5,6 +5,7 @@
 
 #include "command/inputs.h"
 #include "command/session.h"
+#include "optimize/frontier.h"
 
 typedef struct Shell Shell;
 
@@ -35,7 +36,7 @@ typedef struct {
 
 extern const Command command_table[];
 
-typedef enum { TABLE_COMPARE, TABLE_SWEEP, TABLE_SEARCH, TABLE_COUNT } TableId;
+typedef enum { TABLE_COMPARE, TABLE_SWEEP, TABLE_SEARCH, TABLE_FRONTIER, TABLE_COUNT } TableId;
 
 typedef struct {
     Trials trials;
@@ -64,7 +65,8 @@ struct Shell {
 
     Trials kept;
     TrialTable tables[TABLE_COUNT], remedies;
-    Trial pipeline; /* the best, where the optimizer found that none is best */
+    LoadPoints load_points; /* among which the frontier was found */
+    Trial pipeline;         /* the best, where the optimizer found that none is best */
     long pipeline_revision;
     TableId last_table; /* which `adopt` takes from */
     SettingId swept;    /* by the last sweep */

@@ -15,6 +15,9 @@ void state_drop_rivals(State *state, SettingId id)
         setting_unset(settings, SET_CHUNKS);
     if (id == SET_SCHEDULE && settings->schedule != SCHEDULE_SERVE)
         setting_unset(settings, SET_OBJECTIVE);
+    if (id == SET_SCHEDULE &&
+        engine_serves(settings->engine) != (settings->schedule == SCHEDULE_SERVE))
+        setting_unset(settings, SET_ENGINE);
     if (id == SET_MICROBATCH_SIZE && setting_given(settings, SET_GLOBAL_BATCH))
         setting_unset(settings, SET_MICROBATCHES);
     bool listed = settings->replicas && strchr(settings->replicas, ',');
@@ -27,6 +30,8 @@ void state_drop_rivals(State *state, SettingId id)
 void state_unset(State *state, SettingId id)
 {
     setting_unset(&state->settings, id);
+    if (id == SET_OUTPUT_LEN && state->settings.objective == OBJECTIVE_LATENCY)
+        setting_unset(&state->settings, SET_OBJECTIVE);
     if (id == SET_HARDWARE)
         setting_unset(&state->settings, SET_HARDWARE_TEXT);
     if (state->plan.order && (id == SET_PIN || id == SET_FORBID))

@@ -6,6 +6,7 @@
 #include "export/summary.h"
 #include "export/trial_table.h"
 #include "optimize/baselines.h"
+#include "optimize/deployments.h"
 #include "optimize/search.h"
 #include "optimize/sweep.h"
 
@@ -26,12 +27,15 @@ static Request request_for(const Shell *shell, const Trial *now)
 /* Takes over the trials. */
 static void show_table(Shell *shell, TableId id, Trials trials)
 {
-    static const char *const titles[] = {"compare", "sweep", "search"};
+    static const char *const titles[] = {"compare", "sweep", "search", "frontier"};
     trials_free(&shell->tables[id].trials);
     shell->tables[id] = (TrialTable){trials, shell->session.revision};
     shell->last_table = id;
     shell->page_title = titles[id];
-    trials_print(&trials, shell->session.prediction.samples_per_s, &shell->page);
+    if (id == TABLE_FRONTIER)
+        trials_print_frontier(&trials, &shell->page);
+    else
+        trials_print(&trials, shell->session.prediction.samples_per_s, &shell->page);
 }
 
 bool command_keep(Shell *shell, const char *argument, Error *error)
@@ -96,7 +100,7 @@ bool command_adopt(Shell *shell, const char *argument, Error *error)
     const Trials *trials = &shell->tables[shell->last_table].trials;
     int row;
     if (!trials->count)
-        return fail_usage(error, "nothing to adopt: compare, sweep or search first");
+        return fail_usage(error, "nothing to adopt: compare, sweep, search or frontier first");
     if (!parse_count(argument, 1, trials->count, &row, error))
         return fail_usage(error, "%s", error->message);
     if (!adopt(shell, &trials->items[row - 1], error))
@@ -135,8 +139,8 @@ bool command_sweep(Shell *shell, const char *argument, Error *error)
     bool known = !*name || (setting_find(name, &id, NULL) && setting_table[id].swept);
     free(name);
     if (!known)
-        return fail_usage(error,
-                          "a sweep is over gpus, bandwidth, microbatches or microbatch-size");
+        return fail_usage(
+            error, "a sweep is over gpus, bandwidth, microbatches, microbatch-size or concurrency");
     Trial now = shell_trial(shell);
     Request request = request_for(shell, &now);
     Strings values = strings_split(argument, ", ");
@@ -154,7 +158,7 @@ bool command_sweep(Shell *shell, const char *argument, Error *error)
     return ok;
 }
 
-static void tell_held(Shell *shell, const bool held[SETTING_COUNT], int global_batch)
+static void tell_held(Shell *shell, const bool held[SETTING_COUNT], const Trial *best)
 {
     Buffer names = {0};
     for (int id = 0; id < SETTING_COUNT; id++) {
@@ -163,7 +167,17 @@ static void tell_held(Shell *shell, const bool held[SETTING_COUNT], int global_b
         if (held[id] && matters)
             buffer_printf(&names, ", %s", setting_table[id].name);
     }
-    shell_say(shell, "held fixed: global batch %d%s", global_batch, buffer_text(&names));
+    const Settings *settings = &best->settings;
+    Label load = !(best->traits & DECODES) ? label_of("global batch %d", settings->global_batch)
+                 : setting_given(settings, SET_CONCURRENCY)
+                     ? label_of("concurrency %d", settings->concurrency)
+                 : setting_given(settings, SET_MAX_TPOT)
+                     ? label_of("max-tpot %g", settings->max_tpot_ms)
+                     : label_of("one request for each replica");
+    shell_say(shell, "held fixed: %s%s", load.text, buffer_text(&names));
+    if (best->serving.too_slow)
+        shell_say(shell, "nothing found meets max-tpot %g, so the quickest come first",
+                  settings->max_tpot_ms);
     buffer_free(&names);
 }
 
@@ -176,10 +190,11 @@ bool command_search(Shell *shell, const char *argument, Error *error)
     for (int id = 0; id < SETTING_COUNT; id++)
         held[id] = setting_given(&now.settings, id) && now.settings.origin[id] != ORIGIN_SEARCH;
     Request request = request_for(shell, &now);
-    Trials trials = trials_search(&request, &now, held);
+    Trials trials =
+        (now.traits & DECODES ? deployments_search : trials_search)(&request, &now, held);
     bool fits = trials.count && trials.items[0].fits;
     if (fits)
-        tell_held(shell, held, trials.items[0].settings.global_batch);
+        tell_held(shell, held, &trials.items[0]);
     else
         shell_say(shell, "no combination was found that fits on %d GPU%s", now.settings.gpus,
                   text_plural(now.settings.gpus));
@@ -189,6 +204,23 @@ bool command_search(Shell *shell, const char *argument, Error *error)
         return true;
     buffer_clear(&shell->page);
     return fits ? command_adopt(shell, "1", error) : command_optimize(shell, "", error);
+}
+
+bool command_frontier(Shell *shell, const char *argument, Error *error)
+{
+    if (!prediction_decodes(&shell->session.prediction))
+        return fail_usage(error,
+                          "the frontier is of decoding: it needs schedule serve and output-len");
+    Trial now = shell_trial(shell);
+    Request request = request_for(shell, &now);
+    free(shell->load_points.items);
+    Trials trials = frontier_find(&request, &now, &shell->load_points);
+    if (!trials.count)
+        shell_say(shell, "no plan was found that fits on %d GPU%s", now.settings.gpus,
+                  text_plural(now.settings.gpus));
+    trial_free(&now);
+    show_table(shell, TABLE_FRONTIER, trials);
+    return true;
 }
 
 bool command_explain(Shell *shell, const char *argument, Error *error)

@@ -129,13 +129,20 @@ static double passing_weight_bytes(const Workload *work, const Op *op)
            (work->zero == 3) * 2 * fmax(op_own_weight_bytes(op), 0);
 }
 
+/* Over the tokens of a whole request. */
+static double kv_bytes(const Workload *work, const Op *op)
+{
+    return work->phase == PHASE_TRAIN
+               ? 0
+               : cache_bytes(op->cache, work->request_len) / work->request_len;
+}
+
 static void sum_weights_and_workspace(PricedOps *priced, const Workload *work)
 {
     const Ops *ops = &priced->ops;
     Load *load = &priced->total.load;
     bool trains = work->phase == PHASE_TRAIN;
-    double scratch_bytes = 0, passing_bytes = 0,
-           length = work->context + work->seq_len + work->output_len;
+    double scratch_bytes = 0, passing_bytes = 0;
     for (const Op *op = ops->items; op < ops->items + ops->count; op++) {
         double trained = fmax(op_own_trained(op), 0);
         double bytes = fmax(op_own_weight_bytes(op), 0);
@@ -144,7 +151,7 @@ static void sum_weights_and_workspace(PricedOps *priced, const Workload *work)
         load->copy_bytes += op->copy_bytes;
         load->trained_parameters += trained;
         load->expert_parameters += op->weight.expert ? trained : 0;
-        load->kv_bytes += trains ? 0 : cache_bytes(op->cache, length) / length;
+        load->kv_bytes += kv_bytes(work, op);
         scratch_bytes = MAX(scratch_bytes, op->scratch_bytes);
         passing_bytes += passing_weight_bytes(work, op);
     }
@@ -223,6 +230,7 @@ void layer_breakdown(const Job *job, int layer, const Device *device, int recomp
             ops->input_bytes > 0 || ((ops->offloaded || op->repeated > 0) && !ops->checkpointed)
                 ? op->kept_bytes
                 : op->saved_bytes;
+        part->kv_bytes += kv_bytes(&job->workload, op);
         part->gpu_parameter_bytes += op_own_weight_bytes(op);
     }
     if (!mesh_is_whole(job->workload.mesh))

@@ -62,6 +62,7 @@ typedef struct {
     Category category;
     int slot;
     double forward_ms, backward_ms, saved_bytes, gpu_parameter_bytes;
+    double kv_bytes;        /* for each cached token */
     double parameter_bytes; /* over all the GPUs of a replica */
 } PartCost;
 

@@ -46,14 +46,24 @@ static double read_bytes_per_ms(const Gpu *gpu, const ServingEngine *engine, con
                 gpu->multiprocessors * engine->multiprocessor_bandwidth / 1000);
 }
 
-/* Experts that no token chose are neither read nor run. */
-static Demand product_demand(const Gpu *gpu, const Engine *engine, const Op *op)
+/* Of the experts of the busiest GPU among those that share them out, for which all wait. */
+static double unread_share(const Op *op, Mesh mesh)
 {
+    double unread = op->weight.unread;
+    double deviation = sqrt(unread * (1 - unread) / op->shape.count);
+    return fmax(0, unread - sqrt(log(mesh.ep)) * deviation);
+}
+
+/* Experts that no token chose are neither read nor run. */
+static Demand product_demand(const Gpu *gpu, const Workload *work, const Op *op)
+{
+    const Engine *engine = &work->engine;
+    double unread = unread_share(op, work->mesh);
     Product shape = op->shape;
-    double idle_rows = op->weight.expert ? (1 - op->weight.unread) * EXPERT_TILE_ROWS / 2 : 0;
+    double idle_rows = op->weight.expert ? (1 - unread) * EXPERT_TILE_ROWS / 2 : 0;
     double flops = 2 * shape.count * (shape.rows + idle_rows) * (shape.inner + gpu->tile_overhead) *
                    shape.columns / (op->unaligned ? gpu->unaligned_efficiency : 1);
-    double unread_bytes = op->weight.unread * op->weight.elements * op_weight_element_bytes(op);
+    double unread_bytes = unread * op->weight.elements * op_weight_element_bytes(op);
     return (Demand){.compute_ms = compute_ms(gpu, engine, dtypes[op->operands].rate, flops,
                                              product_speed(gpu, engine, op)),
                     .memory_ms = fmax(0, op->forward.moved_bytes - unread_bytes) /
@@ -63,10 +73,11 @@ static Demand product_demand(const Gpu *gpu, const Engine *engine, const Op *op)
                                                                      : 0};
 }
 
-static Demand demand_of(const Gpu *gpu, const Engine *engine, const Op *op)
+static Demand demand_of(const Gpu *gpu, const Workload *work, const Op *op)
 {
+    const Engine *engine = &work->engine;
     if (op->kind == OP_MATMUL)
-        return product_demand(gpu, engine, op);
+        return product_demand(gpu, work, op);
     double traffic = op->kind == OP_POINTWISE ? engine->pointwise : 1;
     double fresh_bytes = traffic * (op->forward.moved_bytes - op->cache_read_bytes);
     Demand demand = {.memory_ms = fresh_bytes / stream_bytes_per_ms(gpu, 1) +
@@ -101,7 +112,7 @@ Price price_served(const Device *device, const Workload *work, const Op *op)
         price.forward.gpu_ms =
             collective_ms(device->links[op_group(op)], &engine->serving, op->forward.moved_bytes);
     } else if (op->forward.moved_bytes > 0) {
-        Demand demand = demand_of(&device->gpu, engine, op);
+        Demand demand = demand_of(&device->gpu, work, op);
         price.forward.gpu_ms = device->gpu.replay_ms * engine->serving.launches + demand.launch_ms +
                                overlapped_ms(demand);
         price.bound = demand.compute_ms > demand.memory_ms ? BOUND_COMPUTE : BOUND_MEMORY;

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "export/serving_text.h"
 #include "export/summary.h"
 #include "framework/target.h"
 
@@ -12,10 +13,10 @@ enum { MOST_CUTS = 16 };
 /* Of the time limit, for each new set of cuts. */
 static const double SHARE_EACH = 0.05;
 
-/* In ms for a step or, where there is none, for a micro-batch. */
+/* In ms for a step or, where there is none, for a token or a micro-batch. */
 static Label share_label(const Prediction *prediction, double share_ms)
 {
-    return format_duration(share_ms * prediction_cost_ms(prediction) / prediction->period_ms);
+    return format_duration(share_ms * prediction_pace_ms(prediction) / prediction->period_ms);
 }
 
 static double computing_ms(const RankPrediction *rank)
@@ -27,7 +28,9 @@ static void explain_rank(const Study *study, Buffer *out)
 {
     const Prediction *prediction = study->prediction;
     const RankPrediction *rank = &prediction->ranks[prediction->limit_at];
-    const char *what = isnan(prediction->step_ms) ? "micro-batch" : "step";
+    const char *what = prediction_decodes(prediction) ? "token"
+                       : isnan(prediction->step_ms)   ? "micro-batch"
+                                                      : "step";
     double mean_ms = 0;
     for (int r = 0; r < prediction->rank_count; r++)
         mean_ms += computing_ms(&prediction->ranks[r]) / prediction->rank_count;
@@ -74,7 +77,9 @@ static void explain_limit(const Study *study, Buffer *out)
     buffer_printf(out, "What limits this plan: %s\n", prediction_limit(prediction).text);
     if (!(prediction->period_ms > 0))
         return;
-    if (prediction->limit == LIMIT_LINK) {
+    if (prediction_decodes(prediction))
+        serving_explain(study, out);
+    if (prediction->limit == LIMIT_LINK && !prediction_decodes(prediction)) {
         const StagePrediction *stage = &prediction->stages[prediction->limit_at];
         buffer_printf(out,
                       "  Cut %d carries %s for each micro-batch, which takes %s. Cut where less is "
@@ -228,15 +233,19 @@ char *explain_misfit(const Study *study)
     Label lead = study->outcome->ran ? summary_outcome(study->outcome, prediction)
                                      : label_of("the plan does not fit");
     Buffer text = {0};
-    buffer_printf(&text, "%s: %s needs %s, which is %s more than its GPU's %s; ", lead.text,
+    buffer_printf(&text, "%s: %s needs %s, which is %s more than ", lead.text,
                   prediction_rank_name(prediction, prediction->fullest_rank).text,
-                  format_size(memory->total).text, format_size(memory_excess_bytes(memory)).text,
-                  format_size(memory->capacity).text);
+                  format_size(memory->total).text, format_size(memory_excess_bytes(memory)).text);
+    if (memory->withheld > 0)
+        buffer_printf(&text, "memory-fraction %g allows of ",
+                      study->setup->settings.memory_fraction);
+    buffer_printf(&text, "its GPU's %s; ", format_size(memory->capacity).text);
     if (study->remedies && study->remedies->count)
         buffer_printf(&text, "the cheapest remedy found is %s", study->remedies->items[0].name);
     else
-        buffer_printf(&text, "more GPUs, recomputation and a smaller micro-batch did not help, so "
-                             "it takes GPUs with more memory");
+        buffer_printf(&text, "more GPUs%s did not help, so it takes GPUs with more memory",
+                      study->setup->traits & SERVES ? " and narrower types"
+                                                    : ", recomputation and a smaller micro-batch");
     return buffer_take(&text);
 }
 
@@ -266,6 +275,8 @@ void explain_plan(const Study *study, Buffer *out)
     char *trust = summary_trust(study->setup);
     buffer_printf(out, "\nHow far to trust it\n  %c%s.\n", toupper(*trust), trust + 1);
     free(trust);
+    if (prediction_decodes(study->prediction))
+        serving_explain_load(study, out);
     explain_cuts(study, out);
     explain_hardware(study, out);
 }

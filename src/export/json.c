@@ -46,7 +46,7 @@ static const char *timing(bool estimated)
 static void put_parts(JsonWriter *json, const Study *study, int position, PricedOps *priced)
 {
     Breakdown breakdown;
-    study_breakdown(study, position, priced, &breakdown);
+    study_breakdown(study, &study->setup->job, position, priced, &breakdown);
     json_open_array(json, "parts");
     for (const PartCost *part = breakdown.parts; part < breakdown.parts + breakdown.count; part++) {
         json_open_object(json, NULL);
@@ -102,7 +102,7 @@ static void put_stages(JsonWriter *json, const Study *study)
         json_put_number(json, "compute_ms", stage->compute_ms);
         json_put_number(json, "collective_ms", groups_ms(stage->collective_ms));
         json_put_number(json, "decode_ms",
-                        if_known(prediction_decodes(study->prediction), stage->decode_ms));
+                        if_known(prediction_decodes(study->prediction), stage->decode.ms));
         json_put_number(json, "send_bytes", if_known(known, stage->traffic.bytes));
         json_put_number(json, "in_flight", stage->in_flight);
         json_put_number(json, "send_ms", if_known(known, stage->transfer.send_ms));
@@ -182,6 +182,7 @@ static void put_prediction(JsonWriter *json, const Study *study)
     json_put_number(json, "cost", prediction->cost);
     Trust trust = trust_of(study->setup);
     put_range(json, "time_error", trust.time);
+    put_range(json, "ttft_error", trust.first_token);
     put_range(json, "memory_error", trust.memory);
     json_put_number(json, "kv_tokens", prediction->kv_tokens);
     json_put_number(json, "gpus", prediction->gpus);

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/wrap.h"
 #include "export/explain.h"
+#include "export/serving_text.h"
 #include "export/summary.h"
 #include "export/trial_table.h"
 
@@ -21,6 +22,37 @@ static void put_owned_line(Buffer *out, const char *head, char *text)
     free(text);
 }
 
+static void put_throughput(const Study *study, Buffer *out)
+{
+    const Prediction *prediction = study->prediction;
+    const Serving *serving = &prediction->serving;
+    if (prediction_decodes(prediction))
+        put_owned_line(out, "throughput",
+                       text_format("%s output tokens/s, %s requests/s; %s",
+                                   summary_figure(serving->output_tokens_per_s).text,
+                                   summary_figure(prediction->samples_per_s).text,
+                                   serving_running(serving).text));
+    else
+        put_owned_line(out, "throughput",
+                       text_format("%s, %s, bubble %.0f%%",
+                                   summary_throughput(study->setup, prediction->samples_per_s).text,
+                                   summary_pace(prediction).text, 100 * prediction->bubble));
+    Label per_gpu = summary_per_gpu(prediction), mfu = summary_mfu(prediction);
+    if (*per_gpu.text || *mfu.text)
+        put_owned_line(
+            out, "",
+            text_format("%s%s%s", per_gpu.text, *per_gpu.text && *mfu.text ? ", " : "", mfu.text));
+}
+
+static void put_latency(const Serving *serving, Buffer *out)
+{
+    put_owned_line(out, "latency",
+                   text_format("first token %s, then %s each: %s tokens/s for a user",
+                               format_duration(serving->ttft_ms).text,
+                               format_duration(serving->tpot_ms).text,
+                               summary_figure(1000 / serving->tpot_ms).text));
+}
+
 static void put_summary(const Study *study, Buffer *out)
 {
     const Setup *setup = study->setup;
@@ -36,29 +68,21 @@ static void put_summary(const Study *study, Buffer *out)
                        text_format("%s %s", model->details[i].key,
                                    format_figure(model->details[i].value).text));
     put_owned_line(out, "hardware", summary_hardware(study));
-    put_owned_line(
-        out, "schedule",
-        summary_training(&setup->settings, setup->batch_known, prediction->microbatches));
+    put_owned_line(out, "schedule", summary_schedule(study));
     char *split = plan_split_text(study->plan), *replicas = plan_replicas_text(study->plan);
     put_owned_line(out, "plan",
                    text_format("split %s, replicas %s, on %d GPU%s", split, replicas,
                                prediction->gpus, text_plural(prediction->gpus)));
     free(split);
     free(replicas);
-    put_owned_line(out, "throughput",
-                   text_format("%s, %s, bubble %.0f%%",
-                               summary_throughput(setup, prediction->samples_per_s).text,
-                               summary_pace(prediction).text, 100 * prediction->bubble));
-    Label per_gpu = summary_per_gpu(prediction), mfu = summary_mfu(prediction);
-    if (*per_gpu.text || *mfu.text)
-        put_owned_line(
-            out, "",
-            text_format("%s%s%s", per_gpu.text, *per_gpu.text && *mfu.text ? ", " : "", mfu.text));
+    put_throughput(study, out);
+    if (prediction_decodes(prediction))
+        put_latency(&prediction->serving, out);
     if (!isnan(prediction->kv_tokens))
         put_owned_line(out, "KV cache",
                        text_format("%s tokens", format_grouped(prediction->kv_tokens).text));
     if (!isnan(prediction->days))
-        put_owned_line(out, "training",
+        put_owned_line(out, setup->traits & TRAINS ? "training" : "serving",
                        text_format("%s tokens take %s", format_scaled(setup->settings.tokens).text,
                                    summary_budget(prediction).text));
     put_line(out, "bottleneck", prediction_limit(prediction).text);
@@ -81,20 +105,23 @@ static void put_stages(const Study *study, Buffer *out)
 {
     const Plan *plan = study->plan;
     const Layer *layers = study->setup->model->layers;
-    bool known = study->setup->outputs_known;
+    bool known = study->setup->outputs_known, decodes = prediction_decodes(study->prediction);
     buffer_printf(out, "\n%5s %6s %8s %10s %9s %9s %9s  %s\n", "stage", "layers", "replicas",
-                  "compute", "sends", "send time", "in flight", "last layer");
+                  decodes ? "prefill" : "compute", "sends", "send time",
+                  decodes ? "decode" : "in flight", "last layer");
     for (int s = 0; s < plan->stage_count; s++) {
         const StagePrediction *stage = &study->prediction->stages[s];
         Label own = per_stage_any(&study->setup->settings) || study->setup->variants.partial
                         ? summary_recomputation(study, s)
                         : (Label){0};
         char *last = text_printable(layer_label(&layers[plan->order[plan->first[s + 1] - 1]]));
-        buffer_printf(out, "%5d %6d %8d %10s %9s %9s %9d  %s%s%s\n", s, plan_stage_size(plan, s),
-                      plan->replicas[s], format_duration(stage->compute_ms).text,
-                      format_size(known ? stage->traffic.bytes : NAN).text,
-                      format_duration(known ? stage->transfer.send_ms : NAN).text, stage->in_flight,
-                      last, *own.text ? ", " : "", own.text);
+        buffer_printf(
+            out, "%5d %6d %8d %10s %9s %9s %9s  %s%s%s\n", s, plan_stage_size(plan, s),
+            plan->replicas[s], format_duration(stage->compute_ms).text,
+            format_size(known ? stage->traffic.bytes : NAN).text,
+            format_duration(known ? stage->transfer.send_ms : NAN).text,
+            (decodes ? format_duration(stage->decode.ms) : label_of("%d", stage->in_flight)).text,
+            last, *own.text ? ", " : "", own.text);
         free(last);
     }
 }
@@ -103,17 +130,20 @@ static void put_ranks(const Study *study, Buffer *out)
 {
     static const int widths[MEMORY_USES] = {8, 9, 9, 11, 8};
     const Setup *setup = study->setup;
+    MemoryPart parts[MEMORY_USES];
+    int count = memory_parts(setup, &study->prediction->ranks[0].memory, parts);
     buffer_printf(out, "\n%-13s", "each of");
-    for (MemoryUse use = 0; use < MEMORY_USES; use++)
-        buffer_printf(out, " %*s", widths[use], memory_use_names[use]);
+    for (int i = 0; i < count; i++)
+        buffer_printf(out, " %*s", widths[parts[i].use], parts[i].name);
     buffer_printf(out, " %8s %8s\n", "total", "capacity");
     for (int r = 0; r < study->prediction->rank_count; r++) {
         const RankPrediction *rank = &study->prediction->ranks[r];
         const Memory *memory = &rank->memory;
         buffer_printf(out, "%-13s", summary_gpus(rank->placement.gpus).text);
-        for (MemoryUse use = 0; use < MEMORY_USES; use++)
-            buffer_printf(out, " %*s", widths[use],
-                          format_size(memory_known_bytes(setup, memory, use)).text);
+        memory_parts(setup, memory, parts);
+        for (int i = 0; i < count; i++)
+            buffer_printf(out, " %*s", widths[parts[i].use],
+                          format_size(parts[i].known ? parts[i].bytes : NAN).text);
         buffer_printf(out, " %8s %8s%s", format_size(memory->total).text,
                       format_size(memory->capacity).text,
                       memory_excess_bytes(memory) > 0  ? " OVER"

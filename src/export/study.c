@@ -1,5 +1,8 @@
 #include "export/study.h"
 
+#include "predict/cache.h"
+#include "predict/steps.h"
+
 const Variant *study_variant(const Study *study, int position)
 {
     return prediction_variant(study->setup, study->prediction, plan_stage_at(study->plan, position),
@@ -32,11 +35,35 @@ Load study_load(const Study *study, int first, int end)
     return sum;
 }
 
-void study_breakdown(const Study *study, int position, PricedOps *priced, Breakdown *breakdown)
+void study_breakdown(const Study *study, const Job *job, int position, PricedOps *priced,
+                     Breakdown *breakdown)
 {
     const Setup *setup = study->setup;
     const Variant *variant = study_variant(study, position);
-    layer_breakdown(&setup->job, study->plan->order[position],
-                    &setup->variants.devices[variant->device], variant->recompute, priced,
-                    breakdown);
+    layer_breakdown(job, study->plan->order[position], &setup->variants.devices[variant->device],
+                    variant->recompute, priced, breakdown);
+}
+
+Job study_shown_job(const Study *study)
+{
+    return study->shows_decode ? step_decode_job(study->setup, study->prediction->serving.batch)
+                               : study->setup->job;
+}
+
+double study_shown_ms(const Study *study, int stage)
+{
+    const StagePrediction *own = &study->prediction->stages[stage];
+    return study->shows_decode ? own->decode.ms : own->compute_ms;
+}
+
+double study_shown_share(const Study *study)
+{
+    return study->shows_decode ? study->prediction->serving.batch / study->setup->settings.seq_len
+                               : 1;
+}
+
+double study_cached_tokens(const Study *study)
+{
+    double requests = ceil(study->prediction->serving.running / study->plan->replicas[0]);
+    return fmax(1, requests) * cache_request_tokens(study->setup);
 }

@@ -16,8 +16,10 @@ typedef struct {
     const Trial *pipeline;  /* the best, where the optimizer found none best; else NULL */
     const Trials *search;   /* NULL if there has been none */
     const bool *in_file;    /* by setting: the file gives it, perhaps through its plan */
-    const char *baseline;   /* what `gain` is over: "start", "default", "unfit start" */
-    double gain;            /* over the starting plan, by the objective, or NAN */
+    const char *path;       /* of the file that the model came from */
+    bool shows_decode;    /* layers and stages are shown for a step of decoding, not for a prompt */
+    const char *baseline; /* what `gain` is over: "start", "default", "unfit start" */
+    double gain;          /* over the starting plan, by the objective, or NAN */
 } Study;
 
 /* Of the layer at this position, in the stage where it is. O(log stages). */
@@ -25,7 +27,15 @@ const Variant *study_variant(const Study *study, int position);
 const LayerCost *study_cost(const Study *study, int position);
 /* Of positions first to end - 1, each as its stage has it. O(stages among them * log layers). */
 Load study_load(const Study *study, int first, int end);
-/* `priced` is scratch space. */
-void study_breakdown(const Study *study, int position, PricedOps *priced, Breakdown *breakdown);
+/* `job` is the setup's, or the one that is shown. `priced` is scratch space. */
+void study_breakdown(const Study *study, const Job *job, int position, PricedOps *priced,
+                     Breakdown *breakdown);
+
+/* Of the phase that is shown: the job, a stage's time, and its tokens over those of a prompt. */
+Job study_shown_job(const Study *study);
+double study_shown_ms(const Study *study, int stage);
+double study_shown_share(const Study *study);
+/* That the running requests of a replica hold, when serving. */
+double study_cached_tokens(const Study *study);
 
 #endif

@@ -1,15 +1,15 @@
 #include "export/summary.h"
 #include "base/text.h"
+#include "export/serving_text.h"
 
 #include <math.h>
 #include <string.h>
 
-double summary_unit(const Model *model, const Settings *settings, bool batch_known,
-                    const char **unit)
+double summary_unit(unsigned traits, const Settings *settings, bool batch_known, const char **unit)
 {
-    bool tokens = model->traits & COUNTS_TOKENS;
+    bool tokens = traits & COUNTS_TOKENS;
     *unit = tokens ? "tokens/s" : batch_known ? "samples/s" : "batches/s";
-    return tokens ? settings->seq_len : 1;
+    return traits & DECODES ? settings->output_len : tokens ? settings->seq_len : 1;
 }
 
 Label summary_figure(double throughput)
@@ -20,12 +20,14 @@ Label summary_figure(double throughput)
 Label summary_throughput(const Setup *setup, double samples_per_s)
 {
     const char *unit;
-    double per_sample = summary_unit(setup->model, &setup->settings, setup->batch_known, &unit);
+    double per_sample = summary_unit(setup->traits, &setup->settings, setup->batch_known, &unit);
     return label_of("%s %s", summary_figure(samples_per_s * per_sample).text, unit);
 }
 
 Label summary_pace(const Prediction *prediction)
 {
+    if (prediction_decodes(prediction))
+        return serving_tpot(&prediction->serving);
     return label_of("%s %s", isnan(prediction->step_ms) ? "period" : "step",
                     format_duration(prediction_cost_ms(prediction)).text);
 }
@@ -73,6 +75,9 @@ Label summary_outcome(const Outcome *outcome, const Prediction *prediction)
     if (prediction->tight)
         return label_of(outcome->proven ? "nothing leaves the headroom"
                                         : "nothing found leaves the headroom");
+    if (prediction->serving.too_slow)
+        return label_of(outcome->proven ? "nothing meets max-tpot"
+                                        : "nothing found meets max-tpot");
     if (outcome->proven)
         return label_of("proven best%s", among);
     if (!(outcome->lower_bound_ms > 0))
@@ -110,9 +115,11 @@ Label summary_cut(const Study *study, int cut)
     const StagePrediction *before = &study->prediction->stages[cut - 1];
     double known = study->setup->outputs_known ? 1 : NAN;
     double own_rate = hardware_cut_rate(&study->setup->hardware, cut);
-    return label_of("%s, %s%s%s", format_size(known * before->traffic.bytes).text,
-                    format_duration(known * before->transfer.send_ms).text,
-                    own_rate > 0 ? " at " : "", own_rate > 0 ? format_rate(own_rate).text : "");
+    double ms = study->shows_decode ? before->decode.send_ms : before->transfer.send_ms;
+    return label_of("%s, %s%s%s",
+                    format_size(known * study_shown_share(study) * before->traffic.bytes).text,
+                    format_duration(known * ms).text, own_rate > 0 ? " at " : "",
+                    own_rate > 0 ? format_rate(own_rate).text : "");
 }
 
 Label summary_recomputation(const Study *study, int stage)
@@ -129,10 +136,11 @@ Label summary_recomputation(const Study *study, int stage)
 
 Label summary_per_gpu(const Prediction *prediction)
 {
-    return isnan(prediction->tokens_per_s)
+    double tokens_per_s = prediction_decodes(prediction) ? prediction->serving.output_tokens_per_s
+                                                         : prediction->tokens_per_s;
+    return isnan(tokens_per_s)
                ? NO_LABEL
-               : label_of("%s tokens/s/GPU",
-                          summary_figure(prediction->tokens_per_s / prediction->gpus).text);
+               : label_of("%s tokens/s/GPU", summary_figure(tokens_per_s / prediction->gpus).text);
 }
 
 Label summary_mfu(const Prediction *prediction)
@@ -173,10 +181,13 @@ char *summary_trust(const Setup *setup)
         &text, "of %.0f measured runs like it (%s%s), four in five took %s on the predicted time",
         trust.time.runs, trust_kind(setup, trust.same_gpu).text,
         trust.same_gpu ? "" : ", on other GPUs", summary_range(trust.time).text);
-    if (trust.memory.runs)
+    if (trust.first_token.runs)
+        buffer_printf(&text, "; of %.0f, %s on the time to the first token", trust.first_token.runs,
+                      summary_range(trust.first_token).text);
+    else if (trust.memory.runs)
         buffer_printf(&text, "; of %.0f, %s on the memory", trust.memory.runs,
                       summary_range(trust.memory).text);
-    else
+    else if (setup->traits & TRAINS)
         buffer_puts(&text, "; none gives its memory");
     return buffer_take(&text);
 }
@@ -187,7 +198,7 @@ char *summary_no_pipeline(const Study *study)
     if (!pipeline || !pipeline->model)
         return NULL;
     Buffer text = {0};
-    double behind = 1 - pipeline->samples_per_s / study->prediction->samples_per_s;
+    double behind = 1 - pipeline->merit / prediction_merit(study->setup, study->prediction);
     buffer_printf(&text, "no pipeline is best here: the best pipeline%s, of %d stages on %d GPUs, ",
                   pipeline->outcome.proven ? "" : " found", pipeline->plan.stage_count,
                   pipeline->gpus);
@@ -198,19 +209,39 @@ char *summary_no_pipeline(const Study *study)
     return buffer_take(&text);
 }
 
-char *summary_training(const Settings *settings, bool batch_known, int microbatches)
+/* "serve 1024+256 c=64" or "1f1b m=16 b=1 v=2". */
+static void put_batches(Buffer *out, const Settings *settings, Batches batches)
+{
+    buffer_puts(out, setting_choice(SET_SCHEDULE, settings->schedule));
+    if (batches.concurrency > 0) {
+        buffer_printf(out, " %d+%d c=%.0f", settings->seq_len, settings->output_len,
+                      batches.concurrency);
+        return;
+    }
+    if (settings->schedule != SCHEDULE_PIPEDREAM)
+        buffer_printf(out, " m=%d", batches.microbatches);
+    if (batches.size_known)
+        buffer_printf(out, " b=%d", settings->microbatch_size);
+    if (settings->chunks > 1)
+        buffer_printf(out, " v=%d", settings->chunks);
+}
+
+char *summary_schedule(const Study *study)
+{
+    const Prediction *prediction = study->prediction;
+    return summary_job(&study->setup->settings,
+                       (Batches){.size_known = study->setup->batch_known,
+                                 .microbatches = prediction->microbatches,
+                                 .concurrency = prediction->serving.concurrency});
+}
+
+char *summary_job(const Settings *settings, Batches batches)
 {
     Buffer text = {0};
     for (int id = 0; id < SETTING_COUNT; id++)
         if (setting_table[id].is_degree && setting_changed(settings, id))
             buffer_printf(&text, "%s=%.0f ", setting_table[id].name, setting_number(settings, id));
-    buffer_puts(&text, setting_choice(SET_SCHEDULE, settings->schedule));
-    if (settings->schedule != SCHEDULE_PIPEDREAM)
-        buffer_printf(&text, " m=%d", microbatches);
-    if (batch_known)
-        buffer_printf(&text, " b=%d", settings->microbatch_size);
-    if (settings->chunks > 1)
-        buffer_printf(&text, " v=%d", settings->chunks);
+    put_batches(&text, settings, batches);
     for (int id = 0; id < SETTING_COUNT; id++) {
         const char *tag = setting_table[id].tag;
         if (!tag || !setting_changed(settings, id))

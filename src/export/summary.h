@@ -5,14 +5,14 @@
 #include "export/study.h"
 #include "predict/trust.h"
 
-/* What throughput is counted in, as "tokens/s", and how many of those a sample is. */
-double summary_unit(const Model *model, const Settings *settings, bool batch_known,
-                    const char **unit);
+/* What throughput is counted in, as "tokens/s", and how many of those a sample is. Of a request
+ * that decodes, only the answer counts. */
+double summary_unit(unsigned traits, const Settings *settings, bool batch_known, const char **unit);
 /* "26.1" or "52,300". */
 Label summary_figure(double throughput);
 /* "26.1 batches/s", "410 samples/s", or for a transformer "52,300 tokens/s". */
 Label summary_throughput(const Setup *setup, double samples_per_s);
-/* "step 1.20 s" or "period 38.3 ms". */
+/* "step 1.20 s", "period 38.3 ms" or "TPOT 12.4 ms". */
 Label summary_pace(const Prediction *prediction);
 /* "fits", "tight", "stage 2 is 3.1 GB over", or "memory unknown". */
 Label summary_fit(const Setup *setup, const Prediction *prediction);
@@ -40,7 +40,16 @@ char *summary_trust(const Setup *setup);
 char *summary_no_pipeline(const Study *study);
 /* "proven best", "within 1.2% of the best", or "" if the optimizer has not run. */
 Label summary_outcome(const Outcome *outcome, const Prediction *prediction);
+
+/* What the settings alone do not tell. */
+typedef struct {
+    bool size_known;
+    int microbatches;
+    double concurrency; /* NAN where nothing decodes */
+} Batches;
+
 /* The schedule with the settings that matter to it. The caller frees it. */
-char *summary_training(const Settings *settings, bool batch_known, int microbatches);
+char *summary_job(const Settings *settings, Batches batches);
+char *summary_schedule(const Study *study);
 
 #endif

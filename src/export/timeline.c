@@ -25,6 +25,8 @@ bool export_torch_schedule(const Study *study, Buffer *out, Error *error)
     if (!target_check_schedule(TARGET_TORCH, &setup->settings, shape.ranks, shape.microbatches,
                                error))
         return false;
+    if (prediction_decodes(study->prediction))
+        return fail_usage(error, "PyTorch's schedules do not decode: unset output-len");
     if (!study->prediction->simulated)
         return fail_too_long(error);
     for (int rank = 0; rank < shape.ranks; rank++) {
@@ -82,13 +84,17 @@ static void put_span(JsonWriter *json, int track, const Span *span)
     static const char *const passes[] = {"forward", "backward", "input gradient",
                                          "weight gradient"};
     static const char *const kinds[] = {NULL, "send", "receive", "sync", "update"};
-    Label name = action_name(span->action);
+    Label name =
+        label_of("%d%c%d", span->action.stage, timeline_letter(span), span->action.microbatch);
+    const char *pass = span->decodes   ? "decode"
+                       : span->prompts ? "prefill"
+                                       : passes[span->action.kind];
     if (span->kind == SPAN_SEND || span->kind == SPAN_RECEIVE)
         name = label_of("%s %s", kinds[span->kind], name.text);
     else if (span->kind != SPAN_COMPUTE)
         name = label_of(span->kind == SPAN_SYNC ? "gradient sync" : "optimizer step");
-    put_event(json, track, kinds[span->kind] ? kinds[span->kind] : passes[span->action.kind],
-              name.text, span->start_ms, span->end_ms);
+    put_event(json, track, kinds[span->kind] ? kinds[span->kind] : pass, name.text, span->start_ms,
+              span->end_ms);
 }
 
 /* A track for each replica that is shown. Sends that overlap other work get two more for each of

@@ -2,14 +2,23 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "export/serving_text.h"
 #include "export/summary.h"
+#include "optimize/frontier.h"
 
 #include <math.h>
 
 double trial_throughput(const Trial *trial, const char **unit)
 {
     return trial->samples_per_s *
-           summary_unit(trial->model, &trial->settings, trial->batch_known, unit);
+           summary_unit(trial->traits, &trial->settings, trial->batch_known, unit);
+}
+
+Label trial_degrees(const Trial *trial)
+{
+    const Settings *settings = &trial->settings;
+    return label_of("tp=%d pp=%d dp=%d%s", settings->tp, trial->ranks, trial->plan.replicas[0],
+                    settings->ep > 1 ? label_of(" ep=%d", settings->ep).text : "");
 }
 
 char *trial_describe(const Trial *trial)
@@ -17,12 +26,18 @@ char *trial_describe(const Trial *trial)
     enum { MOST_STAGES_SPELT = 8 };
     Buffer text = {0};
     char *replicas = plan_replicas_text(&trial->plan), *split = plan_split_text(&trial->plan);
-    char *training = summary_training(&trial->settings, trial->batch_known, trial->microbatches);
+    char *training =
+        summary_job(&trial->settings, (Batches){.size_known = trial->batch_known,
+                                                .microbatches = trial->microbatches,
+                                                .concurrency = trial->serving.concurrency});
     if (plan_is_uniform(&trial->plan))
         buffer_printf(&text, "pp=%d dp=%d %s", trial->ranks, trial->plan.replicas[0], training);
     else
         buffer_printf(&text, "replicas %s %s", replicas, training);
-    if (!isnan(trial->kv_tokens))
+    if (trial->traits & DECODES)
+        buffer_printf(&text, " %s%s", serving_tpot(&trial->serving).text,
+                      trial->serving.too_slow ? " (too slow)" : "");
+    else if (!isnan(trial->kv_tokens))
         buffer_printf(&text, " KV=%s", format_grouped(trial->kv_tokens).text);
     if (trial->plan.stage_count > 1 && trial->plan.stage_count <= MOST_STAGES_SPELT)
         buffer_printf(&text, " split %s", split);
@@ -51,6 +66,23 @@ void trials_print(const Trials *trials, double samples_per_s, Buffer *out)
     }
 }
 
+void trials_print_frontier(const Trials *trials, Buffer *out)
+{
+    static const char row[] = "%3s %13s %12s %9s  %s\n";
+    for (int i = 0; i < trials->count; i++) {
+        const Trial *trial = &trials->items[i];
+        LoadPoint point = load_point_of(&trial->serving, trial->gpus);
+        if (!i)
+            buffer_printf(out, row, "", "tokens/s/user", "tokens/s/GPU", "TTFT", "plan");
+        char *plan = trial_describe(trial);
+        buffer_printf(out, row, label_of("%d", i + 1).text,
+                      summary_figure(point.user_tokens_per_s).text,
+                      summary_figure(point.gpu_tokens_per_s).text,
+                      format_duration(trial->serving.ttft_ms).text, plan);
+        free(plan);
+    }
+}
+
 static void put_setting(const Trial *trial, SettingId id, JsonWriter *json)
 {
     char *text = setting_text(&trial->settings, id);
@@ -73,7 +105,7 @@ static void put_trial(const Trial *trial, JsonWriter *json)
                     plan_is_uniform(&trial->plan) ? (double)trial->plan.replicas[0] : NAN);
     for (int id = 0; id < SETTING_COUNT; id++)
         if (setting_table[id].searched_to || id == SET_SCHEDULE || id == SET_CHUNKS ||
-            id == SET_PRECISION)
+            id == SET_ETP || id == SET_PRECISION)
             put_setting(trial, id, json);
     json_put_number(json, "microbatches", trial->microbatches);
     json_put_number(json, "global_batch", settings->global_batch);
@@ -82,8 +114,11 @@ static void put_trial(const Trial *trial, JsonWriter *json)
         json_put_number(json, NULL, plan_stage_size(&trial->plan, s));
     json_close_array(json);
     json_put_number(json, "samples_per_s", trial->samples_per_s);
-    json_put_number(json, "step_ms",
-                    schedule_table[settings->schedule].order ? trial->cost_ms : NAN);
+    json_put_number(json, "step_ms", trial->step_ms);
+    json_put_number(json, "concurrency", trial->serving.concurrency);
+    json_put_number(json, "ttft_ms", trial->serving.ttft_ms);
+    json_put_number(json, "tpot_ms", trial->serving.tpot_ms);
+    json_put_number(json, "output_tokens_per_s", trial->serving.output_tokens_per_s);
     json_put_number(json, "kv_tokens", trial->kv_tokens);
     json_put_number(json, "peak_bytes", trial->peak_bytes);
     json_put_flag(json, "fits", trial->fits);

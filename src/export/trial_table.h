@@ -13,5 +13,8 @@ char *trial_describe(const Trial *trial);
 /* Gains are over `samples_per_s`. */
 void trials_print(const Trials *trials, double samples_per_s, Buffer *out);
 void trials_put_json(const Trials *trials, JsonWriter *json, const char *key);
+/* Of plans that decode: their degrees alone, and a table of what each GPU and each user gets. */
+Label trial_degrees(const Trial *trial);
+void trials_print_frontier(const Trials *trials, Buffer *out);
 
 #endif

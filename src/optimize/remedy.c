@@ -109,6 +109,32 @@ static void try_single_settings(Finder *finder)
         try_change(finder, &settings, "fewer micro-batches in flight");
 }
 
+/* Narrower types change the model's answers a little, so the widest that fits is offered. */
+static void try_serving_settings(Finder *finder)
+{
+    const double roomy_fraction = 0.97;
+    const Settings *now = &finder->now->settings;
+    Settings more = settings_with(now, SET_MEMORY_FRACTION, roomy_fraction);
+    if (now->memory_fraction < roomy_fraction &&
+        try_change(finder, &more, "a larger memory fraction"))
+        return;
+    static const struct {
+        SettingId id;
+        const char *value, *llama_cpp_value, *words;
+    } narrower[] = {{SET_KV_PRECISION, "fp8", "q8_0", "a quantized cache"},
+                    {SET_WEIGHTS, "fp8", "q8_0", "8-bit weights"},
+                    {SET_WEIGHTS, "int4", "q4_k_m", "4-bit weights"}};
+    for (int i = 0; i < COUNT_OF(narrower); i++) {
+        Settings settings = *now;
+        setting_set(&settings, narrower[i].id,
+                    now->engine == ENGINE_LLAMA_CPP ? narrower[i].llama_cpp_value
+                                                    : narrower[i].value,
+                    NULL);
+        if (try_change(finder, &settings, narrower[i].words))
+            return;
+    }
+}
+
 /* Every setting that saves memory, at once. */
 static Settings leanest(const Trial *now)
 {
@@ -172,6 +198,8 @@ Trials remedies_find(const Trial *now)
     if (!now->outcome.ran && try_change(&finder, &now->settings, "better cuts"))
         return finder.found;
     try_single_settings(&finder);
+    if (now->traits & SERVES)
+        try_serving_settings(&finder);
     Settings lean = leanest(now);
     bool cheap = finder.found.count || try_change(&finder, &lean, "several savings");
     int enough = try_more_gpus(&finder, &now->settings, most_gpus(now), "more GPUs");

@@ -8,8 +8,7 @@
 
 #include <math.h>
 
-enum { LISTED = 10 };
-static const double USUAL_LIMIT_S = 5, LIMIT_EACH_S = 0.05;
+static const double USUAL_LIMIT_S = 5;
 
 typedef struct {
     const Request *request;
@@ -31,13 +30,6 @@ static int choose_batch(const Trial *now)
     return (int)MIN(rounded, 1 << 30);
 }
 
-static int compare_merits(const void *a, const void *b)
-{
-    double left = trial_merit(a), right = trial_merit(b);
-    return left != right ? (left < right) - (left > right)
-                         : ((const Trial *)a)->gpus - ((const Trial *)b)->gpus;
-}
-
 /* The search leaves the headroom free. */
 static double roomy_merit(const Trial *trial)
 {
@@ -54,29 +46,13 @@ static Trial *rival_of(const Searcher *searcher, const Combination *c)
                                        : searcher->space.settings.tp) &&
             trial->settings.schedule == c->schedule && (trial->ranks == c->ranks || !c->ranks))
             return trial;
-    return searcher->best.count == LISTED ? &searcher->best.items[LISTED - 1] : NULL;
+    return searcher->best.count == SEARCH_LISTED ? &searcher->best.items[SEARCH_LISTED - 1] : NULL;
 }
 
 static bool try_combination(const Searcher *searcher, const Combination *c, Trial *trial)
 {
     Settings settings = space_settings(&searcher->space, c);
-    Label replicas = label_of("%d", c->replicas);
-    if (c->ranks) {
-        setting_give(&settings, SET_STAGES, c->ranks);
-        settings.replicas = replicas.text;
-    }
-    Request request = {.model = searcher->request->model,
-                       .settings = &settings,
-                       .start = searcher->request->start,
-                       .time_limit_s = LIMIT_EACH_S,
-                       .quick = true};
-    if (!trial_optimize(trial, &request, NULL))
-        return false;
-    /* The shape is the result's, not a limit on later optimizing. */
-    trial->settings.stages = searcher->space.settings.stages;
-    trial->settings.origin[SET_STAGES] = searcher->space.settings.origin[SET_STAGES];
-    text_replace(&trial->settings.replicas, searcher->space.settings.replicas);
-    return true;
+    return trial_optimize_shape(trial, searcher->request, &settings, c->ranks, c->replicas);
 }
 
 static void weigh_combination(Searcher *searcher, const Combination *c)
@@ -91,7 +67,7 @@ static void weigh_combination(Searcher *searcher, const Combination *c)
             *rival = searcher->best.items[--searcher->best.count];
         }
         trials_add(&searcher->best, &trial, "%s", "");
-        qsort(searcher->best.items, searcher->best.count, sizeof(Trial), compare_merits);
+        trials_sort(&searcher->best);
     }
     trial_free(&trial);
 }
@@ -129,21 +105,14 @@ static void find_unsplit(Searcher *searcher)
     }
 }
 
-static void weigh_combinations(Searcher *searcher, double began_s)
+bool search_goes_on(const Request *request, double began_s, int done, int count)
 {
-    const Request *request = searcher->request;
-    double limit_s = setting_given(&searcher->space.settings, SET_TIME_LIMIT)
-                         ? request->time_limit_s
-                         : USUAL_LIMIT_S;
-    for (int i = 0; i < searcher->space.count; i++) {
-        double share = (clock_seconds() - began_s) / limit_s;
-        Label what = label_of("searching: %d of %d combinations", i, searcher->space.count);
-        if (!progress_report(request->progress, what.text,
-                             fmax(share, (double)i / searcher->space.count)) ||
-            (share > 0.9 && i))
-            return;
-        weigh_combination(searcher, &searcher->space.combinations[i]);
-    }
+    double limit_s =
+        setting_given(request->settings, SET_TIME_LIMIT) ? request->time_limit_s : USUAL_LIMIT_S;
+    double share = (clock_seconds() - began_s) / limit_s;
+    Label what = label_of("searching: %d of %d combinations", done, count);
+    return progress_report(request->progress, what.text, fmax(share, (double)done / count)) &&
+           (share <= 0.9 || !done);
 }
 
 Trials trials_search(const Request *request, const Trial *now, const bool held[SETTING_COUNT])
@@ -159,7 +128,9 @@ Trials trials_search(const Request *request, const Trial *now, const bool held[S
     space_list(&searcher.space);
     weigh_current(&searcher);
     find_unsplit(&searcher);
-    weigh_combinations(&searcher, began_s);
+    for (int i = 0;
+         i < searcher.space.count && search_goes_on(request, began_s, i, searcher.space.count); i++)
+        weigh_combination(&searcher, &searcher.space.combinations[i]);
     bool listed = false;
     for (int i = 0; i < searcher.best.count; i++) {
         Trial *trial = &searcher.best.items[i];

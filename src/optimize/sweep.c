@@ -3,18 +3,23 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
+#include <math.h>
+
 static Strings usual_values(const Trial *now, SettingId id)
 {
     Strings values = {0};
     if (setting_table[id].steps)
         return strings_split(setting_table[id].steps, " ");
-    int current =
-        id == SET_MICROBATCHES ? now->microbatches : (int)setting_number(&now->settings, id);
+    int current = id == SET_MICROBATCHES  ? now->microbatches
+                  : id == SET_CONCURRENCY ? (int)fmax(1, now->serving.concurrency)
+                                          : (int)setting_number(&now->settings, id);
+    int least_reach = id == SET_CONCURRENCY ? 256 : 16;
     int unit = id == SET_GPUS ? (int)mesh_gpus(mesh_of(&now->settings), 1) : 1;
     long value = unit;
     while (value * 32 < current)
         value *= 2;
-    for (; value <= MAX(4L * current, 16L * unit); value *= 2) {
+    for (; value <= fmin(MAX(4L * current, (long)least_reach * unit), setting_table[id].most);
+         value *= 2) {
         if (value / 2 < current && current < value)
             strings_add(&values, "%d", current);
         strings_add(&values, "%ld", value);
@@ -24,6 +29,11 @@ static Strings usual_values(const Trial *now, SettingId id)
 
 static bool check_sweep(const Trial *now, SettingId id, Error *error)
 {
+    bool decodes = now->traits & DECODES;
+    if (id == SET_CONCURRENCY && !decodes)
+        return fail_usage(error, "concurrency needs schedule serve and output-len");
+    if ((id == SET_MICROBATCHES || id == SET_MICROBATCH_SIZE) && decodes)
+        return fail_usage(error, "with output-len there are no micro-batches: sweep concurrency");
     if (id == SET_MICROBATCH_SIZE && !trial_setting_limit(now, id))
         return fail_usage(error, "the file does not give its batch size: set profile-batch first");
     if (id == SET_MICROBATCHES && now->settings.schedule == SCHEDULE_PIPEDREAM)

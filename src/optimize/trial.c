@@ -21,7 +21,9 @@ bool trial_predict(Trial *trial, const Model *model, const Settings *settings, c
                          .settings = settings_copy(&setup.settings),
                          .plan = plan_copy(plan),
                          .samples_per_s = prediction.samples_per_s,
-                         .cost_ms = prediction_cost_ms(&prediction),
+                         .step_ms = prediction.step_ms,
+                         .merit = prediction_merit(&setup, &prediction),
+                         .serving = prediction.serving,
                          .kv_tokens = prediction.kv_tokens,
                          .peak_bytes = fullest->total,
                          .capacity_bytes = fullest->capacity,
@@ -50,6 +52,29 @@ bool trial_optimize(Trial *trial, const Request *request, Error *error)
     return ok;
 }
 
+bool trial_optimize_shape(Trial *trial, const Request *request, const Settings *settings, int ranks,
+                          int replicas)
+{
+    const double limit_s = 0.05;
+    Settings shaped = *settings;
+    Label count = label_of("%d", replicas);
+    if (ranks) {
+        setting_give(&shaped, SET_STAGES, ranks);
+        shaped.replicas = count.text;
+    }
+    Request quick = {.model = request->model,
+                     .settings = &shaped,
+                     .start = request->start,
+                     .time_limit_s = limit_s,
+                     .quick = true};
+    if (!trial_optimize(trial, &quick, NULL))
+        return false;
+    trial->settings.stages = settings->stages;
+    trial->settings.origin[SET_STAGES] = settings->origin[SET_STAGES];
+    text_replace(&trial->settings.replicas, settings->replicas);
+    return true;
+}
+
 void trial_free(Trial *trial)
 {
     free(trial->name);
@@ -61,8 +86,9 @@ void trial_free(Trial *trial)
 
 double trial_merit(const Trial *trial)
 {
-    bool capacity = trial->settings.objective == OBJECTIVE_CAPACITY;
-    return trial->fits ? fmax(0, capacity ? trial->kv_tokens : trial->samples_per_s) : 0;
+    if (!trial->fits)
+        return 0;
+    return trial->serving.too_slow ? 1 / trial->serving.cost_ms : fmax(0, trial->merit);
 }
 
 void trials_add(Trials *trials, Trial *trial, const char *format, ...)
@@ -75,6 +101,19 @@ void trials_add(Trials *trials, Trial *trial, const char *format, ...)
     trial->name = name;
     APPEND(trials->items, trials->count, *trial);
     *trial = (Trial){0};
+}
+
+static int compare_merits(const void *a, const void *b)
+{
+    double left = trial_merit(a), right = trial_merit(b);
+    return left != right ? (left < right) - (left > right)
+                         : ((const Trial *)a)->gpus - ((const Trial *)b)->gpus;
+}
+
+void trials_sort(Trials *trials)
+{
+    if (trials->count)
+        qsort(trials->items, trials->count, sizeof(Trial), compare_merits);
 }
 
 void trials_free(Trials *trials)
@@ -119,7 +158,8 @@ int trial_setting_limit(const Trial *now, SettingId id)
     int most = setting->searched_to ? setting->searched_to
                : setting->choices   ? 0
                                     : (int)setting->most;
-    if (setting->needs & ~now->traits)
+    if (setting->needs & ~now->traits ||
+        (now->traits & DECODES && (id == SET_MICROBATCH_SIZE || id == SET_CP)))
         return 0;
     if (id == SET_MICROBATCH_SIZE && !(now->traits & COUNTS_TOKENS))
         return now->settings.profile_batch;

@@ -11,7 +11,9 @@ typedef struct {
     Settings settings; /* with defaults worked out */
     Plan plan;
     Outcome outcome;
-    double samples_per_s, cost_ms, kv_tokens;
+    double samples_per_s, step_ms, kv_tokens;
+    double merit; /* see prediction_merit() */
+    Serving serving;
     double peak_bytes, capacity_bytes; /* on the fullest GPU */
     int gpus, ranks, microbatches;
     unsigned traits; /* of its setup */
@@ -23,8 +25,12 @@ typedef struct {
 bool trial_predict(Trial *trial, const Model *model, const Settings *settings, const Plan *plan,
                    Error *error);
 bool trial_optimize(Trial *trial, const Request *request, Error *error);
+/* Quickly, with other settings than the request's, in this shape or, if `ranks` is 0, in any. The
+ * shape is the result's, and no limit on later optimizing. */
+bool trial_optimize_shape(Trial *trial, const Request *request, const Settings *settings, int ranks,
+                          int replicas);
 void trial_free(Trial *trial);
-/* By the objective: samples per second, or tokens of cache. 0 if it does not fit. */
+/* Its merit; but 0 if it does not fit, and next to nothing if it misses max-tpot. */
 double trial_merit(const Trial *trial);
 
 typedef struct {
@@ -34,6 +40,8 @@ typedef struct {
 
 /* Takes over the trial, and leaves it as {0}. */
 void trials_add(Trials *trials, Trial *trial, const char *format, ...) PRINTF_LIKE(3);
+/* By merit, and then with the fewest GPUs first. */
+void trials_sort(Trials *trials);
 void trials_free(Trials *trials);
 
 /* A borrowing copy in which the optimizer chooses stages and replicas for that many GPUs. */

@@ -31,6 +31,7 @@ typedef struct {
     /* Under a serving engine: the tokens of an answer, or 0; and the most tokens and requests that
      * a step may have. */
     double output_len, chunk, most_requests;
+    double request_len; /* the prompt and the answer, in every phase */
     /* For recorded figures: the samples over the file's, and an element's size over the file's. */
     double batch_scale, size_scale;
     Timing timing;

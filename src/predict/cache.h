@@ -7,7 +7,7 @@
 /* Of a request at its end. */
 static inline double cache_request_tokens(const Setup *setup)
 {
-    return setup->job.workload.seq_len + setup->job.workload.output_len;
+    return setup->job.workload.request_len;
 }
 
 /* Gives the cache what the memory fraction leaves of a GPU that holds all else, and puts one

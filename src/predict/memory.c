@@ -17,6 +17,23 @@ double memory_known_bytes(const Setup *setup, const Memory *memory, MemoryUse us
     return known ? memory->bytes[use] : NAN;
 }
 
+int memory_parts(const Setup *setup, const Memory *memory, MemoryPart parts[MEMORY_USES])
+{
+    int count = 0;
+    for (MemoryUse use = 0; use < MEMORY_USES; use++) {
+        MemoryPart part = {.name = memory_use_names[use],
+                           .use = use,
+                           .bytes =
+                               memory->bytes[use] - (use == MEMORY_ACTIVATIONS ? memory->cache : 0),
+                           .known = !isnan(memory_known_bytes(setup, memory, use))};
+        if (setup->traits & SERVES && use == MEMORY_GRADIENTS)
+            part = (MemoryPart){.name = "cache", .use = use, .bytes = memory->cache, .known = true};
+        if (!(setup->traits & SERVES && use == MEMORY_OPTIMIZER))
+            parts[count++] = part;
+    }
+    return count;
+}
+
 /* One GPU's share of something of which `experts` is that much, from this level of ZeRO on. */
 static double sharded(const Setup *setup, int level, double all, double experts, int replicas)
 {

@@ -36,6 +36,17 @@ static inline double memory_excess_bytes(const Memory *memory)
 /* NAN if the file does not tell. */
 double memory_known_bytes(const Setup *setup, const Memory *memory, MemoryUse use);
 
+/* A share of the memory as it is shown to people. */
+typedef struct {
+    const char *name;
+    MemoryUse use; /* whose place and look it has */
+    double bytes;
+    bool known;
+} MemoryPart;
+
+/* The uses; but when serving, the cache in place of what only training has. Returns how many. */
+int memory_parts(const Setup *setup, const Memory *memory, MemoryPart parts[MEMORY_USES]);
+
 /* What a stage's work puts on a GPU, apart from its parameters. */
 typedef struct {
     double activation_bytes, input_bytes; /* for each micro-batch in flight */

@@ -156,10 +156,9 @@ void pace_find(const Predictor *predictor, Prediction *prediction)
     prediction->samples_per_s =
         prediction->period_ms > 0 ? 1000.0 * setup->settings.microbatch_size / prediction->period_ms
                                   : NAN;
-    prediction->tokens_per_s =
-        setup->traits & COUNTS_TOKENS
-            ? prediction->samples_per_s * (setup->settings.seq_len + setup->job.workload.output_len)
-            : NAN;
+    prediction->tokens_per_s = setup->traits & COUNTS_TOKENS
+                                   ? prediction->samples_per_s * setup->job.workload.request_len
+                                   : NAN;
     const Settings *settings = &setup->settings;
     double hours = setting_given(settings, SET_TOKENS)
                        ? settings->tokens / prediction->tokens_per_s / 3600

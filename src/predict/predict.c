@@ -263,11 +263,25 @@ bool predict(Predictor *predictor, const Plan *plan, Prediction *prediction, Err
     return true;
 }
 
-double prediction_cost_ms(const Prediction *prediction)
+double prediction_pace_ms(const Prediction *prediction)
 {
     if (prediction_decodes(prediction))
-        return prediction->serving.cost_ms;
+        return prediction->serving.tpot_ms;
     return isnan(prediction->step_ms) ? prediction->period_ms : prediction->step_ms;
+}
+
+double prediction_cost_ms(const Prediction *prediction)
+{
+    return prediction_decodes(prediction) ? prediction->serving.cost_ms
+                                          : prediction_pace_ms(prediction);
+}
+
+double prediction_merit(const Setup *setup, const Prediction *prediction)
+{
+    int objective = setup->settings.objective;
+    return objective == OBJECTIVE_CAPACITY  ? prediction->kv_tokens
+           : objective == OBJECTIVE_LATENCY ? 1 / prediction->serving.latency_ms
+                                            : prediction->samples_per_s;
 }
 
 Label prediction_rank_name(const Prediction *prediction, int rank)
@@ -278,6 +292,8 @@ Label prediction_rank_name(const Prediction *prediction, int rank)
 
 Label prediction_limit(const Prediction *prediction)
 {
+    if (prediction->limit == LIMIT_BUBBLE && prediction_decodes(prediction))
+        return label_of(prediction->stage_count > 1 ? "stages take turns" : "too few requests");
     if (prediction->limit == LIMIT_BUBBLE)
         return label_of("pipeline bubble");
     if (prediction->limit == LIMIT_LINK)

@@ -7,6 +7,11 @@
 #include "predict/simulate.h"
 #include "predict/stage_cost.h"
 
+/* One step of a serving engine, in one stage. */
+typedef struct {
+    double ms, send_ms;
+} StageStep;
+
 typedef struct {
     Load load;
     int rank, in_flight;
@@ -17,7 +22,7 @@ typedef struct {
     Traffic traffic;                   /* A(i) */
     Link link;                         /* to the next stage */
     Transfer transfer;
-    double decode_ms; /* of a step in which its requests only decode */
+    StageStep decode, prompt; /* where requests decode: a step without prompts, and one with */
     Footprint footprint;
 } StagePrediction;
 
@@ -44,8 +49,10 @@ typedef struct {
     double ttft_ms, queue_ms;  /* to the first token; and of that, the wait for room to run */
     double tpot_ms, decode_ms; /* for each later one; and of that, what no other prompt causes */
     double output_tokens_per_s;
-    double cost_ms; /* by the objective, and far more where it misses max-tpot */
-    bool too_slow;  /* for max-tpot */
+    double host_ms;    /* that the engine adds to each step */
+    double latency_ms; /* what the objective latency minimizes */
+    double cost_ms;    /* by the objective, and far more where it misses max-tpot */
+    bool too_slow;     /* for max-tpot */
 } Serving;
 
 typedef struct {
@@ -93,6 +100,10 @@ void prediction_free(Prediction *prediction);
 
 /* What the optimizer minimizes, but for capacity: the step if there is one, else the period. */
 double prediction_cost_ms(const Prediction *prediction);
+/* What the objective maximizes: samples per second, tokens of cache, or the inverse of latency. */
+double prediction_merit(const Setup *setup, const Prediction *prediction);
+/* The step; or else the time for a token, or the period. */
+double prediction_pace_ms(const Prediction *prediction);
 /* "stage 0 compute", "stage 3 tp communication", "cut 2 transfer", "pipeline bubble". */
 Label prediction_limit(const Prediction *prediction);
 /* "stage 3" or, where a rank holds several, "rank 3". */

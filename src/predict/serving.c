@@ -17,6 +17,8 @@ const Serving NO_SERVING = {.concurrency = NAN,
                             .tpot_ms = NAN,
                             .decode_ms = NAN,
                             .output_tokens_per_s = NAN,
+                            .host_ms = NAN,
+                            .latency_ms = NAN,
                             .cost_ms = NAN};
 
 /* An answer of one token has no later ones; a second would take a round. */
@@ -51,17 +53,20 @@ static double concurrency_of(const Setup *setup, const Plan *plan, const Predict
     return plan->replicas[0] * (fills ? most_within_limit(setup, plan, prediction) : 1);
 }
 
-/* For latency, the wait for room counts as if it were spread over the tokens: else the plan with
- * the least cache would win. */
+/* The wait for room counts as if it were spread over the tokens: else the plan with the least cache
+ * would win. */
+static double latency_ms(const Setup *setup, const Serving *serving)
+{
+    if (setup->settings.output_len == 1)
+        return serving->ttft_ms;
+    return serving->tpot_ms * serving->concurrency / serving->running;
+}
+
 static double cost_ms(const Setup *setup, const Serving *serving, double period_ms)
 {
     if (serving->too_slow)
         return MISSED * serving->tpot_ms;
-    if (setup->settings.objective != OBJECTIVE_LATENCY)
-        return period_ms;
-    if (setup->settings.output_len == 1)
-        return serving->ttft_ms;
-    return serving->tpot_ms * serving->concurrency / serving->running;
+    return setup->settings.objective == OBJECTIVE_LATENCY ? serving->latency_ms : period_ms;
 }
 
 /* Each request gets an equal share of what a group's steps take in a cycle. */
@@ -90,13 +95,15 @@ static Serving serving_of(const Setup *setup, const Ring *ring, double concurren
                        .groups = ring->groups,
                        .batch = ring->decode.size.requests,
                        .tpot_ms = token_ms(setup, ring),
-                       .decode_ms = ring->round_ms};
+                       .decode_ms = ring->round_ms,
+                       .host_ms = ring->decode.host_ms};
     double arrival_ms = engine->arrival_ms * settings->time_factor +
                         (concurrency > replicas) * engine->waited_steps * ring->round_ms;
     serving.queue_ms = (concurrency / serving.running - 1) * ring->cycle_ms;
     serving.ttft_ms = fmax(arrival_ms, serving.queue_ms) + ring->prefill_ms;
     serving.too_slow =
         setting_given(settings, SET_MAX_TPOT) && serving.tpot_ms > settings->max_tpot_ms;
+    serving.latency_ms = latency_ms(setup, &serving);
     return serving;
 }
 
@@ -116,7 +123,9 @@ void serving_predict(const Setup *setup, const Plan *plan, Prediction *predictio
     share_steps(&ring.prompt, ring.groups / running / replicas, prediction);
     share_steps(&ring.decode, ring.groups / running / replicas, prediction);
     for (int s = 0; s < plan->stage_count; s++) {
-        prediction->stages[s].decode_ms = ring.decode.stages[s].ms;
+        const StepTime *decode = &ring.decode.stages[s], *prompt = &ring.prompt.stages[s];
+        prediction->stages[s].decode = (StageStep){decode->ms, decode->send_ms};
+        prediction->stages[s].prompt = (StageStep){prompt->ms, prompt->send_ms};
         cache_hold(&prediction->ranks[s].memory, ceil(running));
     }
     ring_free(&ring);

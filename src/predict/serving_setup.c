@@ -41,12 +41,12 @@ void serving_resolve(Setup *setup)
     Settings *settings = &setup->settings;
     if (!setting_given(settings, SET_KV_PRECISION))
         settings->kv_precision = settings->precision;
+    if (!setting_given(settings, SET_SEQUENCE_PARALLEL))
+        settings->sequence_parallel = !(setup->traits & SERVES);
     if (!(setup->traits & SERVES))
         return;
     const ServingEngine *engine = &setup_engine(setup)->serving;
     const Gpu *gpu = &setup_cluster(setup)->kinds[0].gpu;
-    if (!setting_given(settings, SET_SEQUENCE_PARALLEL))
-        settings->sequence_parallel = false;
     if (!setting_given(settings, SET_PREFILL_CHUNK))
         settings->prefill_chunk = (int)(is_large(gpu) ? engine->large_chunk : engine->chunk);
     if (!setting_given(settings, SET_MAX_REQUESTS))

@@ -174,6 +174,7 @@ static Workload workload_of(const Setup *setup)
         .samples = settings->microbatch_size,
         .seq_len = settings->seq_len,
         .output_len = setup->traits & DECODES ? settings->output_len : 0,
+        .request_len = settings->seq_len + (setup->traits & DECODES ? settings->output_len : 0),
         .chunk = settings->prefill_chunk,
         .most_requests = settings->max_requests,
         .image_tokens =

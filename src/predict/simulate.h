@@ -19,6 +19,8 @@ typedef struct {
     int rank;
     double start_ms, end_ms;
     int replica; /* under an asynchronous schedule */
+    /* Where requests decode, the action's micro-batch is a group of them, in one of these steps. */
+    bool decodes, prompts;
 } Span;
 
 typedef struct {

@@ -9,7 +9,7 @@ enum { MOST_STEADY_SPANS = 1000000, STEADY_ROUNDS = 4 };
 
 bool timeline_is_beside(const Setup *setup, const Span *span)
 {
-    return span->kind == SPAN_SEND && setup->settings.overlap;
+    return span->kind == SPAN_SEND && setup->settings.overlap && !(setup->traits & DECODES);
 }
 
 /* Returns when it ends. */
@@ -100,8 +100,49 @@ static Spans steady_spans(const Predictor *predictor, const Prediction *predicti
     return spans;
 }
 
+/* One step through all stages, each of which is free from `free_ms`. Returns when it ends. */
+static double add_step(Spans *spans, const Prediction *prediction, Span span, double at_ms,
+                       double *free_ms)
+{
+    for (int s = 0; s < prediction->stage_count; s++) {
+        StageStep step = span.prompts ? prediction->stages[s].prompt : prediction->stages[s].decode;
+        span.rank = span.action.stage = s;
+        at_ms = add(spans, span, SPAN_COMPUTE, fmax(at_ms, free_ms[s]), step.ms);
+        at_ms = add(spans, span, SPAN_SEND, at_ms, step.send_ms);
+        free_ms[s] = at_ms += s + 1 == prediction->stage_count ? prediction->serving.host_ms : 0;
+    }
+    return at_ms;
+}
+
+/* Some rounds, in the middle one of which the first group has prompts. */
+static Spans ring_spans(const Prediction *prediction)
+{
+    enum { ROUNDS = 7 };
+    Spans spans = {0};
+    int groups = (int)prediction->serving.groups;
+    if (2.0 * ROUNDS * groups * prediction->stage_count > MOST_STEADY_SPANS)
+        return spans;
+    double *free_ms = NEW(double, prediction->stage_count), *ready_ms = NEW(double, groups);
+    for (int round = 0; round < ROUNDS; round++)
+        for (int group = 0; group < groups; group++) {
+            bool prompts = round == ROUNDS / 2 && !group;
+            Span span = {.action.microbatch = group, .decodes = !prompts, .prompts = prompts};
+            ready_ms[group] = add_step(&spans, prediction, span, ready_ms[group], free_ms);
+        }
+    free(free_ms);
+    free(ready_ms);
+    return spans;
+}
+
+char timeline_letter(const Span *span)
+{
+    return span->decodes ? 'D' : span->prompts ? 'P' : "FBIW"[span->action.kind];
+}
+
 Spans timeline_build(const Predictor *predictor, const Prediction *prediction)
 {
+    if (prediction_decodes(prediction))
+        return ring_spans(prediction);
     if (!predictor->setup->schedule->order)
         return steady_spans(predictor, prediction);
     return prediction->simulated ? step_spans(predictor, prediction) : (Spans){0};

@@ -151,7 +151,27 @@ static bool shade(Shell *shell, const char *argument, Error *error)
         return false;
     app->shade = chosen;
     if (app->view != VIEW_MAP) /* whose heading says it */
-        shell_say(shell, "the strip and the map show %s", shade_kinds[chosen].meaning);
+        shell_say(shell, "the strip and the map show %s", shade_meaning(&shell->session, chosen));
+    return true;
+}
+
+static bool choose_phase(Shell *shell, const char *argument, Error *error)
+{
+    App *app = shell->context;
+    Session *session = &shell->session;
+    int prefill = !session->shows_prefill;
+    if (*argument && !choose(argument, "decode|prefill", &prefill, error))
+        return false;
+    if (!prediction_decodes(&session->prediction))
+        return fail_usage(error,
+                          "there is one phase: decoding needs schedule serve and output-len");
+    session->shows_prefill = prefill;
+    app->listing.listing_revision = app->costs.revision = 0;
+    if (prefill)
+        shell_say(shell, "times are for the prefill of one prompt");
+    else
+        shell_say(shell, "times are for a step of decoding, with a batch of %s",
+                  format_exact(round(10 * session->prediction.serving.batch) / 10).text);
     return true;
 }
 
@@ -279,6 +299,8 @@ const Command explorer_commands[] = {
         show_parts, COMPLETE_WORDS, .since = 1},
     {"shade", "[" SHADE_WORDS "]", "choose what the map and the strip show",
         shade, COMPLETE_WORDS, .since = 1},
+    {"phase", "[decode|prefill]", "choose which phase of serving the heat shows",
+        choose_phase, COMPLETE_WORDS, .since = 1},
     {"zoom", "in|out", "show less or more of the timeline", zoom, COMPLETE_WORDS},
     {"find", "[TEXT]", "go to the next row that holds the text", find},
     {"find-back", "[TEXT]", "go to the previous one", find_back},
@@ -290,7 +312,7 @@ const Command explorer_commands[] = {
     {"recover", "[discard]", "open the plan kept from a lost connection", command_recover, COMPLETE_WORDS},
     {"prompt", ":[TEXT]|/[TEXT]", "open a prompt", open_prompt},
     {"help", "", "list the keys and commands", help},
-    {"man", "[formats|hardware|model]", "open the manual", command_man, COMPLETE_WORDS},
+    {"man", "[formats|hardware|model|serving|weights]", "open the manual", command_man, COMPLETE_WORDS},
     {"redraw", "", "draw the screen again", redraw},
     {"suspend", "", "return to the shell until fg", suspend},
     {"quit", "", "leave, asking about unsaved changes", quit},

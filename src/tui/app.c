@@ -13,7 +13,8 @@ const View *const views[VIEW_COUNT] = {
     [VIEW_TIMELINE] = &timeline_view, [VIEW_EXPLAIN] = &explain_view,
     [VIEW_COMPARE] = &compare_view,   [VIEW_SWEEP] = &sweep_view,
     [VIEW_SETTINGS] = &settings_view, [VIEW_MAP] = &map_view,
-    [VIEW_SEARCH] = &search_view,     [VIEW_PAGE] = &page_view};
+    [VIEW_SEARCH] = &search_view,     [VIEW_FRONTIER] = &frontier_view,
+    [VIEW_PAGE] = &page_view};
 
 void app_message(App *app, Style style, const char *format, ...)
 {

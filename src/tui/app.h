@@ -43,13 +43,14 @@ typedef enum {
     VIEW_MAP,
     VIEW_TABS,
     VIEW_SEARCH = VIEW_TABS,
+    VIEW_FRONTIER,
     VIEW_PAGE,
     VIEW_COUNT
 } ViewId;
 
 extern const View *const views[VIEW_COUNT];
 extern const View layers_view, costs_view, timeline_view, explain_view, compare_view, sweep_view,
-    settings_view, map_view, search_view, page_view;
+    settings_view, map_view, search_view, frontier_view, page_view;
 
 /* Text that is wrapped to the screen. */
 typedef struct {

@@ -15,9 +15,7 @@ static void update(App *app, Scroll *scroll)
 {
     const Session *session = &app->shell->session;
     int count = scroll->count = session->now.plan.layer_count;
-    /* Where stages differ, a layer's figures change as a cut passes it. */
-    long revision =
-        session->setup->variants.count > 1 ? session->revision : -session->listing_revision;
+    long revision = listing_follows_cuts(session) ? session->revision : -session->listing_revision;
     if (app->costs.revision == revision)
         return;
     app->costs.revision = revision;

@@ -30,16 +30,30 @@ void draw_tabs(const App *app, Rect area)
         pen_printf(&pen, view == app->view ? STYLE_CURSOR : STYLE_DIM, " %s ", views[view]->name);
     if (app->view >= VIEW_TABS)
         pen_printf(&pen, STYLE_CURSOR, " %s ",
-                   app->view == VIEW_SEARCH ? search_view.name : app->page.title);
+                   app->view == VIEW_PAGE ? app->page.title : views[app->view]->name);
     int shown = MIN(scroll->count, scroll->top + scroll->height);
     if (scroll->count > scroll->height && pen.end - pen.x > 7)
         pen_right(&pen, STYLE_DIM, label_of(" %ld%% ─", 100L * shown / scroll->count).text);
     pen_fill(&pen, STYLE_DIM, "─");
 }
 
-static void draw_hints(const char *hints, Pen pen)
+/* The keys for serving follow the first hint, where the view shows heat. */
+static Strings hints_of(const App *app)
 {
-    Strings items = strings_split(hints, ",");
+    const char *own = views[app->view]->hints;
+    bool serves = prediction_decodes(&app->shell->session.prediction) &&
+                  (views[app->view]->shows_stages || app->view == VIEW_MAP);
+    int first = (int)strcspn(own, ",");
+    char *text =
+        text_format("%.*s%s%s", first, own, serves ? ", P phase, C frontier" : "", own + first);
+    Strings items = strings_split(text, ",");
+    free(text);
+    return items;
+}
+
+static void draw_hints(const App *app, Pen pen)
+{
+    Strings items = hints_of(app);
     for (int i = 0; i < items.count && draw_width(items.items[i]) <= pen.end - pen.x; i++) {
         char *space = strchr(items.items[i], ' ');
         pen_printf(&pen, STYLE_ACCENT, "%.*s", (int)(space - items.items[i]), items.items[i]);
@@ -53,7 +67,7 @@ void draw_footer(const App *app, Rect area)
     enum { MOST_LINES = 6 };
     const char *text = app->question.text ? app->question.text : app->message;
     if (!text) {
-        draw_hints(views[app->view]->hints, pen_at(area, 0));
+        draw_hints(app, pen_at(area, 0));
         return;
     }
     Strings lines = text_wrap(text, area.width, false);

@@ -1,5 +1,6 @@
 #include "base/alloc.h"
 #include "base/text.h"
+#include "export/serving_text.h"
 #include "export/summary.h"
 #include "tui/panels.h"
 
@@ -18,8 +19,7 @@ static void draw_subject(const App *app, Pen pen)
     const Setup *setup = session->setup;
     Study study = session_study(session);
     char *hardware = summary_hardware(&study);
-    char *training =
-        summary_training(&setup->settings, setup->batch_known, session->prediction.microbatches);
+    char *training = summary_schedule(&study);
     if (session->warnings.count)
         pen_right(
             &pen, STYLE_WARNING,
@@ -105,21 +105,27 @@ static void draw_answer(const Study *study, Pen pen)
     if (!terse)
         gain = label_of("%s on %s", gain.text, study->baseline);
     int idle = study->setup->settings.gpus - prediction->gpus;
+    const Serving *serving = &prediction->serving;
+    bool decodes = prediction_decodes(prediction);
     Phrase phrases[] = {
         {summary_throughput(study->setup, prediction->samples_per_s), STYLE_BOLD,
-         *per_gpu.text ? 3 : 9},
-        {per_gpu, STYLE_BOLD, 9},
-        {summary_mfu(prediction), STYLE_BOLD, 7},
+         *per_gpu.text && !decodes ? 3 : 9},
+        {per_gpu, STYLE_BOLD, decodes ? 4 : 9},
+        {serving_ttft(serving), STYLE_BOLD, 9},
+        {serving_tpot(serving), serving->too_slow ? STYLE_BAD : STYLE_BOLD, 9},
+        {serving->running < serving->concurrency ? serving_running(serving) : NO_LABEL,
+         STYLE_WARNING, 8},
+        {summary_mfu(prediction), STYLE_BOLD, decodes ? 1 : 7},
         {isnan(prediction->kv_tokens)
              ? NO_LABEL
              : label_of("KV %s", format_scaled(prediction->kv_tokens).text),
-         STYLE_BOLD, 8},
+         STYLE_BOLD, decodes ? 3 : 8},
         {fabs(study->gain - 1) >= 0.0005 ? gain : NO_LABEL,
          study->gain > 1 ? STYLE_GOOD : STYLE_BAD, 6},
-        {summary_pace(prediction), STYLE_PLAIN, 5},
+        {decodes ? NO_LABEL : summary_pace(prediction), STYLE_PLAIN, 5},
         {range_label(study->setup), STYLE_DIM, 2},
         {summary_budget(prediction), STYLE_ACCENT, 8},
-        {label_of("limit: %s", prediction_limit(prediction).text), STYLE_WARNING, 9},
+        {label_of("limit: %s", prediction_limit(prediction).text), STYLE_WARNING, decodes ? 5 : 9},
         {summary_outcome(study->outcome, prediction), STYLE_GOOD, 4},
         {idle ? label_of("%d GPU%s unused", idle, text_plural(idle)) : NO_LABEL, STYLE_DIM, 2},
         {label_of("bubble %.0f%%", 100 * fmax(0, prediction->bubble)), STYLE_DIM, 1}};

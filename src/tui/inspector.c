@@ -1,6 +1,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "export/summary.h"
+#include "predict/steps.h"
 #include "tui/page.h"
 #include "tui/panels.h"
 
@@ -82,6 +83,24 @@ static void put_what_ifs(Buffer *out, const Setup *setup, int layer)
     strings_free(&items);
 }
 
+static void price_layer(const Study *study, const Job *job, int position, PricedOps *priced)
+{
+    const Variant *variant = study_variant(study, position);
+    layer_price(job, study->plan->order[position], &study->setup->variants.devices[variant->device],
+                variant->recompute, priced);
+}
+
+static void put_decode(Buffer *out, const Study *study, int position)
+{
+    double batch = study->prediction->serving.batch;
+    Job job = step_decode_job(study->setup, batch);
+    PricedOps priced = {0};
+    price_layer(study, &job, position, &priced);
+    put(out, "decode", "%s for a batch of %s, estimated",
+        format_duration(priced.total.load.forward_ms).text, format_figure(batch).text);
+    priced_ops_free(&priced);
+}
+
 static void put_layer(Buffer *out, const Session *session, int position)
 {
     const Setup *setup = session->setup;
@@ -101,7 +120,10 @@ static void put_layer(Buffer *out, const Session *session, int position)
         put(out, "module", "%s", layer->path);
     if (layer->shapes)
         put(out, "operands", "%s", layer->shapes);
-    put(out, "forward", "%s, %s", format_duration(cost->load.forward_ms).text,
+    if (prediction_decodes(study.prediction))
+        put_decode(out, &study, position);
+    put(out, prediction_decodes(study.prediction) ? "prefill" : "forward", "%s, %s",
+        format_duration(cost->load.forward_ms).text,
         cost->forward_estimated ? "estimated" : "measured");
     if (!setup->schedule->forward_only)
         put(out, "backward", "%s, %s", format_duration(cost->load.backward_ms).text,
@@ -110,8 +132,11 @@ static void put_layer(Buffer *out, const Session *session, int position)
         format_figure(100 * load_ms(&cost->load) / load_ms(&all)).text);
     if (size->forward_flops > 0)
         put(out, "FLOPs", "%s forward", format_scaled(size->forward_flops).text);
-    put(out, "sizes", "output %s, kept %s, weights %s", format_size(size->output_bytes).text,
-        format_size(layer_saved_bytes(cost)).text, format_size(size->parameter_bytes).text);
+    double values[HEAT_COUNT];
+    listing_measure(session, position, position + 1, values);
+    put(out, "sizes", "output %s, %s %s, weights %s", format_size(size->output_bytes).text,
+        listing_heat_name(session, HEAT_KEPT), format_size(values[HEAT_KEPT]).text,
+        format_size(size->parameter_bytes).text);
     put_what_ifs(out, setup, index);
     put_ties(out, model, index);
     put_neighbours(out, "fed by", model, &model->producers, index);
@@ -146,11 +171,14 @@ static void put_operator(Buffer *out, const Op *op, const OpCost *cost)
 static void put_operators(Buffer *out, const Session *session, int position)
 {
     Study study = session_study(session);
-    const Variant *variant = study_variant(&study, position);
+    Job job = study_shown_job(&study);
     PricedOps priced = {0};
-    layer_price(&study.setup->job, study.plan->order[position],
-                &study.setup->variants.devices[variant->device], variant->recompute, &priced);
-    put(out, NULL, "Operators on one GPU: FLOPs and bytes of forward, time of both passes");
+    price_layer(&study, &job, position, &priced);
+    if (session->setup->traits & SERVES)
+        put(out, NULL, "Operators on one GPU, for %s",
+            study.shows_decode ? "a step of decoding" : "prefill");
+    else
+        put(out, NULL, "Operators on one GPU: FLOPs and bytes of forward, time of both passes");
     buffer_printf(out, "  " OPERATOR_ROW "\n", "", "shape", "FLOPs", "bytes", "time", "limit");
     for (int i = 0; i < priced.ops.count; i++)
         put_operator(out, &priced.ops.items[i], &priced.shares[i]);
@@ -195,9 +223,12 @@ static void put_cut(Buffer *out, const Session *session, int cut)
     Study study = session_study(session);
     Traffic traffic = study.prediction->stages[cut - 1].traffic;
     put(out, NULL, "Cut %d", cut);
-    put(out, "sends", "%s; %s back", summary_cut(&study, cut).text,
-        traffic.gradient_bytes == traffic.bytes ? "as much"
-                                                : format_size(traffic.gradient_bytes).text);
+    if (study.setup->traits & SERVES)
+        put(out, "sends", "%s", summary_cut(&study, cut).text);
+    else
+        put(out, "sends", "%s; %s back", summary_cut(&study, cut).text,
+            traffic.gradient_bytes == traffic.bytes ? "as much"
+                                                    : format_size(traffic.gradient_bytes).text);
     put(out, NULL, "Tensors that cross it: size, producer → consumers");
     int *stages = plan_stages(study.plan);
     for (int position = 0; position < study.plan->first[cut]; position++)
@@ -205,30 +236,47 @@ static void put_cut(Buffer *out, const Session *session, int cut)
     free(stages);
 }
 
+static void put_stage_work(Buffer *out, const Session *session, int s)
+{
+    const StagePrediction *stage = &session->prediction.stages[s];
+    const RankPrediction *rank = &session->prediction.ranks[stage->rank];
+    int layers = plan_stage_size(&session->now.plan, s);
+    if (prediction_decodes(&session->prediction)) {
+        put(out, "holds", "%d layer%s, and has room for %s tokens", layers, text_plural(layers),
+            format_grouped(rank->memory.kv_tokens).text);
+        put(out, "time", "decode %s, prefill %s", format_duration(stage->decode.ms).text,
+            format_duration(stage->compute_ms).text);
+        return;
+    }
+    put(out, "holds", "%d layer%s, %d micro-batch%s in flight", layers, text_plural(layers),
+        stage->in_flight, stage->in_flight == 1 ? "" : "es");
+    put(out, "time", "compute %s, gradient sync %s", format_duration(stage->compute_ms).text,
+        format_duration(rank->sync_ms).text);
+}
+
 static void put_stage(Buffer *out, const Session *session, int s)
 {
     const StagePrediction *stage = &session->prediction.stages[s];
     const RankPrediction *rank = &session->prediction.ranks[stage->rank];
     const Memory *memory = &rank->memory;
-    int layers = plan_stage_size(&session->now.plan, s);
     put(out, NULL, "Stage %d on %s", s, summary_rank_gpus(session->setup, &rank->placement).text);
-    put(out, "holds", "%d layer%s, %d micro-batch%s in flight", layers, text_plural(layers),
-        stage->in_flight, stage->in_flight == 1 ? "" : "es");
-    put(out, "time", "compute %s, gradient sync %s", format_duration(stage->compute_ms).text,
-        format_duration(rank->sync_ms).text);
+    put_stage_work(out, session, s);
     for (GroupId group = 0; group < GROUP_COUNT; group++)
         if (stage->collective_ms[group] > 0)
-            put(out, "", "%s of compute is %s communication",
-                format_duration(stage->collective_ms[group]).text, mesh_group_name(group));
+            put(out, "", "%s of %s is %s communication",
+                format_duration(stage->collective_ms[group]).text,
+                prediction_decodes(&session->prediction) ? "prefill" : "compute",
+                mesh_group_name(group));
     Study study = session_study(session);
     if (*summary_recomputation(&study, s).text)
         put(out, "", "with %s", summary_recomputation(&study, s).text);
     put(out, "memory", "%s of %s on each GPU", format_size(memory->total).text,
         format_size(memory->capacity).text);
     Buffer uses = {0};
-    for (MemoryUse use = 0; use < MEMORY_USES; use++)
-        buffer_printf(&uses, "%s%s %s", use ? ", " : "", memory_use_names[use],
-                      format_size(memory_known_bytes(session->setup, memory, use)).text);
+    MemoryPart parts[MEMORY_USES];
+    for (int i = 0, count = memory_parts(session->setup, memory, parts); i < count; i++)
+        buffer_printf(&uses, "%s%s %s", i ? ", " : "", parts[i].name,
+                      format_size(parts[i].known ? parts[i].bytes : NAN).text);
     put(out, "", "%s", uses.data);
     put(out, "", "of the other, %s is the reserve%s", format_size(memory->reserve).text,
         memory->total > memory->budget && memory_excess_bytes(memory) <= 0

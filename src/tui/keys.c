@@ -55,6 +55,8 @@ const Binding binding_table[] = {
     {"Esc", {KEY_ESCAPE}, "view back", "back to the layers; stops long work", "Views"},
     {"M", {'M'}, "view map", "the map of the whole plan", "Views"},
     {"H", {'H'}, "shade", "shade map and strip by time, kept, weights or memory", "Views"},
+    {"C", {'C'}, "frontier", "when serving: plot tokens/s per GPU against per user", "Views"},
+    {"P", {'P'}, "phase", "when serving: show the heat of decoding, or of prefill", "Views"},
     {"i", {'i'}, "parts", "open this layer into its parts, or close it", "Views"},
     {"I", {'I'}, "parts all", "likewise, all layers", "Views"},
     {"z", {'z'}, "fold", "fold blocks, then repeats, then nothing", "Views"},
@@ -117,6 +119,8 @@ void keys_help(Buffer *out)
                 "\nColumns\n"
                 "  time        forward and backward, for one micro-batch\n"
                 "  kept        activations saved for backward, for one micro-batch\n"
+                "  decode      when serving, one step of a batch; prefill is one prompt\n"
+                "  cache       what the running requests hold\n"
                 "  weights     parameters\n"
                 "  send        what a cut after this layer would cost; ? is unknown\n");
     list_commands(out, "Commands", command_table);

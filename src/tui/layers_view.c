@@ -52,7 +52,7 @@ static void draw_heading(const App *app, int s, bool at_cursor, Pen pen)
     if (rank->placement.replicas > 1)
         pen_printf(&pen, words, " x%d", rank->placement.replicas);
     pen_printf(&pen, figures, "  %s ", summary_rank_gpus(study.setup, &rank->placement).text);
-    Label time = format_duration(stage->compute_ms);
+    Label time = format_duration(study_shown_ms(&study, s));
     Label recomputation = summary_recomputation(&study, s);
     /* The stage panel has the time too. */
     if (draw_width(time.text) + draw_width(recomputation.text) + 3 <= pen.end - pen.x)

@@ -5,25 +5,6 @@
 #include <math.h>
 #include <string.h>
 
-void listing_measure(const Session *session, int first, int end, double values[HEAT_COUNT])
-{
-    Study study = session_study(session);
-    const Setup *setup = session->setup;
-    const PrefixSums *sums = &session->predictor.sums;
-    bool alone = end == first + 1;
-    Load load = study_load(&study, first, end);
-    bool no_saved = !(alone ? study_cost(&study, first)->saved_known : setup->saved_known);
-    bool no_weights =
-        alone ? isnan(setup->sizes[sums->order[first]].parameter_bytes) : !setup->parameters_known;
-    bool no_output =
-        !setup->outputs_known ||
-        (sums->cuts[end].bytes == 0 && isnan(setup->sizes[sums->order[end - 1]].output_bytes));
-    values[HEAT_TIME] = load_ms(&load);
-    values[HEAT_KEPT] = no_saved ? NAN : load.saved_bytes + load.replayed_bytes;
-    values[HEAT_WEIGHTS] = no_weights ? NAN : load.parameter_bytes;
-    values[HEAT_SEND] = no_output ? NAN : sums->cuts[end].bytes;
-}
-
 static bool has_parts(const Session *session, int position)
 {
     return session->now.model->layers[session->now.plan.order[position]].parts != RECORDED_PARTS;
@@ -43,8 +24,10 @@ static const Breakdown *walk_to(PartWalk *walk, int position)
     const Job *job = &walk->study.setup->job;
     const Variant *variant = study_variant(&walk->study, position);
     int layer = walk->study.plan->order[position];
-    if (variant != walk->variant || !layers_cost_alike(job, walk->layer, layer))
-        study_breakdown(&walk->study, position, &walk->priced, &walk->breakdown);
+    if (variant != walk->variant || !layers_cost_alike(job, walk->layer, layer)) {
+        Job shown = study_shown_job(&walk->study);
+        study_breakdown(&walk->study, &shown, position, &walk->priced, &walk->breakdown);
+    }
     walk->variant = variant;
     walk->layer = layer;
     return &walk->breakdown;
@@ -65,11 +48,56 @@ bool listing_categories(const Session *session, int first, int end, double ms[CA
     return true;
 }
 
+static double parts_ms(const Session *session, int first, int end)
+{
+    double ms[CATEGORY_COUNT] = {0}, sum = 0;
+    listing_categories(session, first, end, ms);
+    for (Category category = 0; category < CATEGORY_COUNT; category++)
+        sum += ms[category];
+    return sum;
+}
+
+void listing_measure(const Session *session, int first, int end, double values[HEAT_COUNT])
+{
+    Study study = session_study(session);
+    const Setup *setup = session->setup;
+    const PrefixSums *sums = &session->predictor.sums;
+    bool alone = end == first + 1;
+    Load load = study_load(&study, first, end);
+    bool no_saved = !(alone ? study_cost(&study, first)->saved_known : setup->saved_known);
+    bool no_weights =
+        alone ? isnan(setup->sizes[sums->order[first]].parameter_bytes) : !setup->parameters_known;
+    bool no_output =
+        !setup->outputs_known ||
+        (sums->cuts[end].bytes == 0 && isnan(setup->sizes[sums->order[end - 1]].output_bytes));
+    values[HEAT_TIME] = study.shows_decode ? parts_ms(session, first, end) : load_ms(&load);
+    values[HEAT_KEPT] = no_saved ? NAN : load.saved_bytes + load.replayed_bytes;
+    if (setup->traits & SERVES)
+        values[HEAT_KEPT] = load.kv_bytes * study_cached_tokens(&study);
+    values[HEAT_WEIGHTS] = no_weights ? NAN : load.parameter_bytes;
+    values[HEAT_SEND] = no_output ? NAN : study_shown_share(&study) * sums->cuts[end].bytes;
+}
+
+const char *listing_heat_name(const Session *session, Heat heat)
+{
+    static const char *const names[] = {"time", "kept", "weights", "send"};
+    if (heat == HEAT_TIME && prediction_decodes(&session->prediction))
+        return session->shows_prefill ? "prefill" : "decode";
+    return heat == HEAT_KEPT && session->setup->traits & SERVES ? "cache" : names[heat];
+}
+
+bool listing_follows_cuts(const Session *session)
+{
+    return session->setup->variants.count > 1 || prediction_decodes(&session->prediction);
+}
+
 PartCost listing_part(const Session *session, ListRow row)
 {
     PartWalk walk = {.study = session_study(session)};
     PartCost part = walk_to(&walk, row.first)->parts[row.part - 1];
     priced_ops_free(&walk.priced);
+    if (session->setup->traits & SERVES)
+        part.saved_bytes = part.kv_bytes * study_cached_tokens(&walk.study);
     return part;
 }
 
@@ -183,8 +211,7 @@ void listing_update(Listing *listing, const Session *session)
     bool changed = listing->revision != session->revision;
     if (relisted)
         rebuild(listing, session);
-    /* Where stages differ, a layer's figures change as a cut passes it. */
-    if (relisted || (changed && session->setup->variants.count > 1))
+    if (relisted || (changed && listing_follows_cuts(session)))
         measure_all(listing, session);
     if (changed)
         list_rows(listing, session);

@@ -135,6 +135,7 @@ static void draw_stage(const App *app, int stage, double most, Pen pen)
     const Session *session = &app->shell->session;
     const Prediction *prediction = &session->prediction;
     const StagePrediction *own = &prediction->stages[stage];
+    Study study = session_study(session);
     Rect area = cell_area(app);
     Pen name = pen_field(&pen, area.x - pen.x);
     pen_text(&name, stage == cursor_stage(app) ? STYLE_ACCENT : STYLE_PLAIN,
@@ -142,10 +143,12 @@ static void draw_stage(const App *app, int stage, double most, Pen pen)
     draw_cells(app, stage, most, pen_field(&pen, area.width));
     bool limits = meter_limiting_rank(prediction) == own->rank;
     Pen time = pen_field(&pen, TIME_WIDTH);
-    pen_right(&time, limits ? STYLE_BAD : STYLE_PLAIN,
-              label_of("%s %s", format_duration(own->compute_ms).text, limits ? "◀" : " ").text);
+    pen_right(
+        &time, limits ? STYLE_BAD : STYLE_PLAIN,
+        label_of("%s %s", format_duration(study_shown_ms(&study, stage)).text, limits ? "◀" : " ")
+            .text);
     pen.x++;
-    draw_memory_meter(&prediction->ranks[own->rank].memory, pen);
+    draw_memory_meter(session->setup, &prediction->ranks[own->rank].memory, pen);
 }
 
 static void draw_heading(const App *app, double most, Pen pen)
@@ -153,7 +156,7 @@ static void draw_heading(const App *app, double most, Pen pen)
     const ShadeKind *kind = &shade_kinds[app->shade];
     Rect area = cell_area(app);
     Pen left = pen_field(&pen, area.x + area.width - pen.x + TIME_WIDTH - 7);
-    pen_printf(&left, STYLE_BOLD, "map: %s  ", kind->meaning);
+    pen_printf(&left, STYLE_BOLD, "map: %s  ", shade_meaning(&app->shell->session, app->shade));
     for (int level = 0; level < HEAT_LEVELS; level += 1 + (level < HEAT_LEVELS - 2))
         pen_cell(&left, level + 0.5, HEAT_LEVELS, false);
     pen_printf(&left, STYLE_DIM, " %s", most > 0 ? kind->format(most).text : "");
@@ -197,7 +200,7 @@ static void draw(App *app, const Scroll *scroll, Rect area)
         draw_stage(app, scroll->top + i, most, pen_at(area, 1 + i));
     Pen legend = pen_at(area, 1 + shown);
     legend.x = MAX(legend.x, legend.end - MEMORY_LEGEND_WIDTH);
-    draw_memory_legend(legend);
+    draw_memory_legend(app->shell->session.setup, legend);
     draw_detail(app, pen_at(area, shown + DETAIL_ROWS));
     int used = 2 + shown + DETAIL_ROWS;
     if (area.height - used >= LEAST_INSPECTOR_ROWS)

@@ -8,8 +8,17 @@ const ShadeKind shade_kinds[SHADE_COUNT] = {
     [SHADE_WEIGHTS] = {"weights", "wts", format_size},
     [SHADE_MEMORY] = {"memory", "mem", format_size}};
 
+const char *shade_meaning(const Session *session, Shade shade)
+{
+    if (shade == SHADE_TIME && prediction_decodes(&session->prediction))
+        return listing_heat_name(session, HEAT_TIME);
+    if (shade == SHADE_KEPT && session->setup->traits & SERVES)
+        return listing_heat_name(session, HEAT_KEPT);
+    return shade_kinds[shade].meaning;
+}
+
 /* What layers of one stage add to each of its GPUs: weights with their gradients and state, and
- * activations for all micro-batches in flight. */
+ * activations for all micro-batches in flight, or the cache of all running requests. */
 static double held_bytes(const Study *study, int stage, int first, int end)
 {
     const Setup *setup = study->setup;
@@ -18,7 +27,8 @@ static double held_bytes(const Study *study, int stage, int first, int end)
     load.workspace_bytes = 0;
     Memory memory =
         memory_of_stage(setup, &load, 0, 0, own->in_flight, study->plan->replicas[stage], INFINITY);
-    return memory.total - memory.bytes[MEMORY_OTHER];
+    return memory.total - memory.bytes[MEMORY_OTHER] - memory.cache +
+           (setup->traits & SERVES ? load.kv_bytes * study_cached_tokens(study) : 0);
 }
 
 static double memory_bytes(const Session *session, int first, int end)

@@ -16,6 +16,8 @@ typedef struct {
 
 extern const ShadeKind shade_kinds[SHADE_COUNT];
 
+/* Its meaning, in the words of this job. */
+const char *shade_meaning(const Session *session, Shade shade);
 /* Of positions first to end - 1; NAN if unknown. O(stages among them * log layers). */
 double overview_value(const Session *session, Shade shade, int first, int end);
 

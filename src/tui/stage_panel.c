@@ -84,16 +84,20 @@ static void draw_rank(const App *app, int r, int gpus_width, Pen pen)
     Pen gpus = pen_field(&pen, gpus_width + 2);
     pen_printf(&gpus, STYLE_DIM, " %s",
                summary_rank_gpus(app->shell->session.setup, &rank->placement).text);
-    draw_memory_meter(&rank->memory, pen);
+    draw_memory_meter(app->shell->session.setup, &rank->memory, pen);
 }
 
-static void draw_legend(const Prediction *prediction, Pen pen)
+static void draw_legend(const Session *session, Pen pen)
 {
+    const Prediction *prediction = &session->prediction;
     Pen left = pen_field(&pen, time_width(pen));
-    pen_text(&left, STYLE_DIM, isnan(prediction->step_ms) ? "period  " : "step    ");
+    pen_text(&left, STYLE_DIM,
+             prediction_decodes(prediction) ? "token   "
+             : isnan(prediction->step_ms)   ? "period  "
+                                            : "step    ");
     draw_time_legend(prediction, left);
     pen_text(&pen, STYLE_DIM, " memory ");
-    draw_memory_legend(pen);
+    draw_memory_legend(session->setup, pen);
 }
 
 /* Each column shows the worst of the ranks that fall in it. */
@@ -108,7 +112,8 @@ static void draw_sparks(const App *app, bool memory, Pen pen)
         double share = 0;
         for (const RankPrediction *rank = prediction->ranks + first; rank < prediction->ranks + end;
              rank++)
-            share = fmax(share, memory ? rank->memory.total / rank->memory.capacity
+            share = fmax(share, memory ? rank->memory.total /
+                                             (rank->memory.capacity - rank->memory.withheld)
                                        : rank->busy_ms / prediction->period_ms);
         if (memory && share > 1)
             pen_text(&pen, STYLE_ALARM, "!");
@@ -121,7 +126,7 @@ void draw_stages(const App *app, Rect area)
 {
     int gpus_width = widest_gpus(&app->shell->session);
     if (!is_compact(app)) {
-        draw_legend(&app->shell->session.prediction, pen_at(area, 0));
+        draw_legend(&app->shell->session, pen_at(area, 0));
         for (int r = 0; r < app->shell->session.prediction.rank_count; r++)
             draw_rank(app, r, gpus_width, pen_at(area, 1 + r));
         return;

@@ -59,7 +59,9 @@ void draw_strip(const App *app, Rect area)
         most = fmax(most, values[column]);
     }
     Pen pen = pen_at(area, 0);
-    pen_printf(&pen, STYLE_DIM, "%-*s", LABEL_WIDTH, shade_kinds[app->shade].label);
+    pen_printf(&pen, STYLE_DIM, "%-*s", LABEL_WIDTH,
+               app->shade == SHADE_KEPT ? listing_heat_name(&app->shell->session, HEAT_KEPT)
+                                        : shade_kinds[app->shade].label);
     int cursor = column_of(app, app->shell->cursor) + (width >= 3 * plan->layer_count);
     for (int column = 0; column < width; column++) {
         pen_cell(&pen, values[column], most, column == cursor && !app->shell->on_cut);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "predict/timeline.h"
 
+#include <ctype.h>
 #include <math.h>
 
 enum { NAME_WIDTH = 10, TICK_COLUMNS = 14 };
@@ -101,14 +102,15 @@ static void draw_cell(const Span *span, int column, int columns, Pen *pen)
         return;
     }
     Action action = span->action;
-    Label label = label_of("%c%d", "FBBW"[action.kind], action.microbatch);
+    char initial = action.kind == ACTION_INPUT_GRADIENT ? 'B' : timeline_letter(span);
+    Label label = label_of("%c%d", initial, action.microbatch);
     int length = draw_width(label.text) <= columns ? draw_width(label.text) : 1;
     char letter[2] = {column < length     ? label.text[column]
                       : draw_has_colour() ? ' '
-                                          : "fbbw"[action.kind]};
-    Style style = action.kind == ACTION_WEIGHT_GRADIENT ? STYLE_WEIGHT_PASS
-                  : action.kind == ACTION_FORWARD       ? STYLE_FORWARD + action.microbatch % 2
-                                                        : STYLE_BACKWARD + action.microbatch % 2;
+                                          : (char)tolower(initial)};
+    Style style = action.kind == ACTION_WEIGHT_GRADIENT || span->prompts ? STYLE_WEIGHT_PASS
+                  : action.kind == ACTION_FORWARD ? STYLE_FORWARD + action.microbatch % 2
+                                                  : STYLE_BACKWARD + action.microbatch % 2;
     pen_text(pen, style, letter);
 }
 
@@ -164,8 +166,8 @@ static void draw_memory(const Raster *raster, int rank, Pen pen)
     const Prediction *prediction = &session->prediction;
     const Memory *memory = &prediction->ranks[rank].memory;
     const Cell *cells = cells_of(raster, rank);
-    double most_bytes = 0,
-           bytes = memory->total - memory->bytes[MEMORY_ACTIVATIONS] + cells[0].change_bytes;
+    double passing_bytes = session->setup->traits & SERVES ? 0 : memory->bytes[MEMORY_ACTIVATIONS];
+    double most_bytes = 0, bytes = memory->total - passing_bytes + cells[0].change_bytes;
     for (int r = 0; r < prediction->rank_count; r++)
         most_bytes = fmax(most_bytes, prediction->ranks[r].memory.total);
     pen_printf(&pen, memory_excess_bytes(memory) > 0 ? STYLE_ALARM : STYLE_DIM, "%*s",
@@ -192,14 +194,15 @@ static void draw_legend(const App *app, Pen pen)
 {
     const State *now = &app->shell->session.now;
     int cut = shell_active_cut(app->shell);
-    pen_text(&pen, STYLE_FORWARD, "F");
-    pen_text(&pen, STYLE_DIM, "orward ");
-    pen_text(&pen, STYLE_BACKWARD, "B");
-    pen_text(&pen, STYLE_DIM, "ackward ");
-    pen_text(&pen, STYLE_ACTIVATIONS, "░");
-    pen_text(&pen, STYLE_DIM, "send ");
-    pen_text(&pen, STYLE_OPTIMIZER, "▒");
-    pen_text(&pen, STYLE_DIM, "sync ·idle ▃memory  ");
+    bool decodes = prediction_decodes(&app->shell->session.prediction);
+    pen_text(&pen, STYLE_FORWARD, decodes ? "D" : "F");
+    pen_text(&pen, STYLE_DIM, decodes ? "ecode " : "orward ");
+    pen_text(&pen, decodes ? STYLE_WEIGHT_PASS : STYLE_BACKWARD, decodes ? "P" : "B");
+    pen_text(&pen, STYLE_DIM, decodes ? "refill " : "ackward ");
+    pen_legend(&pen, &(Look){"send", "░", STYLE_ACTIVATIONS});
+    if (!decodes)
+        pen_legend(&pen, &(Look){"sync", "▒", STYLE_OPTIMIZER});
+    pen_text(&pen, STYLE_DIM, "·idle ▃memory  ");
     if (cut) {
         pen_printf(&pen, STYLE_ACCENT, "cut %d ", cut);
         pen_text(&pen, STYLE_DIM, "after ");

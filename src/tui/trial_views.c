@@ -1,4 +1,5 @@
-/* The views that chart trials: compare, sweep and search. */
+#include "tui/trial_views.h"
+
 #include "base/alloc.h"
 #include "base/text.h"
 #include "export/summary.h"
@@ -10,9 +11,10 @@
 
 static TableId table_of(const App *app)
 {
-    return app->view == VIEW_COMPARE ? TABLE_COMPARE
-           : app->view == VIEW_SWEEP ? TABLE_SWEEP
-                                     : TABLE_SEARCH;
+    return app->view == VIEW_COMPARE    ? TABLE_COMPARE
+           : app->view == VIEW_SWEEP    ? TABLE_SWEEP
+           : app->view == VIEW_FRONTIER ? TABLE_FRONTIER
+                                        : TABLE_SEARCH;
 }
 
 static const Trials *trials_of(const App *app)
@@ -20,7 +22,7 @@ static const Trials *trials_of(const App *app)
     return &app->shell->tables[table_of(app)].trials;
 }
 
-static const char *catch_up(App *app)
+const char *trial_view_catch_up(App *app)
 {
     TrialTable *table = &app->shell->tables[table_of(app)];
     bool stale = table->revision != app->shell->session.revision;
@@ -120,7 +122,7 @@ static void draw(App *app, const Scroll *scroll, Rect area)
                 (Rect){area.x, area.y + shown + 2, area.width, area.height - shown - 2});
 }
 
-static bool adopt(App *app, int row, Error *error)
+bool trial_view_adopt(App *app, int row, Error *error)
 {
     app->shell->last_table = table_of(app);
     if (!shell_run(app->shell, label_of("adopt %d", row + 1).text, error))
@@ -142,16 +144,17 @@ static bool sweep_next(App *app, int row, int direction, Error *error)
 }
 
 #define TRIAL_VIEW                                                                                 \
-    .has_cursor = true, .heading_rows = 1, .update = update, .draw = draw, .select = adopt
+    .has_cursor = true, .heading_rows = 1, .update = update, .draw = draw,                         \
+    .select = trial_view_adopt
 
 const View compare_view = {.name = "compare",
                            .hints =
                                "? help, Enter adopt, c keep the current plan, Tab view, Esc back",
-                           .catch_up = catch_up,
+                           .catch_up = trial_view_catch_up,
                            TRIAL_VIEW};
 const View sweep_view = {.name = "sweep",
                          .hints = "? help, h/l what to vary, Enter adopt, Tab view, Esc back",
-                         .catch_up = catch_up,
+                         .catch_up = trial_view_catch_up,
                          .sideways = sweep_next,
                          TRIAL_VIEW};
 const View search_view = {

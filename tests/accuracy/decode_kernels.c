@@ -68,6 +68,7 @@ bool decode_kernels_read(const char *folder, DecodeKernels *kernels, Error *erro
 static double kernel_error(void *subject, const Constants *constants)
 {
     static const Workload ideal = {.phase = PHASE_DECODE,
+                                   .mesh.ep = 1,
                                    .engine = {.serves = true,
                                               .products = 1,
                                               .serving = {.weight_reads = 1,
