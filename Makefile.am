@@ -21,6 +21,7 @@ CLEANFILES =
 include src/module.am
 include data/module.am
 include tests/module.am
+include tests/llama/module.am
 include tests/torch/module.am
 include src/parts/module.am
 include src/launch/module.am

@@ -1,6 +1,7 @@
 #include "cost/layer_cost.h"
 
 #include "cost/captured_time.h"
+#include "cost/host.h"
 #include "cost/quantize.h"
 #include "cost/serving_ops.h"
 
@@ -14,8 +15,10 @@ static void list_ops(const Job *job, int layer, Mesh mesh, const Gpu *gpu, int r
     if (workload.engine.serves)
         serving_rewrite(parts_of_layer(job->model, layer), &workload, ops);
     rewrite_ops(rewrites_of(&job->rewrites, layer), &workload, recompute, ops);
-    if (job->storage)
-        quantize_ops(&job->storage[layer], &workload, gpu, ops);
+    if (!job->storage)
+        return;
+    quantize_ops(&job->storage[layer], &workload, gpu, ops);
+    host_place_ops(&job->storage[layer], ops);
 }
 
 /* An earlier layer that costs the same, or -1. `last` is by list of parts, and starts as zeros. */
@@ -129,12 +132,17 @@ static double passing_weight_bytes(const Workload *work, const Op *op)
            (work->zero == 3) * 2 * fmax(op_own_weight_bytes(op), 0);
 }
 
-/* Over the tokens of a whole request. */
+/* Over the tokens of a whole request. An engine that allots pages keeps a step's tokens beside a
+ * window. */
 static double kv_bytes(const Workload *work, const Op *op)
 {
-    return work->phase == PHASE_TRAIN
-               ? 0
-               : cache_bytes(op->cache, work->request_len) / work->request_len;
+    if (work->phase == PHASE_TRAIN)
+        return 0;
+    double page = work->engine.serving.cache_page, tokens = work->request_len;
+    Cache cache = op->cache;
+    if (page && cache.window > 0)
+        cache.window = page * ceil((cache.window + work->chunk) / page);
+    return cache_bytes(cache, page ? page * ceil(tokens / page) : tokens) / tokens;
 }
 
 static void sum_weights_and_workspace(PricedOps *priced, const Workload *work)
@@ -146,12 +154,18 @@ static void sum_weights_and_workspace(PricedOps *priced, const Workload *work)
     for (const Op *op = ops->items; op < ops->items + ops->count; op++) {
         double trained = fmax(op_own_trained(op), 0);
         double bytes = fmax(op_own_weight_bytes(op), 0);
+        double cached_bytes = kv_bytes(work, op);
+        if (op->on_host) {
+            priced->total.host_bytes += bytes;
+            priced->total.host_kv_bytes += cached_bytes;
+            bytes = cached_bytes = 0;
+        }
         load->parameter_bytes += bytes;
         load->expert_bytes += op->weight.expert ? bytes : 0;
         load->copy_bytes += op->copy_bytes;
         load->trained_parameters += trained;
         load->expert_parameters += op->weight.expert ? trained : 0;
-        load->kv_bytes += kv_bytes(work, op);
+        load->kv_bytes += cached_bytes;
         scratch_bytes = MAX(scratch_bytes, op->scratch_bytes);
         passing_bytes += passing_weight_bytes(work, op);
     }
@@ -230,8 +244,8 @@ void layer_breakdown(const Job *job, int layer, const Device *device, int recomp
             ops->input_bytes > 0 || ((ops->offloaded || op->repeated > 0) && !ops->checkpointed)
                 ? op->kept_bytes
                 : op->saved_bytes;
-        part->kv_bytes += kv_bytes(&job->workload, op);
-        part->gpu_parameter_bytes += op_own_weight_bytes(op);
+        part->kv_bytes += op->on_host ? 0 : kv_bytes(&job->workload, op);
+        part->gpu_parameter_bytes += op->on_host ? 0 : op_own_weight_bytes(op);
     }
     if (!mesh_is_whole(job->workload.mesh))
         list_ops(job, layer, WHOLE_MESH, NULL, recompute, &priced->ops);

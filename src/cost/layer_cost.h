@@ -29,7 +29,8 @@ typedef struct {
 typedef struct {
     Load load;
     double collective_ms[GROUP_COUNT]; /* within its time */
-    double recomputed_bytes; /* the part of its workspace that is activations made again */
+    double recomputed_bytes;          /* the part of its workspace that is activations made again */
+    double host_bytes, host_kv_bytes; /* of weights, and for each cached token, on the host */
     bool saved_known, forward_estimated, backward_estimated;
 } LayerCost;
 

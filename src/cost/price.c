@@ -1,5 +1,6 @@
 #include "cost/price.h"
 
+#include "cost/host.h"
 #include "cost/recorded_price.h"
 #include "cost/serving_price.h"
 
@@ -135,6 +136,8 @@ static Kernels collective(Kernel kernel, Link link, const Pass *pass)
 Price op_price(const Device *device, const Workload *work, const Op *op)
 {
     Kernel kernel = {&device->gpu, work, op};
+    if (op->on_host)
+        return host_price(device, work, op, price_served(device, work, op));
     if (work->engine.serves && op->kind != OP_OPAQUE)
         return price_served(device, work, op);
     switch (op->kind) {

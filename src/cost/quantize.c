@@ -148,10 +148,11 @@ Storage *quantize_layers(const Model *model, const Settings *settings)
 
 bool storage_equal(const Storage *a, const Storage *b)
 {
-    bool same = true;
+    bool same = a->on_host == b->on_host;
     for (WeightUse use = 0; same && use < USE_COUNT; use++)
         same = a->uses[use].bits == b->uses[use].bits && a->uses[use].dtype == b->uses[use].dtype &&
-               a->uses[use].wide_inputs == b->uses[use].wide_inputs;
+               a->uses[use].wide_inputs == b->uses[use].wide_inputs &&
+               a->uses[use].on_host == b->uses[use].on_host;
     return same;
 }
 

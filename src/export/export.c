@@ -15,6 +15,7 @@ const Exporter export_table[] = {
     {"torchtitan", "lines for a torchtitan config", NULL, TARGET_TORCHTITAN},
     {"vllm", "VLLM_PP_LAYER_PARTITION", NULL, TARGET_VLLM},
     {"sglang", "SGLANG_PP_LAYER_PARTITION", NULL, TARGET_SGLANG},
+    {"llama.cpp", "llama.cpp's flags for the split", NULL, TARGET_LLAMA_CPP},
     {"pipedream", "PipeDream's graph.txt with stage_id", export_pipedream, TARGET_PIPEDREAM},
     {"pipedream-conf", "PipeDream's map of stages to GPUs", export_pipedream_conf,
      TARGET_PIPEDREAM},

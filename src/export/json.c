@@ -185,6 +185,7 @@ static void put_prediction(JsonWriter *json, const Study *study)
     put_range(json, "ttft_error", trust.first_token);
     put_range(json, "memory_error", trust.memory);
     json_put_number(json, "kv_tokens", prediction->kv_tokens);
+    json_put_number(json, "host_bytes", study_host_bytes(study));
     json_put_number(json, "gpus", prediction->gpus);
     json_put_string(json, "limit", prediction_limit(prediction).text);
     json_put_number(json, "gain", study->gain);

@@ -81,6 +81,9 @@ static void put_summary(const Study *study, Buffer *out)
     if (!isnan(prediction->kv_tokens))
         put_owned_line(out, "KV cache",
                        text_format("%s tokens", format_grouped(prediction->kv_tokens).text));
+    if (setup->traits & USES_HOST)
+        put_owned_line(out, "CPU",
+                       text_format("holds %s", format_size(study_host_bytes(study)).text));
     if (!isnan(prediction->days))
         put_owned_line(out, setup->traits & TRAINS ? "training" : "serving",
                        text_format("%s tokens take %s", format_scaled(setup->settings.tokens).text,

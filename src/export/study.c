@@ -67,3 +67,16 @@ double study_cached_tokens(const Study *study)
     double requests = ceil(study->prediction->serving.running / study->plan->replicas[0]);
     return fmax(1, requests) * cache_request_tokens(study->setup);
 }
+
+double study_host_bytes(const Study *study)
+{
+    const Setup *setup = study->setup;
+    if (!(setup->traits & USES_HOST))
+        return NAN;
+    double bytes = 0, tokens = study_cached_tokens(study);
+    for (int i = 0; i < setup->model->layer_count; i++) {
+        const LayerCost *cost = &setup->variants.items[0].costs[i];
+        bytes += cost->host_bytes + tokens * cost->host_kv_bytes;
+    }
+    return round(bytes);
+}

@@ -37,5 +37,7 @@ double study_shown_ms(const Study *study, int stage);
 double study_shown_share(const Study *study);
 /* That the running requests of a replica hold, when serving. */
 double study_cached_tokens(const Study *study);
+/* What the host holds of a replica's weights and cache; NAN under an engine that leaves it none. */
+double study_host_bytes(const Study *study);
 
 #endif

@@ -10,6 +10,7 @@ const Framework *framework_of(int target)
         [TARGET_TORCHTITAN] = &torchtitan_framework,
         [TARGET_VLLM] = &vllm_framework,
         [TARGET_SGLANG] = &sglang_framework,
-        [TARGET_PIPEDREAM] = &pipedream_framework};
+        [TARGET_PIPEDREAM] = &pipedream_framework,
+        [TARGET_LLAMA_CPP] = &llama_cpp_framework};
     return frameworks[target];
 }

@@ -37,7 +37,12 @@ typedef enum {
 } CutRule;
 
 /* Which stages get one more block where those do not divide evenly. */
-typedef enum { REMAINDER_FIRST, REMAINDER_BEFORE_LAST, REMAINDER_LAST } Remainder;
+typedef enum {
+    REMAINDER_FIRST,
+    REMAINDER_BEFORE_LAST,
+    REMAINDER_LAST,
+    REMAINDER_SPREAD, /* over all, with the head counted as a block */
+} Remainder;
 
 #define SCHEDULE_BIT(name) (1u << SCHEDULE_##name)
 #define ANY_SCHEDULE (~0u) /* its split says nothing of the schedule */
@@ -65,7 +70,7 @@ typedef struct {
 } Framework;
 
 extern const Framework megatron_framework, torch_framework, torchtitan_framework, vllm_framework,
-    sglang_framework, pipedream_framework;
+    sglang_framework, pipedream_framework, llama_cpp_framework;
 
 /* By TARGET_*. */
 const Framework *framework_of(int target);

@@ -117,6 +117,11 @@ bool target_check(int target, const Model *model, const Settings *settings, cons
     return ok;
 }
 
+static int first_slot(int stage, int blocks, int stage_count)
+{
+    return MIN(blocks, (stage * (blocks + 1) + stage_count - 1) / stage_count);
+}
+
 static void cut_blocks(const Framework *framework, const Model *model, int stage_count, Plan *plan)
 {
     int blocks = blocks_in_model(model), *counts = NEW(int, stage_count);
@@ -127,6 +132,8 @@ static void cut_blocks(const Framework *framework, const Model *model, int stage
                                                                      : 0;
     for (int s = 0; s < stage_count; s++)
         counts[s] = units / stage_count + (s >= first_longer && s < first_longer + remainder);
+    for (int s = 0; framework->remainder == REMAINDER_SPREAD && !ends && s < stage_count; s++)
+        counts[s] = first_slot(s + 1, blocks, stage_count) - first_slot(s, blocks, stage_count);
     counts[0] -= ends;
     counts[stage_count - 1] -= ends;
     blocks_cut(model, counts, stage_count, plan);

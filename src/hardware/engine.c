@@ -51,6 +51,8 @@ const Figure engine_figures[] = {
     {"fraction_of_free", offsetof(Engine, serving.fraction_of_free), parse_number},
     {"fraction_is_static", offsetof(Engine, serving.fraction_is_static), parse_number},
     {"sampler_bytes", offsetof(Engine, serving.sampler_bytes), parse_number},
+    {"cache_page", offsetof(Engine, serving.cache_page), parse_number},
+    {"uses_host", offsetof(Engine, serving.uses_host), parse_number},
     {"mixes_phases", offsetof(Engine, serving.mixes_phases), parse_number},
     {"fills_ring", offsetof(Engine, serving.fills_ring), parse_number},
     {"chunks_in_flight", offsetof(Engine, serving.chunks_in_flight), parse_positive},

@@ -19,6 +19,10 @@ typedef struct {
     double fraction_is_static;
     /* Working memory for each word of the vocabulary and each request that may run. */
     double sampler_bytes;
+    /* The tokens to which a request's cache is rounded up, or 0. */
+    double cache_page;
+    /* 1: the host holds the embedding, and can hold blocks and experts */
+    double uses_host;
     /* 1: one step holds both prompts and requests that decode */
     double mixes_phases;
     /* 1: a pipeline decodes a group of requests in each stage at once */

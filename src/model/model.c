@@ -123,6 +123,7 @@ Model *model_copy(const Model *model)
     copy->part_list_count = model->part_list_count;
     copy->checkpoint = text_copy(model->checkpoint);
     copy->storage = model->storage ? COPY(model->storage, model->layer_count) : NULL;
+    copy->idle_blocks = model->idle_blocks;
     copy->towers = model->towers;
     strings_add_all(&copy->files, &model->files);
     copy->traits = model->traits;

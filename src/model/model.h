@@ -95,6 +95,7 @@ typedef struct {
                    */
     char *checkpoint; /* likewise its tensors and what else its folder tells, as JSON; or NULL */
     Storage *storage; /* by layer; NULL if the file does not say */
+    int idle_blocks;  /* that its file has after the last, for multi-token prediction */
     int towers;       /* the TOWERS_* with which it was built */
     Strings files;    /* that were read for it, beside the one that was named */
     unsigned traits;  /* see settings/traits.h */

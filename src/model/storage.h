@@ -21,10 +21,12 @@ typedef struct {
     DtypeId dtype;    /* of most of them */
     bool trainable;   /* a checkpoint in floating point, which training takes as it is */
     bool wide_inputs; /* activations stay in the precision, whatever the GPU could multiply */
+    bool on_host;
 } Stored;
 
 typedef struct {
     Stored uses[USE_COUNT];
+    bool on_host; /* all of it, with its cache */
 } Storage;
 
 static inline Stored stored_as(DtypeId dtype)

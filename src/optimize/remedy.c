@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "model/blocks.h"
 
 /* Of the time limit. */
 static const double SHARE = 0.5, SHARE_EACH = 0.05;
@@ -135,6 +136,40 @@ static void try_serving_settings(Finder *finder)
     }
 }
 
+/* The fewest blocks that make it fit, by bisection. */
+static bool try_offloading(Finder *finder, const Settings *settings, SettingId id,
+                           const char *words)
+{
+    int too_few = (int)setting_number(settings, id), enough = blocks_in_model(finder->now->model);
+    Trial best = {0}, trial;
+    for (int blocks = enough; blocks > too_few; blocks = (too_few + enough) / 2) {
+        Settings more = settings_with(settings, id, blocks);
+        if (fits_with(finder, &more, &trial)) {
+            trial_free(&best);
+            best = trial;
+        }
+        enough = trial.fits ? blocks : enough;
+        too_few = trial.fits ? too_few : blocks;
+    }
+    bool found = best.fits;
+    if (found)
+        add_remedy(finder, &best, words);
+    return found;
+}
+
+/* Experts go first, as a token reads few of them. */
+static void try_the_cpu(Finder *finder)
+{
+    const Trial *now = finder->now;
+    Settings settings = now->settings;
+    if (now->traits & HAS_EXPERTS) {
+        if (try_offloading(finder, &settings, SET_CPU_EXPERTS, "experts on the CPU"))
+            return;
+        settings = settings_with(&settings, SET_CPU_EXPERTS, blocks_in_model(now->model));
+    }
+    try_offloading(finder, &settings, SET_CPU_LAYERS, "blocks on the CPU");
+}
+
 /* Every setting that saves memory, at once. */
 static Settings leanest(const Trial *now)
 {
@@ -200,6 +235,8 @@ Trials remedies_find(const Trial *now)
     try_single_settings(&finder);
     if (now->traits & SERVES)
         try_serving_settings(&finder);
+    if (now->traits & USES_HOST)
+        try_the_cpu(&finder);
     Settings lean = leanest(now);
     bool cheap = finder.found.count || try_change(&finder, &lean, "several savings");
     int enough = try_more_gpus(&finder, &now->settings, most_gpus(now), "more GPUs");

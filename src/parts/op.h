@@ -31,7 +31,8 @@ typedef struct {
     /* Under a serving engine: the tokens of an answer, or 0; and the most tokens and requests that
      * a step may have. */
     double output_len, chunk, most_requests;
-    double request_len; /* the prompt and the answer, in every phase */
+    double request_len;   /* the prompt and the answer, in every phase */
+    double cpu_bandwidth; /* of the host's memory, in bytes per second */
     /* For recorded figures: the samples over the file's, and an element's size over the file's. */
     double batch_scale, size_scale;
     Timing timing;
@@ -124,6 +125,7 @@ typedef struct {
     double hidden;         /* the share of a collective that can run beside compute */
 
     /* For rewrites to change. */
+    bool on_host; /* its weights and its cache are, and so it runs there */
     bool runs_backward;
     double repeated;   /* the share of its forward that backward runs again */
     double kept_bytes; /* on the GPU, from forward to backward */

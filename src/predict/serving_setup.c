@@ -1,5 +1,7 @@
 #include "predict/serving_setup.h"
 
+#include "framework/framework.h"
+
 #include <math.h>
 
 static const double MIB = 1 << 20, GIB = 1 << 30;
@@ -8,6 +10,7 @@ bool serving_is_implied(const Model *model, const Settings *settings)
 {
     return model->traits & CAN_SHARD &&
            (setting_given(settings, SET_OUTPUT_LEN) ||
+            framework_of(settings->target)->schedules == SCHEDULE_BIT(SERVE) ||
             (setting_given(settings, SET_ENGINE) && engine_serves(settings->engine)));
 }
 
@@ -40,7 +43,8 @@ void serving_resolve(Setup *setup)
 {
     Settings *settings = &setup->settings;
     if (!setting_given(settings, SET_KV_PRECISION))
-        settings->kv_precision = settings->precision;
+        settings->kv_precision =
+            settings->engine == ENGINE_LLAMA_CPP ? DTYPE_FP16 : settings->precision;
     if (!setting_given(settings, SET_SEQUENCE_PARALLEL))
         settings->sequence_parallel = !(setup->traits & SERVES);
     if (!(setup->traits & SERVES))

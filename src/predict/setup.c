@@ -1,6 +1,7 @@
 #include "predict/setup.h"
 
 #include "base/text.h"
+#include "cost/host.h"
 #include "cost/quantize.h"
 #include "framework/framework.h"
 #include "predict/serving_setup.h"
@@ -176,6 +177,7 @@ static Workload workload_of(const Setup *setup)
         .output_len = setup->traits & DECODES ? settings->output_len : 0,
         .request_len = settings->seq_len + (setup->traits & DECODES ? settings->output_len : 0),
         .chunk = settings->prefill_chunk,
+        .cpu_bandwidth = settings->cpu_bandwidth,
         .most_requests = settings->max_requests,
         .image_tokens =
             setting_given(settings, SET_IMAGE_TOKENS) ? (double)settings->image_tokens : NAN,
@@ -227,7 +229,8 @@ static void sum_weights(Setup *setup)
     }
     setup->ties = NEW(SharedWeight, model->tie_count);
     for (int t = 0; t < model->tie_count; t++) {
-        setup->ties[t] = shared_weight(setup, t, setup->mesh);
+        if (!(setup->traits & USES_HOST)) /* else the GPUs have only the logits' copy */
+            setup->ties[t] = shared_weight(setup, t, setup->mesh);
         SharedWeight weight = shared_weight(setup, t, WHOLE_MESH);
         int copies = MAX(0, model->ties[t].layer_count - 1);
         load_drop_copies(&whole, weight, copies);
@@ -279,6 +282,7 @@ static unsigned traits_of(const Setup *setup)
            (setup->schedule->forward_only || settings->freeze || settings->lora_rank
                 ? HOLDS_UNTRAINED
                 : 0) |
+           (setup_engine(setup)->serving.uses_host ? USES_HOST : 0) |
            (setup->schedule->order ? SYNCS_AT_END : 0);
 }
 
@@ -315,7 +319,8 @@ bool setup_build(Setup *setup, const Model *model, const Settings *settings, Err
         setup_free(setup);
         return false;
     }
-    setup->job.storage = quantize_layers(model, &setup->settings);
+    setup->job.storage = host_place_layers(quantize_layers(model, &setup->settings), model,
+                                           &setup->settings, setup_engine(setup));
     resolve_timing(setup);
     setup->sizes = NEW(LayerSize, model->layer_count);
     layer_sizes(&setup->job, setup->sizes);

@@ -22,6 +22,7 @@ const char *setup_no_effect(const Setup *setup, SettingId id)
         {DECODES, "without output-len there is only prefill"},
         {HAS_BATCHES, "schedule pipedream has no step"},
         {HOLDS_UNTRAINED, "every weight is trained, and so is held in the precision"},
+        {USES_HOST, "only engine llama.cpp runs layers on the CPU"},
         {HAS_TP, "tp is 1"},
         {HAS_NODES, "bandwidth makes the network flat"},
         {RECOMPUTES_FULLY, "no stage has recompute full"},

@@ -216,6 +216,16 @@ SETTING(PREFILL_CHUNK, prefill_chunk, COUNT, "prefill-chunk", "Serving", .argume
 SETTING(MAX_REQUESTS, max_requests, COUNT, "max-requests", "Serving", .argument = "N",
     .help = "most requests that a replica runs at once", .usual = "the engine's",
     .least = 1, .most = 1 << 24, .needs = CAN_SHARD | SERVES, .of_job = true, .tag = "requests=")
+SETTING(CPU_LAYERS, cpu_layers, COUNT, "cpu-layers", "Serving", .argument = "N",
+    .help = "the first N blocks run on the CPU", .fixed_default = "0", .most = MAX_LAYERS,
+    .needs = CAN_SHARD | SERVES | USES_HOST, .of_job = true, .tag = "cpu=")
+SETTING(CPU_EXPERTS, cpu_experts, COUNT, "cpu-experts", "Serving", .argument = "N",
+    .help = "the experts of the first N blocks run on the CPU", .fixed_default = "0",
+    .most = MAX_LAYERS, .needs = HAS_EXPERTS | SERVES | USES_HOST, .of_job = true, .tag = "cpu-experts=")
+SETTING(CPU_BANDWIDTH, cpu_bandwidth, RATE, "cpu-bandwidth", "Serving", .argument = "RATE",
+    .help = "at which the CPU reads its memory", .fixed_default = "60GB/s",
+    .needs = CAN_SHARD | SERVES | USES_HOST, .lasts = true,
+    .steps = "20GB/s 40GB/s 60GB/s 80GB/s 120GB/s 200GB/s 400GB/s")
 
 SETTING(PROFILE, profile, FILE, "profile", "Input", .argument = "FILE",
     .help = "a profiler table, trace or capture that times the graph", .effect = EFFECT_READ,

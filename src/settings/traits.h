@@ -26,6 +26,7 @@ enum {
     RECOMPUTES_FULLY = 1 << 17,
     SHARDS_STATE = 1 << 18,
     HAS_ADAPTERS = 1 << 19,
+    USES_HOST = 1 << 29,
     HOLDS_UNTRAINED = 1 << 30,
     SYNCS_AT_END = 1 << 20,
     SERVES = 1 << 21,  /* under a serving engine, with its cache */

@@ -107,6 +107,9 @@ static void draw_answer(const Study *study, Pen pen)
     int idle = study->setup->settings.gpus - prediction->gpus;
     const Serving *serving = &prediction->serving;
     bool decodes = prediction_decodes(prediction);
+    const Settings *settings = &study->setup->settings;
+    bool offloads =
+        study->setup->traits & USES_HOST && (settings->cpu_layers || settings->cpu_experts);
     Phrase phrases[] = {
         {summary_throughput(study->setup, prediction->samples_per_s), STYLE_BOLD,
          *per_gpu.text && !decodes ? 3 : 9},
@@ -115,6 +118,8 @@ static void draw_answer(const Study *study, Pen pen)
         {serving_tpot(serving), serving->too_slow ? STYLE_BAD : STYLE_BOLD, 9},
         {serving->running < serving->concurrency ? serving_running(serving) : NO_LABEL,
          STYLE_WARNING, 8},
+        {offloads ? label_of("CPU %s", format_size(study_host_bytes(study)).text) : NO_LABEL,
+         STYLE_ACCENT, 7},
         {summary_mfu(prediction), STYLE_BOLD, decodes ? 1 : 7},
         {isnan(prediction->kv_tokens)
              ? NO_LABEL

@@ -43,7 +43,6 @@ static bool in_gigabytes(const App *app, Heat heat)
 
 void draw_heat_heading(const App *app, ListColumns columns, Heat sorted_by, Pen pen)
 {
-    static const char *const names[] = {"time", "kept", "weights", "send"};
     pen.x += columns.lanes + 2;
     Pen name = pen_field(&pen, columns.name);
     pen_text(&name, STYLE_DIM, "layer");
@@ -54,8 +53,8 @@ void draw_heat_heading(const App *app, ListColumns columns, Heat sorted_by, Pen 
         Pen field = pen_field(&pen, 1 + columns.bars[heat] + FIGURE_WIDTH);
         bool legend = heat == HEAT_TIME && app->listing.categories && columns.bars[heat];
         field.x += legend ? 0 : heat == HEAT_WEIGHTS || columns.bars[heat] < 3 ? 1 : 3;
-        pen_printf(&field, heat == sorted_by ? STYLE_CURSOR : STYLE_DIM, "%s %s", names[heat],
-                   unit);
+        pen_printf(&field, heat == sorted_by ? STYLE_CURSOR : STYLE_DIM, "%s %s",
+                   listing_heat_name(&app->shell->session, heat), unit);
         if (legend)
             draw_legend(app->listing.categories, (Pen){field.y, field.x + 1, field.end + 2});
     }
@@ -134,13 +133,20 @@ static Figures figures_of(const Session *session, ListRow row)
     return figures;
 }
 
-/* "frozen", "x0.5" or "", by its first layer. */
+/* "frozen", "x0.5", "cpu" or "", by its first layer. */
 static Label what_if_mark(const Session *session, ListRow row)
 {
     int layer = session->now.plan.order[row.first];
     const Rewrite *rewrite = rewrites_of(&session->setup->job.rewrites, layer);
     const PartList *parts = parts_of_layer(session->now.model, layer);
     int slot = row.part ? listing_part(session, row).slot : WHOLE_LAYER;
+    const Storage *storage = session->setup->job.storage;
+    if (storage && storage[layer].on_host)
+        return label_of(" cpu");
+    if (storage && storage[layer].uses[USE_EXPERTS].on_host && parts_dimension(parts, "experts"))
+        return row.part && listing_part(session, row).category != CATEGORY_EXPERTS
+                   ? NO_LABEL
+                   : label_of(" +cpu");
     double scale = rewrite_scale(rewrite, slot);
     bool partly = false;
     for (int s = 0; !row.part && s < SLOT_COUNT; s++)

@@ -62,7 +62,9 @@ static bool read_by_shapes(Description *description, const Model *hinted, Error 
     Reading *reading = description->reading;
     Model *model = reading->model;
     const Json *text = json_get(description->config, "text_config");
-    Clues clues = {.config = text ? text : description->config, .hinted = hinted};
+    Clues clues = {.config = text ? text : description->config,
+                   .hinted = hinted,
+                   .counts_drafts = description->checkpoint->is_gguf};
     if (!tensor_layers_add(&description->inventory, &clues, reading->settings->towers, model,
                            error))
         return fail_at(error, "%s", reading->name);

@@ -152,7 +152,7 @@ static void choose_defaults(const Inventory *inventory, Model *model)
         quantized +=
             dtype_is_quantized(entry->stored.dtype) ? entry->parameters : -entry->parameters;
     }
-    DtypeId half = parameters[DTYPE_FP16] > parameters[DTYPE_BF16] ? DTYPE_FP16 : DTYPE_BF16;
+    DtypeId half = parameters[DTYPE_BF16] > parameters[DTYPE_FP16] ? DTYPE_BF16 : DTYPE_FP16;
     model->usual.precision =
         quantized < 0 && parameters[DTYPE_FP32] > parameters[half] ? DTYPE_FP32 : half;
     if (quantized > 0)

@@ -71,6 +71,10 @@ static void sort_out(Inventory *inventory, const Clues *clues, int towers, Model
     }
     double blocks = json_number(clues->config, "num_hidden_layers", INFINITY);
     double drafts = json_number(clues->config, "num_nextn_predict_layers", 0);
+    if (clues->counts_drafts && drafts > 0 && drafts < fmin(blocks, MOST_LAYERS)) {
+        blocks -= drafts;
+        model->idle_blocks = (int)drafts;
+    }
     Strings lists = list_nested(inventory);
     for (Entry *entry = inventory->entries; entry < end; entry++) {
         TensorName *name = &entry->name;

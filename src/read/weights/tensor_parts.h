@@ -8,6 +8,7 @@
 typedef struct {
     const Json *config;  /* of the text model, or NULL */
     const Model *hinted; /* what the config alone gives, or NULL */
+    bool counts_drafts;  /* the config's blocks include those for multi-token prediction */
     bool causal, tied;
     double vocabulary, embedding_width;
     bool guessed; /* the number of experts for each token */

@@ -1,0 +1,84 @@
+/* llama.cpp. Its blocks and its output are slots, of which the last so many go to the GPUs. */
+#include "base/alloc.h"
+#include "framework/framework.h"
+#include "model/blocks.h"
+#include "settings/mesh.h"
+
+static bool check(const Launch *launch, Error *error)
+{
+    const Settings *settings = launch->settings;
+    DtypeId cache = settings->kv_precision;
+    if (!mesh_is_whole(mesh_of(settings)))
+        return fail_usage(
+            error,
+            "llama.cpp's split by layers puts each stage on one GPU; use tp 1, and more stages");
+    if (settings->engine != ENGINE_LLAMA_CPP)
+        return fail_usage(error,
+                          "the plan is for engine %s; use target llama.cpp, or engine llama.cpp",
+                          setting_choice(SET_ENGINE, settings->engine));
+    return cache < DTYPE_FP8 || cache > DTYPE_INT8 ||
+           fail_usage(error, "llama.cpp has no %s cache; use kv-precision q8_0, or q4_0",
+                      dtypes[cache].name);
+}
+
+/* Blocks for multi-token prediction are slots too, though nothing of them is loaded. */
+static int slots_in_stage(const Launch *launch, int stage)
+{
+    const Model *model = launch->model;
+    int before = 0;
+    for (int s = 0; s < stage; s++)
+        before += blocks_in_stage(model, launch->plan, s);
+    int end = before + blocks_in_stage(model, launch->plan, stage);
+    int slots = MAX(0, end - MAX(before, launch->settings->cpu_layers));
+    return slots + (stage + 1 == launch->plan->stage_count ? 1 + model->idle_blocks : 0);
+}
+
+static void write_gpu_layers(const Launch *launch, Buffer *out)
+{
+    int slots = 0;
+    for (int s = 0; s < launch->plan->stage_count; s++)
+        slots += slots_in_stage(launch, s);
+    buffer_printf(out, "%d", slots);
+}
+
+/* llama-bench takes only slashes; the other programs take those too. */
+static void write_split(const Launch *launch, Buffer *out)
+{
+    for (int s = 0; s < launch->plan->stage_count; s++)
+        buffer_printf(out, "%s%d", s ? "/" : "", slots_in_stage(launch, s));
+}
+
+static void write_cache_type(const Launch *launch, Buffer *out)
+{
+    DtypeId cache = launch->settings->kv_precision;
+    buffer_puts(out, cache == DTYPE_FP16   ? "f16"
+                     : cache == DTYPE_FP32 ? "f32"
+                                           : dtypes[cache].name);
+}
+
+/* Those that llama-bench has too. */
+/* clang-format off */
+static const FrameworkOption options[] = {
+    {"ngl", .write = write_gpu_layers},
+    {"ts", .write = write_split},
+    {"-n-cpu-moe", .when = "cpu_experts & experts", .value = "cpu_experts"},
+    {"ctk", .when = "kv_precision.given", .write = write_cache_type},
+    {"ctv", .when = "kv_precision.given", .write = write_cache_type},
+    {"fa", .when = "attention.eager", .value = "0"},
+    {"fa", .when = "attention.flash & kv_precision.given", .value = "1"},
+    {"ub", .when = "prefill_chunk.given", .value = "prefill_chunk"},
+    {"b", .when = "2048 < prefill_chunk", .value = "prefill_chunk"},
+    {NULL},
+};
+/* clang-format on */
+
+const Framework llama_cpp_framework = {.name = "llama.cpp",
+                                       .engine = ENGINE_LLAMA_CPP,
+                                       .cuts = CUT_AT_BLOCKS,
+                                       .schedules = SCHEDULE_BIT(SERVE),
+                                       .one_chunk = true,
+                                       .check = check,
+                                       .remainder = REMAINDER_SPREAD,
+                                       .syntax = {"-", " ", " "},
+                                       .options = options,
+                                       .describes_job = true};
