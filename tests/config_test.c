@@ -65,7 +65,7 @@ static void the_corpus_has_its_answers(void **state)
         const char *file = keep(text_slice(start, line - start));
         if (!text_starts(file, "configs/"))
             continue;
-        const Json *json = run_json("%s/%s", shared("corpus"), file);
+        const Json *json = run_json("%s/%s --towers off", shared("corpus"), file);
         int blocks = (int)answer(answers, file, "blocks");
         double parameters =
             fmin(answer(answers, file, "parameters"), answer(answers, file, "text_parameters"));
@@ -135,12 +135,14 @@ static void blocks_differ_as_the_family_says(void **state)
                 "0001");
 }
 
-static void a_multimodal_model_gives_its_text_tower(void **state)
+static void a_nested_config_takes_its_defaults(void **state)
 {
-    const Json *json = plan("{\"model_type\": \"llava\", \"vision_config\": {\"hidden_size\": 8, "
-                            "\"model_type\": \"clip\"}, \"text_config\": {\"vocab_size\": 32000}}");
+    const char *llava = scratch(
+        "llava.json", "{\"model_type\": \"llava\", \"vision_config\": {\"hidden_size\": 8, "
+                      "\"model_type\": \"clip\"}, \"text_config\": {\"vocab_size\": 32000}}");
+    const Json *json = run_json("%s --towers off", llava);
     assert_true(number_at(json, "model.parameters") == 6738415616); /* Llama's defaults */
-    assert_contains(warnings_of(json), "only its text tower");
+    assert_contains(warnings_of(json), "only the text model");
     assert_contains(warnings_of(json), "hidden_size 4096");
 }
 
@@ -163,14 +165,15 @@ static void bad_configs_are_refused(void **state)
     static const char *const cases[][2] = {
         {"\"hidden_size\": \"wide\"", "hidden_size: expected a number"},
         {"\"hidden_size\": -64", "hidden_size: -64 is not a whole number"},
-        {"\"hidden_size\": null", "hidden_size: 0 is not"},
+        {"\"hidden_size\": null", "hidden_size is null"},
+        {"\"num_hidden_layers\": null", "num_hidden_layers is null or NaN"},
+        {"\"num_hidden_layers\": NaN", "num_hidden_layers is null or NaN"},
         {"\"vocab_size\": 1.5", "vocab_size: 1.5 is not"},
         {"\"num_hidden_layers\": 1e9", "num_hidden_layers: 1e+09 is not"},
         {"\"num_attention_heads\": 0", "num_attention_heads: 0 is not"},
         {"\"num_key_value_heads\": 3", "cannot share 3 key-value heads"},
         {"\"num_experts_per_tok\": 9", "9 is not from 1 to the 8 experts"},
         {"\"layer_types\": [\"linear_attention\"]", "'linear_attention' is not supported"},
-        {"\"is_encoder_decoder\": true", "not supported"},
         {"\"unclosed\": [", "config.json:1"},
     };
     for (int i = 0; i < COUNT_OF(cases); i++)
@@ -180,6 +183,9 @@ static void bad_configs_are_refused(void **state)
                    "config.json: num_hidden_layers is missing");
     assert_refused(run("%s", scratch("config.json", "{\"model_type\": \"resnet\"}")), 1,
                    "unknown architecture 'resnet'");
+    assert_refused(
+        run("%s", scratch("config.json", config("novel", "\"is_encoder_decoder\": true"))), 1,
+        "it has is_encoder_decoder, so its blocks cannot be guessed");
 }
 
 static void untidy_and_saved_configs_read_the_same(void **state)
@@ -199,7 +205,7 @@ static void untidy_and_saved_configs_read_the_same(void **state)
 
 static double two_or_missing(void *context, const char *name)
 {
-    return text_equal(name, ".two") ? 2 : NAN;
+    return text_equal(name, "two") ? 2 : NAN;
 }
 
 static void rules_follow_their_grammar(void **state)
@@ -207,19 +213,44 @@ static void rules_follow_their_grammar(void **state)
     static const struct {
         const char *rule;
         double value;
-    } cases[] = {{"1 + .two * 3", 7},
-                 {"(1 + .two) * 3", 9},
+    } cases[] = {{"1 + two * 3", 7},
+                 {"(1 + two) * 3", 9},
                  {"7 / 2 % 2", 1},
-                 {".none | 0 | 5", 5},
+                 {"none | 0 | 5", 5},
                  {"0 ?? 5", 0},
-                 {".none ?? 4 % 2 = 0", 1},
-                 {".none ? 1 : 0 ? 2 : 3", 3},
-                 {"!.none & 1 < .two", 1},
-                 {".none + 1 | 8", 8}};
+                 {"none ?? 4 % 2 = 0", 1},
+                 {"none ? 1 : 0 ? 2 : 3", 3},
+                 {"!none & 1 < two", 1},
+                 {"none + 1 | 8", 8},
+                 {"min(two, 3) + max(4, 0.5)", 6},
+                 {"max(none, 1) ?? 9", 9}};
     for (int i = 0; i < COUNT_OF(cases); i++)
         assert_close(rule_value(cases[i].rule, two_or_missing, NULL), cases[i].value);
     assert_true(isnan(rule_value("(1", two_or_missing, NULL)));
     assert_true(isnan(rule_value("1 2", two_or_missing, NULL)));
+}
+
+static void malformed_rules_are_explained(void **state)
+{
+    static const char *const cases[][2] = {
+        {"(1", "expected ')' at the end"},
+        {"1 2", "expected an operator before '2'"},
+        {"1 + * 2", "expected a number, a name or a key before '* 2'"},
+        {"1 ? 2", "expected ':'"},
+        {"1x", "expected a number"},
+        {".list[1", "expected ']'"},
+        {".word is 'a", "at the end"},
+        {"count(two)", "expected a key"},
+        {"0 & tow", "no rule is called 'tow'"},
+        {"", "at the end"},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        Error error;
+        assert_false(rule_check(cases[i][0], two_or_missing, NULL, &error));
+        assert_contains(error.message, cases[i][1]);
+    }
+    assert_true(
+        rule_check(".a.b[two + 1].c is 'x y' ?? ..d has (two - 1)", two_or_missing, NULL, NULL));
 }
 
 int main(void)
@@ -230,11 +261,12 @@ int main(void)
         cmocka_unit_test(the_examples_are_llama_3),
         cmocka_unit_test(layers_have_their_modules_paths),
         cmocka_unit_test(blocks_differ_as_the_family_says),
-        cmocka_unit_test(a_multimodal_model_gives_its_text_tower),
+        cmocka_unit_test(a_nested_config_takes_its_defaults),
         cmocka_unit_test(no_guess_is_silent),
         cmocka_unit_test(bad_configs_are_refused),
         cmocka_unit_test(untidy_and_saved_configs_read_the_same),
         cmocka_unit_test(rules_follow_their_grammar),
+        cmocka_unit_test(malformed_rules_are_explained),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

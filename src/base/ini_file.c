@@ -9,7 +9,7 @@
 
 typedef struct {
     const char *rest;
-    int line;
+    int *line;
     bool failed;
     IniHandler *handler;
     void *context;
@@ -33,7 +33,7 @@ static char *next_line(char *line, int size, void *stream)
     Parser *parser = stream;
     if (parser->failed || !*parser->rest)
         return NULL;
-    parser->line++;
+    ++*parser->line;
     const char *start = parser->rest + strspn(parser->rest, " \t");
     size_t length = strcspn(start, "\n");
     parser->rest = start + length + (start[length] != '\0');
@@ -65,12 +65,21 @@ static int on_entry(void *user, const char *section, const char *key, const char
     return !parser->failed;
 }
 
+bool ini_file_parse_lines(const char *name, const char *text, IniHandler *handler, void *context,
+                          int *line, Error *error)
+{
+    Parser parser = {
+        .rest = text, .line = line, .handler = handler, .context = context, .error = error};
+    *line = 0;
+    int bad_line = ini_parse_stream(next_line, &parser, on_entry, &parser);
+    if (bad_line && (!parser.failed || bad_line < *line))
+        return fail(error, "%s:%d: expected [section] or key = value", name, bad_line);
+    return !parser.failed || fail_at(error, "%s:%d", name, *line);
+}
+
 bool ini_file_parse(const char *name, const char *text, IniHandler *handler, void *context,
                     Error *error)
 {
-    Parser parser = {.rest = text, .handler = handler, .context = context, .error = error};
-    int bad_line = ini_parse_stream(next_line, &parser, on_entry, &parser);
-    if (bad_line && (!parser.failed || bad_line < parser.line))
-        return fail(error, "%s:%d: expected [section] or key = value", name, bad_line);
-    return !parser.failed || fail_at(error, "%s:%d", name, parser.line);
+    int line;
+    return ini_file_parse_lines(name, text, handler, context, &line, error);
 }

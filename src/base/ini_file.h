@@ -12,5 +12,8 @@ typedef bool IniHandler(void *context, const char *section, const char *key, con
 /* An error begins with `name` and the line. */
 bool ini_file_parse(const char *name, const char *text, IniHandler *handler, void *context,
                     Error *error);
+/* The same, where the handler can read in *line which line it is given. */
+bool ini_file_parse_lines(const char *name, const char *text, IniHandler *handler, void *context,
+                          int *line, Error *error);
 
 #endif

@@ -161,7 +161,10 @@ bool command_even(Shell *shell, const char *argument, Error *error)
         !parse_count(argument, 1, session->now.plan.layer_count / chunks, &ranks, error))
         return fail_usage(error, "%s", error->message);
     State state = state_copy(&session->now);
-    plan_set_even(&state.plan, state.model, ranks * chunks);
+    if (!target_default_split(TARGET_NONE, state.model, ranks * chunks, &state.plan, error)) {
+        state_free(&state);
+        return false;
+    }
     if (ranks != session->prediction.rank_count)
         shell_drop_per_stage(shell, &state);
     if (session->setup->schedule->order)

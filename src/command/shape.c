@@ -130,11 +130,8 @@ static bool cut_evenly(State *state, const Setup *setup, int stage_count, Error 
     if (stage_count > model->layer_count)
         return fail_usage(error, "%d stages need as many layers, but the model has %d", stage_count,
                           model->layer_count);
-    if (settings->target == TARGET_NONE) {
-        plan_set_even(&state->plan, model, stage_count);
-        return true;
-    }
-    restart_plan(state);
+    if (settings->target != TARGET_NONE)
+        restart_plan(state);
     return target_default_split(settings->target, model, stage_count, &state->plan, error);
 }
 

@@ -1,8 +1,11 @@
 /* Megatron-LM. It takes the replicas from the number of GPUs that the job is started on. */
+#include "base/alloc.h"
+#include "base/rule.h"
 #include "base/units.h"
 #include "framework/framework.h"
 #include "model/blocks.h"
 #include "parts/part.h"
+#include "parts/stacks.h"
 
 /* Shorter runs of equal stages are easier to read written out. */
 enum { LEAST_GROUPED_STAGES = 8 };
@@ -115,7 +118,8 @@ static void write_layout(const Launch *launch, Buffer *out)
 
 static bool block_has(const Model *model, int block, const char *dimension)
 {
-    return parts_dimension(parts_of_layer(model, 1 + block), dimension) > 0;
+    int layer = model->layer_count - 1 - blocks_in_model(model) + block;
+    return parts_dimension(parts_of_layer(model, layer), dimension) > 0;
 }
 
 /* Which blocks have a dimension, as in '[0]*3+[1]*58'; nothing if all do. */
@@ -148,6 +152,61 @@ static void write_sparse_blocks(const Launch *launch, Buffer *out)
 static void write_window(const Launch *launch, Buffer *out)
 {
     buffer_printf(out, "%d,0", parts_model_dimension(launch->model, "window") - 1);
+}
+
+static double model_dimension(void *model, const char *name)
+{
+    return parts_model_dimension(model, name);
+}
+
+static void list_unsaid_parts(const Model *model, Strings *features)
+{
+    static const PartType *const said[] = {&embedding_part, &attention_part, &latent_part,
+                                           &mlp_part,       &experts_part,   &head_part,
+                                           &mtp_part};
+    for (int layer = 0; layer < model->layer_count; layer++) {
+        const PartList *parts = parts_of_layer(model, layer);
+        if (stack_is_tower(parts->sequence.stack)) {
+            strings_add_once(features, "%s layers", stack_names[parts->sequence.stack]);
+            continue;
+        }
+        for (const Part *part = parts->items; part < parts->items + parts->count; part++) {
+            bool known = false;
+            for (int i = 0; i < COUNT_OF(said); i++)
+                known |= part->type == said[i];
+            if (!known)
+                strings_add_once(features, "%s parts",
+                                 part->type->name ? part->type->name : part->type->label);
+        }
+    }
+}
+
+static void list_unsaid(const Model *model, Strings *features)
+{
+    static const struct {
+        const char *rule, *feature;
+    } unsaid[] = {
+        {"heads & !causal", "attention in both directions"},
+        {"encoder_head | labels", "another head"},
+        {"heads & !positions & !rotary", "neither learned nor rotary positions"},
+        {"block_norms = 1", "attention beside the MLP"},
+        {"2 < block_norms", "norms after attention and the MLP"},
+        {"!norm_vectors", "norms without weights"},
+        {"2 * head_dim < qk_norm_weights", "query and key norms over all heads"},
+        {"gate_dim", "a gate on attention"},
+        {"shares_kv", "shared keys and values"},
+        {"expert_width", "latent experts"},
+    };
+    if (!model->part_list_count)
+        return;
+    if (model->guessed)
+        strings_add(features, "a shape that was guessed");
+    list_unsaid_parts(model, features);
+    for (int i = 0; i < COUNT_OF(unsaid); i++)
+        if (rule_holds(rule_value(unsaid[i].rule, model_dimension, (void *)model)))
+            strings_add(features, "%s", unsaid[i].feature);
+    if (!features->count && !parts_of_layer(model, model->layer_count - 1)->ordinary)
+        strings_add(features, "details of its own, such as its activation or its scaling");
 }
 
 #define RECOMPUTES_ALL "recompute.full & !recompute_layers.given"
@@ -260,4 +319,5 @@ const Framework megatron_framework = {.name = "Megatron",
                                       .syntax = {"--", " ", " "},
                                       .options = options,
                                       .dimensions = dimensions,
+                                      .list_unsaid = list_unsaid,
                                       .describes_job = true};

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "framework/framework.h"
 #include "model/blocks.h"
+#include "parts/part.h"
 #include "settings/per_stage.h"
 
 bool target_needs_model_order(int target)
@@ -13,6 +14,8 @@ bool target_needs_model_order(int target)
 
 bool target_allows_cut(int target, const Model *model, int layer)
 {
+    if (parts_of_layer(model, layer)->joined)
+        return false;
     switch (framework_of(target)->cuts) {
     case CUT_AT_MODULES:
         return model->layers[layer].path;
@@ -33,6 +36,9 @@ static bool check_model(int target, const Model *model, Error *error)
         return fail_usage(error,
                           "%s splits a transformer by its blocks, and this model has none marked: "
                           "open its config.json or a capture of it",
+                          framework->name);
+    if (framework->cuts >= CUT_AT_BLOCKS && parts_model_has_stack(model, STACK_ENCODER))
+        return fail_usage(error, "%s cannot split an encoder-decoder; target torch can",
                           framework->name);
     bool named = framework->cuts != CUT_AT_MODULES || model->layer_count == 1;
     for (int i = 0; !named && i < model->layer_count; i++)
@@ -99,11 +105,31 @@ static bool check_stage(int target, const Model *model, const Plan *plan, int st
                       model->layers[first].id, framework->name, rules[framework->cuts]);
 }
 
+static bool check_joined(const Model *model, const Plan *plan, Error *error)
+{
+    for (int cut = 1; cut < plan->stage_count; cut++) {
+        int layer = plan->order[plan->first[cut]], before = layer, after = layer;
+        if (!parts_of_layer(model, layer)->joined)
+            continue;
+        while (parts_of_layer(model, before)->joined)
+            before--;
+        while (parts_of_layer(model, after)->joined)
+            after++;
+        return fail_usage(
+            error,
+            "cut %d is before %s, but %s to %s share keys or an indexer and must be in "
+            "one stage; cut before %s or %s",
+            cut, model->layers[layer].id, model->layers[before].id, model->layers[after - 1].id,
+            model->layers[before].id, model->layers[after].id);
+    }
+    return true;
+}
+
 bool target_check(int target, const Model *model, const Settings *settings, const Plan *plan,
                   int microbatches, Error *error)
 {
     int ranks = plan->stage_count / settings->chunks;
-    bool ok = check_model(target, model, error) &&
+    bool ok = check_model(target, model, error) && check_joined(model, plan, error) &&
               target_check_schedule(target, settings, ranks, microbatches, error) &&
               check_features(framework_of(target),
                              &(Launch){.model = model,
@@ -151,24 +177,30 @@ static void snap_cuts(Plan *plan, const int *places, int count)
     }
 }
 
-bool target_default_split(int target, const Model *model, int stage_count, Plan *plan, Error *error)
+static bool split_and_snap(int target, const Model *model, int stage_count, Plan *plan,
+                           Error *error)
 {
-    if (!check_model(target, model, error))
-        return false;
+    const Framework *framework = framework_of(target);
     int *places = NEW(int, model->layer_count), count = 0, blocks = blocks_in_model(model);
     for (int i = 1; i < model->layer_count; i++)
-        if (target_allows_cut(target, model, i))
+        if (target_allows_cut(target, model, plan->order[i]))
             places[count++] = i;
-    bool ok =
-        stage_count <= count + 1 ||
-        fail_usage(error, "%s can cut this model into at most %d stage%s, not %d",
-                   framework_of(target)->name, count + 1, text_plural(count + 1), stage_count);
-    if (ok && blocks && stage_count <= blocks + 2)
-        cut_blocks(framework_of(target), model, stage_count, plan);
+    bool ok = stage_count <= count + 1 ||
+              fail_usage(error, "%s can cut this model into at most %d stage%s, not %d",
+                         target == TARGET_NONE ? "a pipeline" : framework->name, count + 1,
+                         text_plural(count + 1), stage_count);
+    if (ok && target != TARGET_NONE && blocks && stage_count <= blocks + 2)
+        cut_blocks(framework, model, stage_count, plan);
     else if (ok)
         plan_set_even(plan, model, stage_count);
     if (ok)
         snap_cuts(plan, places, count);
     free(places);
     return ok;
+}
+
+bool target_default_split(int target, const Model *model, int stage_count, Plan *plan, Error *error)
+{
+    return check_model(target, model, error) &&
+           split_and_snap(target, model, stage_count, plan, error);
 }

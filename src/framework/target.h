@@ -7,19 +7,20 @@
 
 /* Whether the framework takes only cuts of the model's own order, and one replica count. */
 bool target_needs_model_order(int target);
-/* If so: whether it can cut just before this layer. O(1). */
+/* Whether it, and the model itself, allow a cut just before this layer. O(1). */
 bool target_allows_cut(int target, const Model *model, int layer);
 
 /* Whether it can run this plan with these settings, whose defaults have been worked out, and this
- * many micro-batches. Fails as bad usage, with the reason. TARGET_NONE takes every plan.
- * O(layers). */
+ * many micro-batches. Fails as bad usage, with the reason. TARGET_NONE takes every plan that the
+ * model allows. O(layers). */
 bool target_check(int target, const Model *model, const Settings *settings, const Plan *plan,
                   int microbatches, Error *error);
 /* The part of that which concerns only the schedule. */
 bool target_check_schedule(int target, const Settings *settings, int ranks, int microbatches,
                            Error *error);
 
-/* Cuts `plan`, which is in the model's order, as the framework does when it is told nothing. */
+/* Cuts `plan`, which is in the model's order, as the framework does when it is told nothing, but
+ * only where the model allows. TARGET_NONE cuts any order into equal counts. */
 bool target_default_split(int target, const Model *model, int stage_count, Plan *plan,
                           Error *error);
 

@@ -1,7 +1,7 @@
 /* Self-attention, with plain projections or through latents (MLA). */
 #include "base/alloc.h"
 #include "base/text.h"
-#include "parts/builder.h"
+#include "parts/scores.h"
 
 enum {
     HEADS = OWN_DIMENSIONS,
@@ -17,6 +17,12 @@ enum {
     OUTPUT_BIAS,
     SINKS, /* a learned logit for each head */
     ATTENTION_DROPOUT,
+    UNBIASED_KEYS,
+    GATE_DIM,          /* of one head's gate on the output: 0, 1 or value_dim */
+    SELECTED,          /* the keys that an indexer picks for each query; 0 for all */
+    KEYS_ARE_VALUES,   /* one projection makes both */
+    SHARES_KV,         /* it reads an earlier block's keys and values */
+    ATTENTION_WEIGHTS, /* of small things that take no time worth counting */
     PLAIN_DIMENSIONS,
     Q_RANK = PLAIN_DIMENSIONS,
     KV_RANK,
@@ -38,6 +44,12 @@ static const Dimension dimensions[] = {
     [OUTPUT_BIAS] = {"output_bias", DIMENSION_FLAG},
     [SINKS] = {"sinks", DIMENSION_FLAG},
     [ATTENTION_DROPOUT] = {"attention_dropout", DIMENSION_FLAG},
+    [UNBIASED_KEYS] = {"unbiased_keys", DIMENSION_FLAG},
+    [GATE_DIM] = {"gate_dim", DIMENSION_COUNT},
+    [SELECTED] = {"selected", DIMENSION_COUNT},
+    [KEYS_ARE_VALUES] = {"keys_are_values", DIMENSION_FLAG},
+    [SHARES_KV] = {"shares_kv", DIMENSION_FLAG},
+    [ATTENTION_WEIGHTS] = {"attention_weights", DIMENSION_COUNT},
     [Q_RANK] = {"q_rank", DIMENSION_COUNT},
     [KV_RANK] = {"kv_rank", DIMENSION_COUNT},
     [ROPE_DIM] = {"rope_dim", DIMENSION_COUNT},
@@ -53,8 +65,8 @@ static bool has_window(const int *size)
 /* On one GPU. */
 typedef struct {
     double heads, kv_heads;
-    double qk_width, qkv_width;
-    double span; /* the tokens that each attends to */
+    double qk_width, qkv_width; /* of what this block makes */
+    double span;                /* the tokens that each attends to */
 } Heads;
 
 static Heads heads_of(const OpBuilder *build, const int *size)
@@ -62,54 +74,55 @@ static Heads heads_of(const OpBuilder *build, const int *size)
     Heads own = {.heads = mesh_shard(build->work->mesh, size[HEADS]),
                  .kv_heads = mesh_shard(build->work->mesh, size[KV_HEADS]),
                  .span = build->work->context + build->work->seq_len};
-    own.qk_width = (own.heads + own.kv_heads) * size[HEAD_DIM];
-    own.qkv_width = own.qk_width + own.kv_heads * size[VALUE_DIM];
+    double made = size[SHARES_KV] ? 0 : own.kv_heads;
+    own.qk_width = (own.heads + made) * size[HEAD_DIM];
+    own.qkv_width = own.qk_width + made * size[VALUE_DIM];
+    if (size[SELECTED])
+        own.span = MIN(own.span, size[SELECTED]);
     if (has_window(size))
         own.span = MIN(own.span, size[WINDOW]);
     return own;
 }
 
-/* Every score is written out, whatever the mask. */
-static void attend_eagerly(OpBuilder *build, const int *size, Heads own)
+/* A query that decodes, or that reads scattered keys, is taken into the latents' space, so that the
+ * cache need not be widened. */
+static double score_width(const OpBuilder *build, const int *size, Heads own)
 {
-    double matrices = build->work->samples * own.heads, queries = build->length;
-    double length = build->work->context + build->work->seq_len;
-    build_matmul(build, "scores", (Product){matrices, queries, size[HEAD_DIM], length});
-    build_transform(build, "softmax", matrices * queries, length)->on_scores = true;
-    if (size[ATTENTION_DROPOUT] && build->trains) {
-        double scores = matrices * queries * length;
-        double bytes = scores * build->element, mask = scores * MASK_BYTES;
-        build_pointwise(build, "dropout", matrices * queries, length,
-                        (PointwiseBytes){2 * bytes + mask, 2 * bytes + mask, bytes + mask})
-            ->on_scores = true;
-    }
-    build_matmul(build, "values", (Product){matrices, queries, length, size[VALUE_DIM]});
-}
-
-/* A decoding query is taken into the latents' space, so that the cache need not be widened. */
-static double score_width(const OpBuilder *build, const int *size)
-{
-    bool absorbed = size[KV_RANK] && build->work->phase == PHASE_DECODE;
+    const Workload *work = build->work;
+    bool scattered = !build->trains && size[SELECTED] && own.span < work->context + work->seq_len;
+    bool absorbed = size[KV_RANK] && (work->phase == PHASE_DECODE || scattered);
     return absorbed ? 2 * size[KV_RANK] + size[ROPE_DIM] : size[HEAD_DIM] + size[VALUE_DIM];
 }
 
-static void attend_fused(OpBuilder *build, const int *size, Heads own, Cache cache)
+static Scores scores_of(const OpBuilder *build, const int *size, Heads own, Cache cache)
 {
     const Workload *work = build->work;
-    Op *op =
-        build_op(build, OP_ATTENTION, "flash",
-                 (Product){work->samples * own.heads, build->length, size[HEAD_DIM], own.span});
-    op->forward.flops = 2 * build->tokens * own.heads * own.span * score_width(build, size);
-    op->cache_read_bytes = work->samples * cache_bytes(cache, work->context);
-    op->forward.moved_bytes =
-        build->tokens * (own.qkv_width + own.heads * size[VALUE_DIM]) * build->element +
-        op->cache_read_bytes;
-    op->backward.flops = 2 * op->forward.flops;
-    op->backward.moved_bytes = 2 * op->forward.moved_bytes;
-    op->result_bytes = build->tokens * own.heads * size[VALUE_DIM] * build->element;
-    /* The first queries have fewer tokens before them than the span. */
-    double short_of = MAX(0, own.span - work->context);
-    op->unmasked = size[CAUSAL] ? 1 - short_of / own.span * short_of / work->seq_len / 2 : 1;
+    double read =
+        size[SELECTED] ? MIN(work->context, size[SELECTED] * work->seq_len) : work->context;
+    return (Scores){.heads = own.heads,
+                    .key_dim = size[HEAD_DIM],
+                    .value_dim = size[VALUE_DIM],
+                    .keys = work->context + work->seq_len,
+                    .span = own.span,
+                    .width = score_width(build, size, own),
+                    .unmasked = size[CAUSAL] ? causal_share(work, own.span) : 1,
+                    .elements = build->tokens * own.qkv_width,
+                    .read_bytes = work->samples * cache_bytes(cache, read),
+                    .dropout = size[ATTENTION_DROPOUT]};
+}
+
+/* A gate saves attention's result, which fused attention needs anyway, and makes another. */
+static void project_out(OpBuilder *build, const int *size, Heads own)
+{
+    double width = own.heads * size[VALUE_DIM], gates = own.heads * size[GATE_DIM];
+    if (size[GATE_DIM]) {
+        build_projection(build, "gate", (Product){1, build->tokens, build->hidden, gates}, false,
+                         WIDENS | SAVED_ALREADY);
+        build_gating(build, (width + gates) / 2, 0);
+    }
+    build_projection(build, "output", (Product){1, build->tokens, width, build->hidden},
+                     size[OUTPUT_BIAS], build->work->flash && !size[GATE_DIM] ? SHARES_INPUT : 0);
+    build_join(build);
 }
 
 /* All that follows the projections. `cached` elements are kept for each token. Selective
@@ -123,45 +136,35 @@ static void attend(OpBuilder *build, const int *size, Heads own, double cached, 
     double bytes = build->tokens * own.qkv_width * build->element;
     Op *layout = build_pointwise(build, size[ROTARY] ? "rotary" : "split heads", build->tokens,
                                  own.qkv_width, (PointwiseBytes){2 * bytes, 2 * bytes, bytes});
-    op_give_weight(layout, size[SINKS] ? own.heads : 0);
-    Cache cache = {.token_bytes = size[CAUSAL] * cached * dtype_bytes(build->work->cache) /
-                                  build->work->mesh.cp,
-                   .window = has_window(size) ? size[WINDOW] : 0};
-    layout->cache = cache;
+    op_give_weight(layout, (size[SINKS] ? own.heads : 0) + size[ATTENTION_WEIGHTS]);
+    Cache cache =
+        cache_of_tokens(build->work, size[CAUSAL] * cached, has_window(size) ? size[WINDOW] : 0);
+    if (!size[SHARES_KV])
+        layout->cache = cache;
 
     int first = build->ops->count;
-    if (build->work->flash)
-        attend_fused(build, size, own, cache);
-    else
-        attend_eagerly(build, size, own);
-    int end = latent_op != NO_LATENT && build->work->flash ? first : build->ops->count;
-    for (int i = latent_op == NO_LATENT ? first : latent_op; i < end; i++)
-        build->ops->items[i].selective = true;
+    build_scores(build, scores_of(build, size, own, cache));
+    mark_selective(build, latent_op == NO_LATENT ? first : latent_op,
+                   latent_op != NO_LATENT && build->work->flash ? first : build->ops->count);
     /* Keys and values go round the ring, and in backward their gradients too. A window needs only
      * its neighbours'. */
+    double reach = size[SELECTED] ? build->work->context + build->work->seq_len : own.span;
     double ring_bytes = build->tokens * own.kv_heads * (size[HEAD_DIM] + size[VALUE_DIM]) *
-                        build->element * own.span / build->work->seq_len;
+                        build->element * reach / build->work->seq_len;
     build_collective(build, GROUP_CP, ring_bytes, 2 * ring_bytes);
-
-    build_projection(build, "output",
-                     (Product){1, build->tokens, own.heads * size[VALUE_DIM], build->hidden},
-                     size[OUTPUT_BIAS], build->work->flash ? SHARES_INPUT : 0);
-    build_join(build);
-}
-
-/* The MLP has the other half of the block's. */
-static void normalize(OpBuilder *build, const int *size)
-{
-    for (int i = 0; i < (size[BLOCK_NORMS] + 1) / 2; i++)
-        build_norm(build, build->hidden);
+    project_out(build, size, own);
 }
 
 static void emit_plain(OpBuilder *build, const int *size)
 {
     Heads own = heads_of(build, size);
-    normalize(build, size);
-    build_projection(build, "qkv", (Product){1, build->tokens, build->hidden, own.qkv_width},
+    build_mixer_norms(build);
+    int first = build->ops->count;
+    double width = size[KEYS_ARE_VALUES] ? own.qk_width : own.qkv_width;
+    build_projection(build, "qkv", (Product){1, build->tokens, build->hidden, width},
                      size[QKV_BIAS], WIDENS | MAKES_QKV);
+    if (size[QKV_BIAS] && size[UNBIASED_KEYS])
+        builder_add_weight(build, first, own.heads * size[HEAD_DIM] - own.qk_width);
     attend(build, size, own, own.kv_heads * (size[HEAD_DIM] + size[VALUE_DIM]), NO_LATENT);
 }
 
@@ -170,7 +173,7 @@ static void emit_latent(OpBuilder *build, const int *size)
     Heads own = heads_of(build, size);
     double latent = size[KV_RANK] + size[ROPE_DIM], queries = own.heads * size[HEAD_DIM];
     double keys_and_values = own.heads * (size[HEAD_DIM] - size[ROPE_DIM] + size[VALUE_DIM]);
-    normalize(build, size);
+    build_mixer_norms(build);
     build_projection(build, "latents",
                      (Product){1, build->own_tokens, build->hidden, latent + size[Q_RANK]},
                      size[QKV_BIAS], MAKES_QKV);
@@ -191,21 +194,15 @@ static void emit_latent(OpBuilder *build, const int *size)
 
 static bool check(const int *size, Error *error)
 {
-    return size[HEADS] % size[KV_HEADS] == 0 ||
-           fail(error, "%d attention heads cannot share %d key-value heads equally", size[HEADS],
-                size[KV_HEADS]);
+    if (size[ROPE_DIM] > size[HEAD_DIM])
+        return fail(error, "a head of %d cannot have %d rotary channels", size[HEAD_DIM],
+                    size[ROPE_DIM]);
+    return check_heads(size[HEADS], size[KV_HEADS], error);
 }
 
-/* Where the GPUs outnumber the key-value heads, several hold copies of one. */
 static bool divides(const int *size, Mesh mesh, Label *what)
 {
-    if (size[HEADS] % mesh.tp)
-        *what = label_of("%d attention heads", size[HEADS]);
-    else if (size[KV_HEADS] % mesh.tp && mesh.tp % size[KV_HEADS])
-        *what = label_of("%d key-value heads", size[KV_HEADS]);
-    else
-        return true;
-    return false;
+    return divides_heads(size[HEADS], size[KV_HEADS], mesh, what);
 }
 
 static void warn(const int *size, const Workload *workload, Strings *warnings)
@@ -222,6 +219,8 @@ static void warn(const int *size, const Workload *workload, Strings *warnings)
 
 static const char *remark(const int *size)
 {
+    if (size[SHARES_KV])
+        return has_window(size) ? "window shared-kv" : "shared-kv";
     return has_window(size) ? "window" : NULL;
 }
 

@@ -47,6 +47,37 @@ void op_give_weight(Op *op, double elements)
     op->weight.elements = op->weight.trained = elements;
 }
 
+void builder_add_weight(OpBuilder *build, int first, double elements)
+{
+    Op *op = &build->ops->items[first];
+    while (op->weight.elements == 0)
+        op++;
+    op_give_weight(op, op->weight.elements + elements);
+}
+
+void ops_make_idle(Ops *ops, int first)
+{
+    int count = first;
+    for (int i = first; i < ops->count; i++) {
+        Op op = ops->items[i];
+        if (op.weight.elements == 0)
+            continue;
+        op.weight.unread = 1;
+        ops->items[count++] = (Op){.name = op.name,
+                                   .kind = OP_POINTWISE,
+                                   .slot = op.slot,
+                                   .dtype = op.dtype,
+                                   .operands = op.operands,
+                                   .shape = {.inner = op.shape.inner, .columns = op.shape.columns},
+                                   .forward.ms = NAN,
+                                   .backward.ms = NAN,
+                                   .weight = op.weight,
+                                   .copy_bytes = op.copy_bytes,
+                                   .time_scale = 1};
+    }
+    ops->count = count;
+}
+
 Op *build_pointwise(OpBuilder *build, const char *name, double rows, double width,
                     PointwiseBytes bytes)
 {
@@ -67,6 +98,20 @@ void build_norm(OpBuilder *build, double width)
 {
     op_give_weight(build_transform(build, "norm", build->own_tokens, width),
                    build->part->dimensions[NORM_VECTORS] * width);
+}
+
+void build_mixer_norms(OpBuilder *build)
+{
+    for (int i = 0; i < (build->part->dimensions[BLOCK_NORMS] + 1) / 2; i++)
+        build_norm(build, build->hidden);
+}
+
+void build_gating(OpBuilder *build, double width, double norm_weights)
+{
+    double bytes = build->tokens * width * build->element;
+    op_give_weight(build_pointwise(build, norm_weights > 0 ? "gated norm" : "gating", build->tokens,
+                                   width, (PointwiseBytes){3 * bytes, 5 * bytes, 2 * bytes}),
+                   norm_weights);
 }
 
 Op *build_residual(OpBuilder *build)
@@ -205,4 +250,12 @@ void build_join(OpBuilder *build)
     double bytes = build->tokens * build->hidden * build->element;
     build_collective(build, GROUP_TP, bytes, build->work->sequence_parallel ? 1.5 * bytes : bytes);
     build_residual(build);
+}
+
+bool divides_count(int count, const char *things, Mesh mesh, Label *what)
+{
+    if (count % mesh.tp == 0)
+        return true;
+    *what = label_of("%d %s", count, things);
+    return false;
 }

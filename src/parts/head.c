@@ -1,6 +1,7 @@
 /* What follows the last block: the final norm, the logits and the loss. */
 #include "base/alloc.h"
 #include "parts/builder.h"
+#include "parts/stacks.h"
 
 enum {
     VOCABULARY = OWN_DIMENSIONS,
@@ -8,7 +9,8 @@ enum {
     TIED,
     CAUSAL,
     FINAL_NORM,
-    ENCODER_HEAD, /* BERT's: a pooler, and a dense layer and a norm before the logits */
+    ENCODER_HEAD, /* BERT's: a dense layer and a norm before the logits */
+    POOLER,
     HEAD_BIAS,
     /* These follow from the model's class. */
     PREDICTS_WORDS,
@@ -24,6 +26,7 @@ static const Dimension dimensions[] = {
     [CAUSAL] = {"causal", DIMENSION_FLAG},
     [FINAL_NORM] = {"final_norm", DIMENSION_FLAG},
     [ENCODER_HEAD] = {"encoder_head", DIMENSION_FLAG},
+    [POOLER] = {"pooler", DIMENSION_FLAG},
     [HEAD_BIAS] = {"head_bias", DIMENSION_FLAG},
     [PREDICTS_WORDS] = {"predicts_words", DIMENSION_FLAG},
     [PER_TOKEN] = {"per_token", DIMENSION_FLAG},
@@ -65,30 +68,29 @@ static void predict_words(OpBuilder *build, const int *size)
 {
     bool last_only = !build->trains && size[CAUSAL];
     double rows = last_only ? build->work->samples : build->tokens;
-    double words = mesh_shard(build->work->mesh, size[VOCABULARY]);
+    double words = mesh_shard(build->work->mesh, size[VOCABULARY]), width = size[EMBEDDING_WIDTH];
     if (size[ENCODER_HEAD]) {
-        build_linear(build, "dense", (Product){1, build->own_tokens, build->hidden, build->hidden},
-                     true);
-        build_transform(build, "activation", build->own_tokens, build->hidden);
-        build_norm(build, build->hidden);
+        build_linear(build, "dense", (Product){1, build->own_tokens, build->hidden, width}, true);
+        build_transform(build, "activation", build->own_tokens, width);
+        build_norm(build, width);
     }
-    Op *logits = build_widening(build, "logits", (Product){1, rows, size[EMBEDDING_WIDTH], words},
-                                size[HEAD_BIAS]);
+    Op *logits = build_widening(build, "logits", (Product){1, rows, width, words}, size[HEAD_BIAS]);
     logits->unaligned = is_unaligned(size, build->work->mesh);
     logits->scratch_bytes /= MAX(1, build->work->loss_chunks);
-    logits->weight.tied = size[TIED] ? words * size[EMBEDDING_WIDTH] : 0;
+    logits->weight.tied = size[TIED] ? words * width : 0;
     if (build->trains)
         cross_entropy(build, size, words);
 }
 
 static void emit(OpBuilder *build, const int *size)
 {
-    double samples = build->work->samples, hidden = build->hidden, width = size[EMBEDDING_WIDTH];
+    double samples = build->work->samples, hidden = build->hidden;
+    double width = size[ENCODER_HEAD] ? hidden : size[EMBEDDING_WIDTH];
     if (size[FINAL_NORM])
         build_norm(build, hidden);
     if (width != hidden)
         build_linear(build, "project", (Product){1, build->own_tokens, hidden, width}, false);
-    if (size[ENCODER_HEAD] && !size[PER_TOKEN])
+    if (size[POOLER])
         build_linear(build, "pooler", (Product){1, samples, hidden, hidden}, true);
     if (size[LABELS])
         build_linear(
@@ -112,12 +114,8 @@ static void emit_mtp(OpBuilder *build, const int *size)
         build_norm(build, build->hidden);
         build_widening(build, "mtp join", (Product){1, build->tokens, 2 * build->hidden, width},
                        false);
-        const PartList *block = parts_of_layer(model, last_block);
-        for (const Part *part = block->items; part < block->items + block->count; part++) {
-            OpBuilder inner =
-                builder_start(model, last_block, part, build->slot, build->work, build->ops);
-            part->type->emit(&inner, part->dimensions);
-        }
+        stack_emit(model, last_block, parts_of_layer(model, last_block), build->slot, build->work,
+                   build->ops);
         build_norm(build, build->hidden);
         int first = build->ops->count;
         predict_words(build, size);

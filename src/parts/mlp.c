@@ -8,6 +8,7 @@ enum {
     FFN = OWN_DIMENSIONS, /* of a dense block */
     GATED,
     MLP_BIAS,
+    MLP_WEIGHTS, /* of small things that take no time worth counting */
     DENSE_DIMENSIONS,
     EXPERTS = DENSE_DIMENSIONS,
     TOP_K,
@@ -15,6 +16,7 @@ enum {
     SHARED_FFN,  /* of all the experts that every token passes through */
     SHARED_GATE, /* a learned gate on those */
     ROUTER_BIAS,
+    EXPERT_WIDTH, /* of the latent that the routed experts work on; 0 for the hidden state */
 };
 
 static const Dimension dimensions[] = {
@@ -22,12 +24,14 @@ static const Dimension dimensions[] = {
     [FFN] = {"ffn", DIMENSION_SIZE},
     [GATED] = {"gated", DIMENSION_FLAG},
     [MLP_BIAS] = {"mlp_bias", DIMENSION_FLAG},
+    [MLP_WEIGHTS] = {"mlp_weights", DIMENSION_COUNT},
     [EXPERTS] = {"experts", DIMENSION_COUNT},
     [TOP_K] = {"top_k", DIMENSION_COUNT},
     [EXPERT_FFN] = {"expert_ffn", DIMENSION_COUNT},
     [SHARED_FFN] = {"shared_ffn", DIMENSION_COUNT},
     [SHARED_GATE] = {"shared_gate", DIMENSION_FLAG},
     [ROUTER_BIAS] = {"router_bias", DIMENSION_FLAG},
+    [EXPERT_WIDTH] = {"expert_width", DIMENSION_COUNT},
 };
 
 /* As many MLPs as `up` has products, on one GPU. */
@@ -40,8 +44,7 @@ static void feed_forward(OpBuilder *build, const int *size, Product up, unsigned
     build_pointwise(build, "activation", copies * tokens, width,
                     (PointwiseBytes){in_bytes + out_bytes, 2 * in_bytes + out_bytes, in_bytes})
         ->scratch_bytes = in_bytes + out_bytes;
-    build_projection(build, "down", (Product){copies, tokens, width, build->hidden}, size[MLP_BIAS],
-                     0);
+    build_projection(build, "down", (Product){copies, tokens, width, up.inner}, size[MLP_BIAS], 0);
 }
 
 static void feed_all_tokens(OpBuilder *build, const int *size, int ffn)
@@ -57,11 +60,17 @@ static void normalize(OpBuilder *build, const int *size)
         build_norm(build, build->hidden);
 }
 
+static void add_small_weights(OpBuilder *build, const int *size)
+{
+    op_give_weight(&build->ops->items[build->ops->count - 1], size[MLP_WEIGHTS]);
+}
+
 static void emit_dense(OpBuilder *build, const int *size)
 {
     normalize(build, size);
     feed_all_tokens(build, size, size[FFN]);
     build_join(build);
+    add_small_weights(build, size);
 }
 
 /* In serving, the GPUs of a tp group all have every token. Experts that are spread over only those
@@ -72,13 +81,18 @@ static bool experts_within_tp(const OpBuilder *build)
     return !build->trains && mesh_expert_gpus(mesh) == mesh.tp;
 }
 
+static double routed_width(const OpBuilder *build, const int *size)
+{
+    return size[EXPERT_WIDTH] ? size[EXPERT_WIDTH] : build->hidden;
+}
+
 /* Carries tokens to their experts, or back. */
 static void route(OpBuilder *build, const int *size, const char *name)
 {
-    double bytes = build->own_tokens * build->hidden * build->element;
+    double width = routed_width(build, size), bytes = build->own_tokens * width * build->element;
     double routed_bytes = bytes * size[TOP_K];
     double moved_bytes = (bytes + routed_bytes) * build->work->engine.routing;
-    Op *op = build_pointwise(build, name, build->own_tokens * size[TOP_K], build->hidden,
+    Op *op = build_pointwise(build, name, build->own_tokens * size[TOP_K], width,
                              (PointwiseBytes){moved_bytes, moved_bytes, 0});
     op->kind = OP_COPY;
     op->scratch_bytes = routed_bytes;
@@ -100,33 +114,40 @@ static void emit_experts(OpBuilder *build, const int *size)
     Mesh mesh = build->work->mesh;
     bool like_mlp =
         experts_within_tp(build) || (mesh.etp == mesh.tp && (mesh.ep == 1 || !build->trains));
-    double own_experts = (double)size[EXPERTS] / mesh.ep;
+    double own_experts = (double)size[EXPERTS] / mesh.ep, width = routed_width(build, size);
     double routed = build->tokens * size[TOP_K] * mesh.etp / mesh.tp;
     normalize(build, size);
     build_linear(build, "router",
                  (Product){1, build->own_tokens, build->hidden, size[EXPERTS] + size[SHARED_GATE]},
                  size[ROUTER_BIAS]);
     build_transform(build, "top k", build->own_tokens, size[EXPERTS]);
+    if (size[EXPERT_WIDTH])
+        build_projection(build, "to latent", (Product){1, build->own_tokens, build->hidden, width},
+                         false, SAVED_ALREADY);
     route(build, size, "dispatch");
     int first = build->ops->count;
     feed_forward(build, size,
-                 (Product){own_experts, routed / own_experts, build->hidden,
+                 (Product){own_experts, routed / own_experts, width,
                            mesh_expert_shard(mesh, size[EXPERT_FFN])},
                  like_mlp ? WIDENS : 0);
     for (int i = first; i < build->ops->count; i++) {
         build->ops->items[i].weight.expert = true;
         build->ops->items[i].weight.unread = 1 - touched_share(build, size, routed);
     }
-    double routed_bytes = routed * build->hidden * build->element;
+    double routed_bytes = routed * width * build->element;
     if (!like_mlp)
         build_collective(build, GROUP_ETP, routed_bytes, routed_bytes);
     route(build, size, "combine");
+    if (size[EXPERT_WIDTH])
+        build_projection(build, "from latent",
+                         (Product){1, build->own_tokens, width, build->hidden}, false, 0);
     if (size[SHARED_FFN])
         feed_all_tokens(build, size, size[SHARED_FFN]);
     if (like_mlp || size[SHARED_FFN] || !build->work->sequence_parallel)
         build_join(build);
     else
         build_residual(build);
+    add_small_weights(build, size);
 }
 
 static bool check_experts(const int *size, Error *error)

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "parts/builder.h"
+#include "parts/stacks.h"
 
 #include <string.h>
 
@@ -17,8 +18,7 @@ const PartType *part_type_find(const char *name)
     return NULL;
 }
 
-/* Its index, or -1. */
-static int find_dimension(const PartType *type, const char *name)
+int part_type_dimension(const PartType *type, const char *name)
 {
     int d = type->dimension_count - 1;
     while (d >= 0 && !text_equal(type->dimensions[d].name, name))
@@ -29,11 +29,25 @@ static int find_dimension(const PartType *type, const char *name)
 const Dimension *part_dimension_find(const char *name)
 {
     for (int t = 0; t < COUNT_OF(part_types); t++) {
-        int d = find_dimension(part_types[t], name);
+        int d = part_type_dimension(part_types[t], name);
         if (d >= 0)
             return &part_types[t]->dimensions[d];
     }
     return NULL;
+}
+
+void part_type_names(Strings *names)
+{
+    for (int t = 0; t < COUNT_OF(part_types); t++)
+        if (part_types[t]->name)
+            strings_add(names, "%s", part_types[t]->name);
+}
+
+void part_dimension_names(Strings *names)
+{
+    for (int t = 0; t < COUNT_OF(part_types); t++)
+        for (int d = 0; d < part_types[t]->dimension_count; d++)
+            strings_add_once(names, "%s", part_types[t]->dimensions[d].name);
 }
 
 const PartList *parts_of_layer(const Model *model, int layer)
@@ -45,13 +59,8 @@ const PartList *parts_of_layer(const Model *model, int layer)
 
 void parts_emit(const Model *model, int layer, const Workload *workload, Ops *ops)
 {
-    const PartList *parts = parts_of_layer(model, layer);
     ops->count = 0;
-    for (int slot = 0; slot < parts->count; slot++) {
-        const Part *part = &parts->items[slot];
-        OpBuilder build = builder_start(model, layer, part, slot, workload, ops);
-        part->type->emit(&build, part->dimensions);
-    }
+    stack_emit(model, layer, parts_of_layer(model, layer), OWN_SLOTS, workload, ops);
 }
 
 void parts_emit_weights(const Model *model, int layer, Ops *ops)
@@ -74,9 +83,19 @@ Category parts_slot_category(const PartList *parts, int slot)
     return slot < FIRST_GROUP_SLOT ? parts->items[slot].type->category : CATEGORY_COMMUNICATION;
 }
 
+static bool same_sequence(Sequence a, Sequence b)
+{
+    return a.stack == b.stack && a.length == b.length && a.tower_tokens == b.tower_tokens &&
+           a.beside_text == b.beside_text && a.answers == b.answers;
+}
+
 static bool same_parts(const PartList *a, const PartList *b)
 {
-    bool same = a->count == b->count;
+    bool same = a->count == b->count && same_sequence(a->sequence, b->sequence) &&
+                a->outside_blocks == b->outside_blocks && a->projects == b->projects &&
+                a->joined == b->joined && a->carried_width == b->carried_width &&
+                a->carried_elements == b->carried_elements &&
+                text_equal(a->module.text, b->module.text);
     for (int i = 0; same && i < a->count; i++)
         same = a->items[i].type == b->items[i].type &&
                memcmp(a->items[i].dimensions, b->items[i].dimensions,
@@ -84,15 +103,21 @@ static bool same_parts(const PartList *a, const PartList *b)
     return same;
 }
 
-double parts_add_layer(Model *model, const char *id, const char *name, const PartList *parts)
+int parts_intern(Model *model, const PartList *parts)
 {
     int index = 0;
     while (index < model->part_list_count && !same_parts(&model->part_lists[index], parts))
         index++;
-    if (!model->layer_count)
-        model->traits = 0;
     if (index == model->part_list_count)
         APPEND(model->part_lists, model->part_list_count, *parts);
+    return index;
+}
+
+double parts_add_layer(Model *model, const char *id, const char *name, const PartList *parts)
+{
+    int index = parts_intern(model, parts);
+    if (!model->layer_count)
+        model->traits = 0;
     for (int i = 0; i < parts->count; i++)
         model->traits |= parts->items[i].type->traits;
     Layer *layer = model_add_layer(model, id, name);
@@ -112,7 +137,7 @@ double parts_add_layer(Model *model, const char *id, const char *name, const Par
 
 void part_set_dimension(Part *part, const char *name, int value)
 {
-    int d = find_dimension(part->type, name);
+    int d = part_type_dimension(part->type, name);
     if (d >= 0)
         part->dimensions[d] = value;
 }
@@ -120,7 +145,7 @@ void part_set_dimension(Part *part, const char *name, int value)
 int parts_dimension(const PartList *parts, const char *name)
 {
     for (const Part *part = parts->items; part < parts->items + parts->count; part++) {
-        int d = find_dimension(part->type, name);
+        int d = part_type_dimension(part->type, name);
         if (d >= 0)
             return part->dimensions[d];
     }
@@ -131,13 +156,39 @@ int parts_model_dimension(const Model *model, const char *name)
 {
     int most = 0;
     for (int i = 0; i < model->part_list_count; i++) {
-        int value = parts_dimension(&model->part_lists[i], name);
+        const PartList *parts = &model->part_lists[i];
+        int value = parts->sequence.stack == STACK_TEXT ? parts_dimension(parts, name) : 0;
         most = MAX(most, value);
     }
     return most;
 }
 
-/* With that degree alone. */
+bool parts_include(const PartList *parts, const PartType *type)
+{
+    for (int i = 0; i < parts->count; i++)
+        if (parts->items[i].type == type)
+            return true;
+    return false;
+}
+
+bool parts_model_include(const Model *model, const PartType *type)
+{
+    for (int i = 0; i < model->part_list_count; i++)
+        if (model->part_lists[i].sequence.stack == STACK_TEXT &&
+            parts_include(&model->part_lists[i], type))
+            return true;
+    return false;
+}
+
+bool parts_model_has_stack(const Model *model, StackId stack)
+{
+    for (int i = 0; i < model->part_list_count; i++)
+        if (model->part_lists[i].sequence.stack == stack)
+            return true;
+    return false;
+}
+
+/* With that degree alone. A tower's heads are padded instead, as no one chooses tp for them. */
 static bool degree_divides(const Model *model, SettingId id, int degree, Label *what)
 {
     Settings alone = {0};
@@ -147,7 +198,7 @@ static bool degree_divides(const Model *model, SettingId id, int degree, Label *
     for (const PartList *parts = model->part_lists;
          parts < model->part_lists + model->part_list_count; parts++)
         for (const Part *part = parts->items; part < parts->items + parts->count; part++)
-            if (part->type->divides &&
+            if (part->type->divides && !stack_is_tower(parts->sequence.stack) &&
                 !part->type->divides(part->dimensions, mesh_of(&alone), what))
                 return false;
     return true;
@@ -195,7 +246,7 @@ void parts_warn(const Model *model, const Workload *workload, Strings *warnings)
     for (const PartList *parts = model->part_lists;
          parts < model->part_lists + model->part_list_count; parts++)
         for (const Part *part = parts->items; part < parts->items + parts->count; part++)
-            if (part->type->warn)
+            if (part->type->warn && parts->sequence.stack == STACK_TEXT)
                 part->type->warn(part->dimensions, workload, &all);
     for (int i = 0; i < all.count; i++)
         strings_add_once(warnings, "%s", all.items[i]);

@@ -11,7 +11,7 @@ typedef enum {
     DIMENSION_DEFINING, /* only a nested config may leave it to a default */
 } DimensionKind;
 
-/* Its name is that of its rule in data/families.ini, and means the same in every part. */
+/* Its name is that of its rule in data/families, and means the same in every part. */
 typedef struct {
     const char *name;
     DimensionKind kind;
@@ -32,7 +32,7 @@ typedef struct OpBuilder OpBuilder;
 
 /* The functions take a part's values of `dimensions`. All but emit may be NULL. */
 typedef struct PartType {
-    const char *name;  /* in data/families.ini */
+    const char *name;  /* in data/families */
     const char *label; /* for the user */
     Category category;
     unsigned traits;
@@ -51,9 +51,12 @@ typedef struct PartType {
 } PartType;
 
 /* Each is NAME_part, in a file of this folder. */
+/* clang-format off */
 #define PART_TYPES(X)                                                                              \
-    X(embedding)                                                                                   \
-    X(attention) X(latent) X(mlp) X(experts) X(head) X(mtp) X(recorded) X(mixer) X(matrices)
+    X(embedding) X(attention) X(latent) X(cross) X(indexer) X(compressed) X(mamba) X(mamba2) \
+    X(convolution) X(lru) X(delta) X(lightning) X(mlp) X(experts) X(linear) X(norm) X(weights) \
+    X(streams) X(head) X(mtp) X(recorded) X(mixer) X(matrices)
+/* clang-format on */
 
 #define DECLARE_PART(name) extern const PartType name##_part;
 PART_TYPES(DECLARE_PART)
@@ -62,6 +65,11 @@ PART_TYPES(DECLARE_PART)
 const PartType *part_type_find(const char *name);
 /* The same for a dimension of any type. */
 const Dimension *part_dimension_find(const char *name);
+/* Its index among the type's, or -1. */
+int part_type_dimension(const PartType *type, const char *name);
+/* Each adds all that there are. */
+void part_type_names(Strings *names);
+void part_dimension_names(Strings *names);
 
 const PartList *parts_of_layer(const Model *model, int layer);
 /* Lists the layer's operators in `ops`, in place of what was there. The caller frees `items`. */
@@ -72,6 +80,8 @@ void parts_emit_weights(const Model *model, int layer, Ops *ops);
 const char *parts_slot_name(const PartList *parts, int slot);
 Category parts_slot_category(const PartList *parts, int slot);
 
+/* The index of these parts among the model's lists, to which they are added if they are new. */
+int parts_intern(Model *model, const PartList *parts);
 /* Adds a layer of these parts, with the bytes of its weights at the model's element_bytes. Returns
  * how many of those are tied. */
 double parts_add_layer(Model *model, const char *id, const char *name, const PartList *parts);
@@ -79,8 +89,12 @@ double parts_add_layer(Model *model, const char *id, const char *name, const Par
 void part_set_dimension(Part *part, const char *name, int value);
 /* A dimension of a layer's parts, or 0 if none has it. */
 int parts_dimension(const PartList *parts, const char *name);
-/* Its greatest value in any layer. */
+/* Its greatest value in any layer of the text's stack. */
 int parts_model_dimension(const Model *model, const char *name);
+bool parts_include(const PartList *parts, const PartType *type);
+/* In any layer of the text's stack. */
+bool parts_model_include(const Model *model, const PartType *type);
+bool parts_model_has_stack(const Model *model, StackId stack);
 
 /* Fails, as bad usage and with the degrees that would work, if the settings' mesh does not divide
  * the model. */

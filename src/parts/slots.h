@@ -15,8 +15,8 @@ typedef struct {
     int count;
 } Slots;
 
-/* Adds the layers that a pattern (model/selection.h) names; else the parts that it names as
- * LAYER.PART; else that PART of every layer. None is bad usage. */
+/* Adds the layers that a pattern (model/selection.h) names; else those of the stack that it names;
+ * else the parts that it names as LAYER.PART; else that PART of every layer. None is bad usage. */
 bool slots_find(const Model *model, const char *pattern, Slots *slots, Error *error);
 
 #endif

@@ -3,17 +3,21 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "read/config/dimensions.h"
+#include "parts/stacks.h"
 #include "read/config/layers.h"
+#include "read/config/own_families.h"
 
 #include <string.h>
 
 typedef struct {
     const Json *root;
-    const Json *text;         /* `root`, or the text model within it */
     const char *architecture; /* the first class that it names, or "" */
+    int towers;
     Model *model;
+    Stacks stacks;
 } Config;
+
+static const char EXACT_SOURCES[] = "its folder with the weights, or a capture, would be exact";
 
 typedef enum {
     HEAD_NONE,        /* the bare model, with its final norm or pooler */
@@ -36,6 +40,9 @@ static const struct {
     {"ForSequenceClassification", HEAD_SEQUENCE},
     {"ForTokenClassification", HEAD_TOKEN},
     {"ForQuestionAnswering", HEAD_TOKEN},
+    {"MTModel", HEAD_LANGUAGE},
+    {"ForVisionText2Text", HEAD_LANGUAGE},
+    {"Decoder", HEAD_LANGUAGE},
     {"Model", HEAD_NONE},
 };
 
@@ -58,22 +65,6 @@ static bool recognises(const char *text)
     return find_config(text) != NULL;
 }
 
-static const Json *text_model(const Json *root)
-{
-    static const char *const keys[] = {"text_config", "llm_config", "language_config"};
-    for (int i = 0; i < COUNT_OF(keys); i++) {
-        const Json *text = json_get(root, keys[i]);
-        if (text && text->type == JSON_OBJECT)
-            return text;
-    }
-    return root;
-}
-
-static bool is_multimodal(const Config *config)
-{
-    return config->text != config->root || json_get(config->root, "vision_config");
-}
-
 /* An index into class_endings, or -1. */
 static int find_ending(const char *architecture)
 {
@@ -83,57 +74,43 @@ static int find_ending(const char *architecture)
     return -1;
 }
 
-static Family find_family(const Config *config)
+/* Without a model_type, the name of the class stands in. */
+static char *find_type(const Config *config)
 {
-    const char *stated =
-        json_string(config->text, "model_type", json_string(config->root, "model_type", NULL));
+    const char *stated = json_string(config->root, "model_type", NULL);
     int ending = find_ending(config->architecture);
-    char *type = stated ? text_copy(stated)
-                        : text_slice(config->architecture,
-                                     strlen(config->architecture) -
-                                         (ending < 0 ? 0 : strlen(class_endings[ending].ending)));
-    Family family = *type ? family_of_type(type) : family_of_keys(config->text);
-    if (!family.known)
-        strings_add(
-            &config->model->warnings,
-            "UNKNOWN ARCHITECTURE '%.60s': it is planned as a Llama-like decoder with these "
-            "dimensions, so every figure may be wrong; check the parameter count",
-            *type ? type : "no model_type");
-    else if (!*type)
-        strings_add(&config->model->warnings,
-                    "the file has no model_type; from its keys it is taken to be %s", family.name);
-    free(type);
-    return family;
+    if (stated)
+        return text_copy(stated);
+    return text_slice(config->architecture,
+                      strlen(config->architecture) -
+                          (ending < 0 ? 0 : strlen(class_endings[ending].ending)));
 }
 
-static bool check_supported(const Config *config, Error *error)
+/* Where an unknown family has these, a chain of like blocks would be no guess at all. */
+static bool check_guessable(const Stack *text, Error *error)
 {
-    /* Their layers are not one chain of attention blocks, so a guess would be no use. */
-    static const char *const signs[] = {
-        "is_encoder_decoder", "add_cross_attention",     "cross_attention_layers", "mamba_d_state",
-        "ssm_state_size",     "full_attention_interval", "num_hidden_groups"};
-    for (int i = 0; i < COUNT_OF(signs); i++) {
-        const Json *sign = json_get(config->text, signs[i]);
+    static const char *const signs[] = {"is_encoder_decoder", "cross_attention_layers",
+                                        "mamba_d_state", "ssm_state_size", "num_hidden_groups"};
+    for (int i = 0; !text->known && i < COUNT_OF(signs); i++) {
+        const Json *sign = json_get(text->dimensions.own.object, signs[i]);
         if (sign && sign->type != JSON_FALSE)
-            return fail(error,
-                        "%s: this architecture is not supported; only a chain of "
-                        "self-attention blocks is",
-                        signs[i]);
+            return fail(error, "it has %s, so its blocks cannot be guessed", signs[i]);
     }
     return true;
 }
 
 static HeadKind find_head(const Config *config, Dimensions *dimensions)
 {
-    bool known = dimensions->family->known;
+    const Stack *text = &config->stacks.stacks[STACK_TEXT];
     int ending = find_ending(config->architecture);
     HeadKind usual = dimensions_get(dimensions, "causal") ? HEAD_LANGUAGE : HEAD_NONE;
     HeadKind head = ending < 0 ? usual : class_endings[ending].head;
-    if (ending < 0 && *config->architecture && known)
+    if (ending < 0 && *config->architecture && text->known)
         strings_add(&config->model->warnings, "the head of %.60s is unknown: %s is planned",
                     config->architecture, usual ? "a language model" : "the bare model");
     /* The class of a multimodal or unknown model does not say what its text model ends in. */
-    if (head == HEAD_NONE && (config->text != config->root || !known))
+    bool encodes = config->stacks.encoder_only || config->stacks.stacks[STACK_ENCODER].present;
+    if (head == HEAD_NONE && ((stack_is_nested(text) && !encodes) || !text->known))
         return usual;
     return head == HEAD_PRETRAINING && !dimensions_get(dimensions, "encoder_head") ? usual : head;
 }
@@ -157,55 +134,172 @@ static bool read_head(const Config *config, Dimensions *dimensions, Error *error
     return true;
 }
 
-static void warn_left_out(const Config *config, Dimensions *dimensions)
+static void warn_of_guess(Config *config, StackId id)
 {
-    const Strings *assumed = &dimensions->assumed;
-    int hidden = dimensions_get(dimensions, "hidden"), heads = dimensions_get(dimensions, "heads");
+    Stack *stack = &config->stacks.stacks[id];
     Strings *warnings = &config->model->warnings;
-    if (is_multimodal(config))
-        strings_add(warnings, "this model is multimodal: only its text tower is planned, without "
-                              "the vision or audio encoder");
-    if (assumed->count) {
-        char *list = strings_join(assumed, ", ");
-        strings_add(warnings, "sizes that the file leaves out take the defaults of %s: %s",
-                    dimensions->family->name, list);
-        free(list);
-    }
-    if (hidden % heads && !dimensions_get(dimensions, "kv_rank") &&
-        !json_get(config->text, "head_dim"))
+    const char *type = stack_type(&config->stacks, id);
+    if (stack->known && !dimensions_get(&stack->dimensions, "guessed"))
+        return;
+    config->model->guessed = true;
+    if (id == STACK_TEXT && !stack->known)
+        strings_add(
+            warnings,
+            "UNKNOWN ARCHITECTURE '%.60s': it is planned as a Llama-like decoder with these "
+            "dimensions, so every figure may be wrong; %s",
+            *type ? type : "no model_type", EXACT_SOURCES);
+    else
+        strings_add(warnings, "the shape of the %s %s is partly guessed; %s", stack_names[id],
+                    stack_is_tower(id) ? "tower" : "model", EXACT_SOURCES);
+}
+
+static void warn_of_defaults(const Stack *stack, Strings *warnings)
+{
+    char *list = strings_join(&stack->dimensions.assumed, ", ");
+    if (*list)
+        strings_add_once(warnings, "sizes that the file leaves out take the defaults of %s: %s",
+                         stack->family.name, list);
+    free(list);
+}
+
+static void warn_of_text(Config *config)
+{
+    Stack *text = &config->stacks.stacks[STACK_TEXT];
+    const Json *object = text->dimensions.own.object;
+    const Model *model = config->model;
+    Strings *warnings = &config->model->warnings;
+    int hidden = parts_model_dimension(model, "hidden"),
+        heads = parts_model_dimension(model, "heads");
+    int head_dim = parts_model_dimension(model, "head_dim");
+    if (text->known && !*stack_type(&config->stacks, STACK_TEXT))
+        strings_add(warnings, "the file has no model_type; from its keys it is taken to be %s",
+                    text->family.name);
+    if (heads && hidden % heads && head_dim == hidden / heads && !json_get(object, "head_dim"))
         strings_add(warnings,
                     "%d heads do not divide the hidden size of %d: each is taken to be %d wide",
-                    heads, hidden, dimensions_get(dimensions, "head_dim"));
-    if (json_number(config->text, "num_nextn_predict_layers", 0) > 0)
+                    heads, hidden, head_dim);
+    if (parts_model_include(model, &cross_part) && !parts_model_dimension(model, "source_width"))
+        strings_add(warnings, "cross-attention reads an encoder that is not in this model; its "
+                              "output is taken to be as long as the text");
+    if (json_number(object, "num_nextn_predict_layers", 0) > 0)
         strings_add(warnings, "the multi-token prediction layers are left out");
 }
 
-static bool read_model(const Json *root, Model *model, Error *error)
+static void describe(Config *config)
+{
+    Model *model = config->model;
+    for (StackId id = 0; id < STACK_COUNT; id++) {
+        const Stack *stack = &config->stacks.stacks[id];
+        if (stack->present && stack_is_tower(id))
+            model->traits |= HAS_TOWERS;
+        if (!stack->present || (stack_is_tower(id) && config->towers == TOWERS_OFF))
+            continue;
+        warn_of_guess(config, id);
+        warn_of_defaults(stack, &model->warnings);
+    }
+    if (model->traits & HAS_TOWERS && config->towers == TOWERS_OFF)
+        strings_add(&model->warnings, "towers is off, so only the text model is planned, without "
+                                      "the vision or audio encoder");
+    warn_of_text(config);
+    model->usual.optimizer = OPTIMIZER_ADAM;
+    model->usual.precision = DTYPE_BF16;
+}
+
+/* A tower of which not even the sizes can be found is no reason to refuse the rest. */
+static void drop_unreadable_towers(Config *config)
+{
+    static const char *const sizes[] = {"blocks", "hidden", "heads", "ffn", "length", "tokens"};
+    for (StackId id = STACK_VISION; id < STACK_COUNT; id++) {
+        Stack *tower = &config->stacks.stacks[id];
+        if (!tower->present || (tower->known && !dimensions_get(&tower->dimensions, "guessed")))
+            continue;
+        for (int i = 0; i < COUNT_OF(sizes); i++)
+            dimensions_get(&tower->dimensions, sizes[i]);
+        if (!tower->dimensions.failed)
+            continue;
+        tower->present = tower->dimensions.failed = false;
+        config->model->guessed = true;
+        strings_add(&config->model->warnings, "the %s tower is unknown, and is left out; %s",
+                    stack_names[id], EXACT_SOURCES);
+    }
+}
+
+static bool is_read(const Stacks *stacks, const Json *object)
+{
+    for (StackId id = 0; id < STACK_COUNT; id++)
+        if (stacks->stacks[id].dimensions.own.object == object)
+            return true;
+    return false;
+}
+
+/* In a model of an unknown kind, each object with a model_type is probably some part of it. */
+static void warn_of_unread(Config *config)
+{
+    const Stacks *stacks = &config->stacks;
+    for (int i = 0; family_entry(&stacks->outer, "guessed") && i < json_count(config->root); i++) {
+        const Json *object = json_item(config->root, i);
+        if (!family_entry(&stacks->outer, "block_parts") && json_get(object, "model_type") &&
+            !is_read(stacks, object)) {
+            config->model->guessed = true;
+            strings_add(&config->model->warnings, "%.60s is unknown, and is left out; %s",
+                        object->key, EXACT_SOURCES);
+        }
+    }
+}
+
+static bool fail_in_stack(const Stacks *stacks, Error *error)
+{
+    StackId id = STACK_COUNT - 1;
+    while (id != STACK_TEXT && !stacks->stacks[id].dimensions.failed)
+        id--;
+    const Stack *stack = &stacks->stacks[id];
+    if (!stack->known && id == STACK_TEXT && error) {
+        Error cause = *error;
+        return fail(error,
+                    "unknown architecture '%.60s': %s; open its folder with the weights or a "
+                    "capture, or add its family as stagecut-families(5) tells",
+                    stack_type(stacks, id), cause.message);
+    }
+    const Json *object = stack->dimensions.own.object;
+    return stack_is_nested(stack) && fail_at(error, "%s", object ? object->key : stack_names[id]);
+}
+
+static bool build_model(Config *config, Error *error)
+{
+    Stack *text = &config->stacks.stacks[STACK_TEXT];
+    Dimensions *dimensions = &text->dimensions;
+    drop_unreadable_towers(config);
+    /* What defines a model is missed first. */
+    bool ok = check_guessable(text, error) && dimensions_get(dimensions, "blocks") &&
+              dimensions_get(dimensions, "hidden") && read_head(config, dimensions, error) &&
+              config_add_layers(config->model, &config->stacks, config->towers);
+    if (!ok)
+        return fail_in_stack(&config->stacks, error);
+    describe(config);
+    warn_of_unread(config);
+    return true;
+}
+
+static bool read_model(const Reading *reading, const Json *root, const FamilyTable *table,
+                       Error *error)
 {
     const Json *class = json_item(json_get(root, "architectures"), 0);
     Config config = {.root = root,
-                     .text = text_model(root),
                      .architecture = class && class->type == JSON_STRING ? class->string : "",
-                     .model = model};
-    Family family = find_family(&config);
-    Dimensions dimensions = {.family = &family, .root = root, .text = config.text, .error = error};
-    /* What defines a model is missed first. */
-    bool ok = check_supported(&config, error) && dimensions_get(&dimensions, "blocks") &&
-              dimensions_get(&dimensions, "hidden") && dimensions_get(&dimensions, "heads") &&
-              read_head(&config, &dimensions, error) &&
-              config_add_layers(model, &dimensions, is_multimodal(&config));
-    if (ok) {
-        warn_left_out(&config, &dimensions);
-        model->guessed = !family.known;
-        model->usual.optimizer = OPTIMIZER_ADAM;
-        model->usual.precision = DTYPE_BF16;
-    } else if (!family.known) {
-        error_prefix(error, "unknown architecture '%.60s'", json_string(root, "model_type", "?"));
-    } else if (config.text != root) {
-        error_prefix(error, "%s", config.text->key);
-    }
-    dimensions_free(&dimensions);
-    family_free(&family);
+                     .towers = reading->settings->towers,
+                     .model = reading->model};
+    char *type = find_type(&config);
+    config.stacks = (Stacks){.table = table,
+                             .root = root,
+                             .type = type,
+                             .causal_lm = text_ends(config.architecture, "ForCausalLM"),
+                             .encoder_only = text_ends(config.architecture, "EncoderModel")};
+    stacks_find(&config.stacks, error);
+    bool ok = build_model(&config, error) || fail_at(error, "%s", reading->name);
+    if (ok)
+        own_families_keep(&config.stacks, &reading->model->config);
+    stacks_free(&config.stacks);
+    free(type);
     return ok;
 }
 
@@ -217,7 +311,10 @@ static bool read_config(Reading *reading, Error *error)
         return false;
     reading_keep_only(reading, start, end);
     reading->model->config = text_slice(start, end - start);
-    bool ok = read_model(root, reading->model, error) || fail_at(error, "%s", reading->name);
+    OwnFamilies families = {0};
+    bool ok = own_families_load(&families, reading->name, root, error) &&
+              read_model(reading, root, &families.table, error);
+    own_families_free(&families);
     json_free(root);
     return ok && model_finish(reading->model, reading->name, error);
 }

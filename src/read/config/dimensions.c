@@ -1,138 +1,155 @@
 #include "read/config/dimensions.h"
 
 #include "base/alloc.h"
-#include "base/rule.h"
 #include "base/text.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { MAX_SIZE = 1 << 24, MAX_BLOCKS = 4096, ANY_BLOCK = -1 };
+enum { MAX_SIZE = 1 << 24, MAX_BLOCKS = 4096, MAX_DEPTH = 64, ANY_BLOCK = -1, NO_BLOCK = -2 };
+
+/* What a value came from, for messages. */
+typedef struct {
+    bool by_block;
+    Label keys[KEY_BAD]; /* by KeyState: the last that was given or defaulted, else the first */
+} Sources;
 
 struct RuleResult {
     char *name;
-    int value;
-    int block;    /* that it holds for, or ANY_BLOCK */
+    const char *rule;
+    const Dimension *dimension; /* NULL for a rule that only serves others */
+    double value;
+    int block;    /* that it holds for */
     bool pending; /* it is being worked out */
+    Sources sources;
 };
 
-/* One rule being worked out. */
 typedef struct {
     Dimensions *dimensions;
-    DimensionKind kind;
-    bool by_block;
-    Label given, missing; /* the rule's last key that the file has, and its first that it lacks */
-    Label defaulted;      /* its last that took a default */
+    Sources sources;
 } Evaluation;
 
-/* Unlike json_get(), it finds a null, which turns off what a default would turn on. */
-static const Json *member(const Json *object, const char *key)
+static const Dimension stack_dimensions[] = {
+    {"blocks", DIMENSION_DEFINING, MAX_BLOCKS},
+    {"length", DIMENSION_COUNT},
+    {"tokens", DIMENSION_COUNT},
+    {"beside_text", DIMENSION_FLAG},
+    {"omitted", DIMENSION_FLAG},
+    {"optional", DIMENSION_FLAG},
+    {"guessed", DIMENSION_FLAG},
+    {"ordinary", DIMENSION_FLAG},
+    {"borrows", DIMENSION_FLAG},
+    {"borrowed_kind", DIMENSION_COUNT},
+    {"embedding_carries", DIMENSION_COUNT},
+    {"block_carries", DIMENSION_COUNT},
+    {"carries_source", DIMENSION_FLAG},
+    {"text_hidden", DIMENSION_COUNT},
+    {"causal_lm", DIMENSION_FLAG},
+};
+
+const Dimension *dimensions_find(const char *name)
 {
-    for (int i = json_count(object) - 1; i >= 0; i--)
-        if (text_equal(json_item(object, i)->key, key))
-            return json_item(object, i);
-    return NULL;
+    for (int d = 0; d < COUNT_OF(stack_dimensions); d++)
+        if (text_equal(stack_dimensions[d].name, name))
+            return &stack_dimensions[d];
+    return part_dimension_find(name);
 }
 
-static double refuse(Dimensions *dimensions, const char *key, const char *cause)
+bool dimensions_predefined(const char *name)
 {
-    if (!dimensions->failed)
-        error_set(dimensions->error, STATUS_BAD_INPUT, "%s: %s", key, cause);
-    dimensions->failed = true;
-    return NAN;
+    return text_equal(name, "block") || dimensions_find(name);
 }
 
-/* A list of numbers names blocks. One of strings gives each block's attention, and holds where that
- * is windowed. */
-static double list_value(Dimensions *dimensions, const Json *list)
+static void note_key(Sources *sources, KeyState state, const char *key)
 {
-    if (!list->count || list->items[0].type == JSON_NUMBER) {
-        bool listed = false;
-        for (int i = 0; i < list->count; i++)
-            listed |=
-                list->items[i].type == JSON_NUMBER && list->items[i].number == dimensions->block;
-        return listed;
-    }
-    /* A config that was lengthened by hand repeats its pattern. */
-    const Json *item = &list->items[dimensions->block % list->count];
-    const char *type = item->type == JSON_STRING ? item->string : "";
-    if (text_equal(type, "full_attention") || text_equal(type, "global"))
-        return 0;
-    if (text_equal(type, "sliding_attention") || text_equal(type, "chunked_attention") ||
-        text_equal(type, "local"))
-        return 1;
-    return refuse(dimensions, list->key, label_of("'%.20s' is not supported", type).text);
+    if (*key && (state <= KEY_DEFAULTED || !sources->keys[state].text[0]))
+        sources->keys[state] = label_of("%s", key);
 }
 
-static double key_value(Evaluation *evaluation, const char *name)
+static double look_up_key(void *context, const RuleKey *key)
 {
+    Evaluation *evaluation = context;
     Dimensions *dimensions = evaluation->dimensions;
-    const char *key = name + 1;
-    const Json *json = member(dimensions->text, key);
-    if (!json && text_equal(key, "tie_word_embeddings"))
-        json = member(dimensions->root, key);
-    if (!json) {
-        const char *usual = family_entry(dimensions->family, name);
-        if (usual)
-            evaluation->defaulted = label_of("%s", key);
-        else if (!evaluation->missing.text[0])
-            evaluation->missing = label_of("%s", key);
-        return usual ? strtod(usual, NULL) : NAN;
-    }
-    evaluation->given = label_of("%s", key);
-    if (json->type == JSON_NUMBER)
-        return json->number;
-    if (json->type == JSON_ARRAY && evaluation->kind == DIMENSION_FLAG) {
-        evaluation->by_block = true;
-        return list_value(dimensions, json);
-    }
-    if (json->type == JSON_NULL)
-        return evaluation->kind == DIMENSION_FLAG ? NAN : 0;
-    if (json->type == JSON_TRUE || json->type == JSON_FALSE)
-        return json->type == JSON_TRUE;
-    double number;
-    if (json->type == JSON_STRING && parse_number(json->string, &number, NULL))
-        return number;
-    return refuse(dimensions, key, "expected a number, true or false");
+    if (dimensions->failed)
+        return NAN;
+    bool outer = key->path[1] == '.';
+    const char *path = key->path + outer;
+    KeyAnswer answer =
+        keys_answer(outer ? dimensions->outer : dimensions->own, path, key, dimensions->error);
+    if (answer.state == KEY_BAD)
+        dimensions->failed = true;
+    else
+        note_key(&evaluation->sources, answer.state, path + 1);
+    return answer.value;
 }
 
-static RuleResult result_of(Dimensions *dimensions, const char *name);
+static const RuleResult *result_of(Dimensions *dimensions, const char *name);
 
 static double look_up(void *context, const char *name)
 {
     Evaluation *evaluation = context;
-    if (*name == '.')
-        return key_value(evaluation, name);
     if (text_equal(name, "block")) {
-        evaluation->by_block = true;
+        evaluation->sources.by_block = true;
         return evaluation->dimensions->block;
     }
-    RuleResult result = result_of(evaluation->dimensions, name);
-    evaluation->by_block |= result.block != ANY_BLOCK;
-    return result.value;
+    const RuleResult *result = result_of(evaluation->dimensions, name);
+    evaluation->sources.by_block |= result->sources.by_block;
+    for (KeyState state = 0; !result->dimension && state < KEY_BAD; state++)
+        note_key(&evaluation->sources, state, result->sources.keys[state].text);
+    return result->value;
 }
 
-static int checked(const Evaluation *evaluation, const Dimension *dimension, double value)
+static bool check_size(const Dimensions *dimensions, const Dimension *dimension,
+                       const Sources *sources, double value)
 {
-    Dimensions *dimensions = evaluation->dimensions;
-    const char *defaulted = evaluation->defaulted.text;
-    int least = dimension->kind != DIMENSION_COUNT,
-        most = dimension->most ? dimension->most : MAX_SIZE;
+    const char *given = sources->keys[KEY_GIVEN].text, *null = sources->keys[KEY_NULL].text;
+    const char *absent = sources->keys[KEY_ABSENT].text;
+    const char *defaulted = sources->keys[KEY_DEFAULTED].text;
+    int least = dimension->kind != DIMENSION_COUNT;
+    int most = dimension->most ? dimension->most : MAX_SIZE;
+    bool nested = dimensions->own.object != dimensions->outer.object;
+    if (*null && (isnan(value) || (*defaulted && dimension->kind == DIMENSION_DEFINING)))
+        return fail(dimensions->error,
+                    "%s is null or NaN, and must be a whole number from %d to %d", null, least,
+                    most);
+    if (*defaulted && dimension->kind == DIMENSION_DEFINING && !nested)
+        return fail(dimensions->error, "%s is missing", defaulted);
+    if (isnan(value) && *absent)
+        return fail(dimensions->error, "%s is missing", absent);
+    return (value >= least && value <= most && value == floor(value)) ||
+           fail(dimensions->error, "%s: %g is not a whole number from %d to %d",
+                *given ? given : dimension->name, value, least, most);
+}
+
+static int checked(Dimensions *dimensions, const Dimension *dimension, const Sources *sources,
+                   double value)
+{
     if (dimensions->failed || dimension->kind == DIMENSION_FLAG)
         return !dimensions->failed && rule_holds(value);
-    dimensions->failed = true;
-    if (*defaulted && dimension->kind == DIMENSION_DEFINING && dimensions->text == dimensions->root)
-        return fail(dimensions->error, "%s is missing", defaulted);
-    if (isnan(value) && evaluation->missing.text[0])
-        return fail(dimensions->error, "%s is missing", evaluation->missing.text);
-    if (!(value >= least && value <= most && value == floor(value)))
-        return fail(dimensions->error, "%s: %g is not a whole number from %d to %d",
-                    evaluation->given.text[0] ? evaluation->given.text : dimension->name, value,
-                    least, most);
-    dimensions->failed = false;
-    if (*defaulted && dimension->kind != DIMENSION_COUNT)
-        strings_add_once(&dimensions->assumed, "%s %.0f", defaulted, value);
+    /* A null turns off what a default would turn on. */
+    if (dimension->kind == DIMENSION_COUNT && isnan(value) && sources->keys[KEY_NULL].text[0])
+        return 0;
+    dimensions->failed = !check_size(dimensions, dimension, sources, value);
+    if (dimensions->failed)
+        return 0;
+    const char *defaulted = sources->keys[KEY_DEFAULTED].text;
+    if (*defaulted && dimension->kind != DIMENSION_COUNT) {
+        const char *usual = family_entry(dimensions->own.family, label_of(".%s", defaulted).text);
+        if (usual)
+            strings_add_once(&dimensions->assumed, "%s %s", defaulted, usual);
+    }
     return (int)value;
+}
+
+static double evaluate(Dimensions *dimensions, const Dimension *dimension, const char *rule,
+                       Sources *sources)
+{
+    Evaluation evaluation = {.dimensions = dimensions};
+    dimensions->depth++;
+    double value = rule ? rule_value_with_keys(rule, look_up, look_up_key, &evaluation) : 0;
+    dimensions->depth--;
+    *sources = evaluation.sources;
+    return dimension ? checked(dimensions, dimension, sources, value) : value;
 }
 
 static int result_index(Dimensions *dimensions, const char *name)
@@ -141,44 +158,55 @@ static int result_index(Dimensions *dimensions, const char *name)
     if (index >= 0)
         return index;
     APPEND(dimensions->results, dimensions->result_count,
-           (RuleResult){.name = text_copy(name), .block = MAX_BLOCKS});
+           (RuleResult){.name = text_copy(name),
+                        .rule = family_entry(dimensions->own.family, name),
+                        .dimension = dimensions_find(name),
+                        .block = NO_BLOCK});
     index = dimensions->result_count - 1;
     return names_add(&dimensions->index, dimensions->results[index].name, index);
 }
 
-/* A rule that is no part's dimension is a flag. */
-static Dimension dimension_called(const char *name)
+static bool can_evaluate(const Dimensions *dimensions, const RuleResult *result)
 {
-    if (text_equal(name, "blocks"))
-        return (Dimension){name, DIMENSION_DEFINING, MAX_BLOCKS};
-    const Dimension *known = part_dimension_find(name);
-    return known ? *known : (Dimension){name, DIMENSION_FLAG};
+    const char *cause = result->pending                       ? "its rule needs itself"
+                        : dimensions->depth > MAX_DEPTH       ? "too many rules need each other"
+                        : !result->rule && !result->dimension ? "there is no such rule"
+                                                              : NULL;
+    return !cause || fail(dimensions->error, "family %s: %s: %s", dimensions->own.family->name,
+                          result->name, cause);
 }
 
-static RuleResult result_of(Dimensions *dimensions, const char *name)
+/* It lasts until the next is asked for. */
+static const RuleResult *result_of(Dimensions *dimensions, const char *name)
 {
+    static const RuleResult nothing = {0};
     int index = result_index(dimensions, name);
-    RuleResult known = dimensions->results[index];
-    if (known.block == ANY_BLOCK || known.block == dimensions->block)
-        return known;
-    const char *rule = family_entry(dimensions->family, name);
-    if (known.pending || (!rule && !part_dimension_find(name)))
-        refuse(dimensions, name, known.pending ? "its rule needs itself" : "no such rule");
+    RuleResult *result = &dimensions->results[index];
+    if (!dimensions->failed && (result->block == ANY_BLOCK || result->block == dimensions->block))
+        return result;
+    dimensions->failed = dimensions->failed || !can_evaluate(dimensions, result);
     if (dimensions->failed)
-        return (RuleResult){0};
-    Dimension dimension = dimension_called(name);
-    Evaluation evaluation = {.dimensions = dimensions, .kind = dimension.kind};
-    dimensions->results[index].pending = true;
-    double value = rule ? rule_value(rule, look_up, &evaluation) : 0;
-    known.value = checked(&evaluation, &dimension, value);
-    known.block = evaluation.by_block ? dimensions->block : ANY_BLOCK;
-    dimensions->results[index] = known;
-    return known;
+        return &nothing;
+    result->pending = true;
+    Sources sources;
+    double value = evaluate(dimensions, result->dimension, result->rule, &sources);
+    result = &dimensions->results[index];
+    result->pending = false;
+    result->value = value;
+    result->sources = sources;
+    result->block = sources.by_block ? dimensions->block : ANY_BLOCK;
+    return result;
 }
 
 int dimensions_get(Dimensions *dimensions, const char *name)
 {
-    return result_of(dimensions, name).value;
+    return (int)result_of(dimensions, name)->value;
+}
+
+int dimensions_apply(Dimensions *dimensions, const Dimension *dimension, const char *rule)
+{
+    Sources sources;
+    return (int)evaluate(dimensions, dimension, rule, &sources);
 }
 
 void dimensions_put(Dimensions *dimensions, const char *name, int value)
@@ -186,36 +214,6 @@ void dimensions_put(Dimensions *dimensions, const char *name, int value)
     int index = result_index(dimensions, name);
     dimensions->results[index].value = value;
     dimensions->results[index].block = ANY_BLOCK;
-}
-
-static void add_part(Dimensions *dimensions, const char *name, PartList *parts)
-{
-    Part part = {.type = part_type_find(name)};
-    if (!part.type || parts->count == MAX_PARTS) {
-        refuse(dimensions, name, part.type ? "too many parts" : "no such part");
-        return;
-    }
-    for (int d = 0; d < part.type->dimension_count; d++)
-        part.dimensions[d] = dimensions_get(dimensions, part.type->dimensions[d].name);
-    if (!dimensions->failed && part.type->check)
-        dimensions->failed = !part.type->check(part.dimensions, dimensions->error);
-    parts->items[parts->count++] = part;
-}
-
-PartList dimensions_parts(Dimensions *dimensions, const char *entry)
-{
-    PartList parts = {0};
-    Strings items = strings_split(family_entry(dimensions->family, entry), ",");
-    for (int i = 0; i < items.count; i++) {
-        char *condition = strstr(items.items[i], " if ");
-        Evaluation evaluation = {.dimensions = dimensions, .kind = DIMENSION_FLAG};
-        if (condition)
-            *condition = '\0';
-        if (!condition || rule_holds(rule_value(condition + strlen(" if "), look_up, &evaluation)))
-            add_part(dimensions, items.items[i], &parts);
-    }
-    strings_free(&items);
-    return parts;
 }
 
 void dimensions_free(Dimensions *dimensions)
