@@ -1,6 +1,7 @@
 #include "export/export.h"
 
 #include "base/text.h"
+#include "export/launch_line.h"
 #include "framework/options.h"
 #include "framework/target.h"
 #include "predict/warnings.h"
@@ -16,6 +17,7 @@ const Exporter export_table[] = {
     {"vllm", "VLLM_PP_LAYER_PARTITION", NULL, TARGET_VLLM},
     {"sglang", "SGLANG_PP_LAYER_PARTITION", NULL, TARGET_SGLANG},
     {"llama.cpp", "llama.cpp's flags for the split", NULL, TARGET_LLAMA_CPP},
+    {"command", "the target's whole launch line", export_command},
     {"pipedream", "PipeDream's graph.txt with stage_id", export_pipedream, TARGET_PIPEDREAM},
     {"pipedream-conf", "PipeDream's map of stages to GPUs", export_pipedream_conf,
      TARGET_PIPEDREAM},
@@ -49,23 +51,21 @@ bool export_study(const char *format, const Study *study, Buffer *out, Error *er
         strings_free(&names);
         return false;
     }
-    Launch launch = {.model = study->setup->model,
-                     .settings = &study->setup->settings,
-                     .plan = study->plan,
-                     .ranks = study->prediction->rank_count,
-                     .microbatches = study->prediction->microbatches};
+    Launch launch = launch_of(study);
     if (!target_check(exporter->target, launch.model, launch.settings, launch.plan,
                       launch.microbatches, error))
         return false;
-    return exporter->write
-               ? exporter->write(study, out, error)
-               : framework_write_options(framework_of(exporter->target), &launch, out, error);
+    if (exporter->write)
+        return exporter->write(study, out, error);
+    bool ok = framework_write_options(framework_of(exporter->target), &launch, out, error);
+    buffer_putc(out, '\n');
+    return ok;
 }
 
 static void note_settings(const Framework *framework, const Setup *setup, Strings *notes)
 {
     Buffer names = {0};
-    for (int id = 0; framework->describes_job && id < SETTING_COUNT; id++)
+    for (int id = 0; id < SETTING_COUNT; id++)
         if (setting_table[id].of_job && setting_changed(&setup->settings, id) &&
             !setup_no_effect(setup, id) && !framework_binds(framework, id))
             buffer_printf(&names, "%s%s", names.length ? ", " : "", setting_table[id].name);
@@ -90,12 +90,30 @@ static void note_features(const Framework *framework, const Model *model, String
     strings_free(&features);
 }
 
+/* Unless it is told otherwise, vLLM will not start without room for the model's longest request. */
+static void note_length(const Study *study, Strings *notes)
+{
+    int longest = parts_model_dimension(study->setup->model, "max_positions");
+    if (study->prediction->kv_tokens < longest)
+        strings_add(notes,
+                    "the cache holds %.0f of the model's %d positions, so give vLLM a "
+                    "--max-model-len within that",
+                    study->prediction->kv_tokens, longest);
+}
+
 char *export_left_out(const char *format, const Study *study)
 {
     const Exporter *exporter = find_exporter(format);
-    const Framework *framework = framework_of(exporter ? exporter->target : TARGET_NONE);
+    bool launches = exporter && exporter->write == export_command;
+    int target = launches ? launch_target(study) : exporter ? exporter->target : TARGET_NONE;
+    const Framework *framework = framework_of(target);
     Strings notes = {0};
-    note_settings(framework, study->setup, &notes);
+    if (launches)
+        launch_list_notes(study, &notes);
+    else if (target == TARGET_VLLM)
+        note_length(study, &notes);
+    if (launches || framework->describes_job)
+        note_settings(framework, study->setup, &notes);
     note_features(framework, study->setup->model, &notes);
     char *note = notes.count ? strings_join(&notes, "; ") : NULL;
     strings_free(&notes);

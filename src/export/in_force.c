@@ -1,6 +1,7 @@
 #include "export/in_force.h"
 
 #include "base/text.h"
+#include "export/quoted.h"
 #include "model/selection.h"
 #include "predict/warnings.h"
 
@@ -129,17 +130,6 @@ void in_force_put_json(const Study *study, JsonWriter *json)
             json_put_string(json, key.text, foreign ? NULL : text);
         free(text);
     }
-}
-
-static void put_quoted(Buffer *out, const char *word)
-{
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.,/=:+-";
-    const char *quote = word[strspn(word, plain)] ? "'" : "";
-    buffer_puts(out, quote);
-    for (; *word; word++)
-        buffer_add(out, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
-    buffer_puts(out, quote);
 }
 
 /* NULL if the option is not needed; else the caller frees it. */

@@ -11,10 +11,11 @@ typedef struct {
     const Settings *settings; /* with defaults worked out */
     const Plan *plan;
     int ranks, microbatches;
+    int server_replicas, server_gpus, nodes; /* for a command: what one run of it starts */
 } Launch;
 
-/* Rules (base/rule.h) may name: blocks, ranks, replicas and microbatches; a setting, with _ for -;
- * SETTING.CHOICE and SETTING.given; and any dimension of a part. */
+/* Rules (base/rule.h) may name: blocks, replicas, and the counts of a Launch; a setting, with _ for
+ * -; SETTING.CHOICE and SETTING.given; and any dimension of a part. */
 typedef struct {
     const char *name; /* NULL ends the table */
     const char *when; /* the rule for whether it is written; without one, unless its value is 0 */
@@ -28,6 +29,21 @@ typedef struct {
 typedef struct {
     const char *prefix, *assignment, *separator;
 } OptionSyntax;
+
+/* A launch line: variables, the program, a checkpoint, flags, and a script. */
+typedef struct {
+    const FrameworkOption *environment;
+    const char *program;
+    bool takes_checkpoint;
+    const FrameworkOption *flags;
+    const char *script; /* if not NULL, the framework's own options follow it */
+    /* The replicas that one server can have; NULL for all. Several servers take a --port each. */
+    int (*server_replicas)(const Launch *launch);
+    int first_port;
+    /* Limits beyond the framework's, and what the user must see to; either may be NULL. */
+    bool (*check)(const Launch *launch, Error *error);
+    void (*list_notes)(const Launch *launch, Strings *notes);
+} FrameworkCommand;
 
 typedef enum {
     CUT_ANYWHERE,
@@ -66,11 +82,14 @@ typedef struct {
     const FrameworkOption *dimensions; /* follow those for a model that has dimensions; or NULL */
     /* Adds what the model has and those options cannot say; or NULL. */
     void (*list_unsaid)(const Model *model, Strings *features);
-    bool describes_job; /* the options are more than a split */
+    bool describes_job;              /* the options are more than a split */
+    const FrameworkCommand *command; /* or NULL */
 } Framework;
 
 extern const Framework megatron_framework, torch_framework, torchtitan_framework, vllm_framework,
     sglang_framework, pipedream_framework, llama_cpp_framework;
+
+extern const FrameworkCommand megatron_command;
 
 /* By TARGET_*. */
 const Framework *framework_of(int target);

@@ -30,12 +30,18 @@ static double launch_value(const Launch *launch, const char *name)
 {
     if (text_equal(name, "blocks"))
         return blocks_in_model(launch->model);
-    if (text_equal(name, "ranks"))
-        return launch->ranks;
-    if (text_equal(name, "replicas"))
-        return launch->plan->replicas[0];
-    if (text_equal(name, "microbatches"))
-        return launch->microbatches;
+    const struct {
+        const char *name;
+        int value;
+    } counts[] = {{"ranks", launch->ranks},
+                  {"replicas", launch->plan->replicas[0]},
+                  {"microbatches", launch->microbatches},
+                  {"server_replicas", launch->server_replicas},
+                  {"server_gpus", launch->server_gpus},
+                  {"nodes", launch->nodes}};
+    for (int i = 0; i < COUNT_OF(counts); i++)
+        if (text_equal(name, counts[i].name))
+            return counts[i].value;
     size_t length = strcspn(name, ".");
     for (int id = 0; id < SETTING_COUNT; id++)
         if (text_equal(setting_key(id).text, label_of("%.*s", (int)length, name).text))
@@ -70,28 +76,35 @@ static bool find_value(const FrameworkOption *option, Lookup *lookup, Buffer *va
     return option->when || number != 0;
 }
 
+bool framework_write_table(const FrameworkOption *table, const OptionSyntax *syntax,
+                           const Launch *launch, Buffer *out, Error *error)
+{
+    Lookup lookup = {.launch = launch};
+    Buffer value = {0};
+    const char *separator = "";
+    for (const FrameworkOption *option = table; option && option->name; option++) {
+        buffer_clear(&value);
+        if (!find_value(option, &lookup, &value))
+            continue;
+        buffer_printf(out, "%s%s%s%s%s", separator, syntax->prefix, option->name,
+                      value.length ? syntax->assignment : "", buffer_text(&value));
+        separator = syntax->separator;
+    }
+    buffer_free(&value);
+    return !*lookup.unknown.text ||
+           fail(error, "a framework's table names the unknown '%s'", lookup.unknown.text);
+}
+
 bool framework_write_options(const Framework *framework, const Launch *launch, Buffer *out,
                              Error *error)
 {
     const OptionSyntax *syntax = &framework->syntax;
-    const FrameworkOption *tables[] = {
-        framework->options, launch->model->part_list_count ? framework->dimensions : NULL};
-    Lookup lookup = {.launch = launch};
-    Buffer value = {0};
-    const char *separator = "";
-    for (int t = 0; t < COUNT_OF(tables); t++)
-        for (const FrameworkOption *option = tables[t]; option && option->name; option++) {
-            buffer_clear(&value);
-            if (!find_value(option, &lookup, &value))
-                continue;
-            buffer_printf(out, "%s%s%s%s%s", separator, syntax->prefix, option->name,
-                          value.length ? syntax->assignment : "", buffer_text(&value));
-            separator = syntax->separator;
-        }
-    buffer_putc(out, '\n');
-    buffer_free(&value);
-    return !*lookup.unknown.text || fail(error, "the table of %s names the unknown '%s'",
-                                         framework->name, lookup.unknown.text);
+    if (!framework_write_table(framework->options, syntax, launch, out, error))
+        return false;
+    if (!framework->dimensions || !launch->model->part_list_count)
+        return true;
+    buffer_puts(out, syntax->separator);
+    return framework_write_table(framework->dimensions, syntax, launch, out, error);
 }
 
 static bool rule_names(const char *rule, const char *key)
@@ -104,7 +117,8 @@ static bool rule_names(const char *rule, const char *key)
 
 bool framework_binds(const Framework *framework, SettingId id)
 {
-    const FrameworkOption *tables[] = {framework->options, framework->dimensions};
+    const FrameworkOption *tables[] = {framework->options, framework->dimensions,
+                                       framework->command ? framework->command->flags : NULL};
     Label key = setting_key(id);
     for (int t = 0; t < COUNT_OF(tables); t++)
         for (const FrameworkOption *option = tables[t]; option && option->name; option++)

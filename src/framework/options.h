@@ -4,7 +4,9 @@
 
 #include "framework/framework.h"
 
-/* Fails only if the table names something that does not exist. */
+/* Each fails only if a table names something that does not exist, and ends without a newline. */
+bool framework_write_table(const FrameworkOption *table, const OptionSyntax *syntax,
+                           const Launch *launch, Buffer *out, Error *error);
 bool framework_write_options(const Framework *framework, const Launch *launch, Buffer *out,
                              Error *error);
 /* Whether any of its rules names this setting. */

@@ -10,7 +10,7 @@ bool serving_is_implied(const Model *model, const Settings *settings)
 {
     return model->traits & CAN_SHARD &&
            (setting_given(settings, SET_OUTPUT_LEN) ||
-            framework_of(settings->target)->schedules == SCHEDULE_BIT(SERVE) ||
+            engine_serves(framework_of(settings->target)->engine) ||
             (setting_given(settings, SET_ENGINE) && engine_serves(settings->engine)));
 }
 

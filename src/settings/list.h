@@ -65,7 +65,7 @@ SETTING(ORDER, order, TEXT, "order", "Plan", .argument = "LAYER,...",
 
 SETTING(SCHEDULE, schedule, CHOICE, "schedule", "Training", .argument = "NAME",
     .help = "pipeline schedule",
-    .usual = "pipedream for its formats, serve with output-len, else 1f1b",
+    .usual = "pipedream for its formats, serve for a server, else 1f1b",
     .choices = CHOICES(SCHEDULES))
 SETTING(CHUNKS, chunks, COUNT, "chunks", "Training", .argument = "V",
     .help = "stages on each rank", .usual = "1, or 2 where the schedule needs it",
