@@ -10,5 +10,8 @@ bool launch_recognises(const char *text);
  * begins with `name`, and leaves nothing to free. */
 bool launch_parse(const char *name, const char *text, const Strings *variables, LaunchFile *file,
                   Error *error);
+/* The same, with the kinds of option that only the editor wants. */
+bool launch_parse_all(const char *name, const char *text, const Strings *variables,
+                      LaunchFile *file, Error *error);
 
 #endif
