@@ -18,6 +18,8 @@ const Exporter export_table[] = {
     {"sglang", "SGLANG_PP_LAYER_PARTITION", NULL, TARGET_SGLANG},
     {"llama.cpp", "llama.cpp's flags for the split", NULL, TARGET_LLAMA_CPP},
     {"command", "the target's whole launch line", export_command},
+    {"device-map", "a device_map for transformers and accelerate", export_device_map,
+     TARGET_DEVICE_MAP},
     {"pipedream", "PipeDream's graph.txt with stage_id", export_pipedream, TARGET_PIPEDREAM},
     {"pipedream-conf", "PipeDream's map of stages to GPUs", export_pipedream_conf,
      TARGET_PIPEDREAM},

@@ -7,16 +7,19 @@
 #include "framework/options.h"
 #include "framework/target.h"
 
+#include <math.h>
 #include <string.h>
 #include <sys/stat.h>
 
 Launch launch_of(const Study *study)
 {
-    return (Launch){.model = study->setup->model,
-                    .settings = &study->setup->settings,
-                    .plan = study->plan,
-                    .ranks = study->prediction->rank_count,
-                    .microbatches = study->prediction->microbatches};
+    return (Launch){
+        .model = study->setup->model,
+        .settings = &study->setup->settings,
+        .plan = study->plan,
+        .ranks = study->prediction->rank_count,
+        .microbatches = study->prediction->microbatches,
+        .slots = (int)fmax(1, ceil(study->prediction->serving.running / study->plan->replicas[0]))};
 }
 
 int launch_target(const Study *study)
@@ -95,7 +98,7 @@ static bool put_line(const Study *study, const Framework *framework, const Launc
     ok = ok && framework_write_table(command->flags, &flags, launch, out, error);
     if (!command->script)
         return ok;
-    buffer_printf(out, " %s ", command->script);
+    buffer_printf(out, "%s%s ", *command->script ? " " : "", command->script);
     return ok && framework_write_options(framework, launch, out, error);
 }
 

@@ -11,6 +11,7 @@ const Framework *framework_of(int target)
         [TARGET_VLLM] = &vllm_framework,
         [TARGET_SGLANG] = &sglang_framework,
         [TARGET_PIPEDREAM] = &pipedream_framework,
-        [TARGET_LLAMA_CPP] = &llama_cpp_framework};
+        [TARGET_LLAMA_CPP] = &llama_cpp_framework,
+        [TARGET_DEVICE_MAP] = &device_map_framework};
     return frameworks[target];
 }

@@ -11,6 +11,7 @@ typedef struct {
     const Settings *settings; /* with defaults worked out */
     const Plan *plan;
     int ranks, microbatches;
+    int slots;                               /* the requests that one replica runs at once */
     int server_replicas, server_gpus, nodes; /* for a command: what one run of it starts */
 } Launch;
 
@@ -87,7 +88,7 @@ typedef struct {
 } Framework;
 
 extern const Framework megatron_framework, torch_framework, torchtitan_framework, vllm_framework,
-    sglang_framework, pipedream_framework, llama_cpp_framework;
+    sglang_framework, pipedream_framework, llama_cpp_framework, device_map_framework;
 
 extern const FrameworkCommand megatron_command;
 

@@ -70,7 +70,27 @@ static const FrameworkOption options[] = {
     {"b", .when = "2048 < prefill_chunk", .value = "prefill_chunk"},
     {NULL},
 };
+
+/* Its context is that of all its slots. Left to fit, it would move layers. */
+static const FrameworkOption server_flags[] = {
+    {"ctx-size", .value = "slots * ((seq_len + output_len + 255) / 256 * 256)"},
+    {"parallel", .value = "slots"},
+    {"fit", .text = "off"},
+    {NULL},
+};
 /* clang-format on */
+
+static int one_replica(const Launch *launch)
+{
+    return 1;
+}
+
+static const FrameworkCommand command = {.program = "llama-server -m",
+                                         .takes_checkpoint = true,
+                                         .flags = server_flags,
+                                         .script = "",
+                                         .server_replicas = one_replica,
+                                         .first_port = 8080};
 
 const Framework llama_cpp_framework = {.name = "llama.cpp",
                                        .engine = ENGINE_LLAMA_CPP,
@@ -81,4 +101,5 @@ const Framework llama_cpp_framework = {.name = "llama.cpp",
                                        .remainder = REMAINDER_SPREAD,
                                        .syntax = {"-", " ", " "},
                                        .options = options,
+                                       .command = &command,
                                        .describes_job = true};

@@ -320,4 +320,5 @@ const Framework megatron_framework = {.name = "Megatron",
                                       .options = options,
                                       .dimensions = dimensions,
                                       .list_unsaid = list_unsaid,
+                                      .command = &megatron_command,
                                       .describes_job = true};

@@ -38,6 +38,7 @@ static double launch_value(const Launch *launch, const char *name)
                   {"microbatches", launch->microbatches},
                   {"server_replicas", launch->server_replicas},
                   {"server_gpus", launch->server_gpus},
+                  {"slots", launch->slots},
                   {"nodes", launch->nodes}};
     for (int i = 0; i < COUNT_OF(counts); i++)
         if (text_equal(name, counts[i].name))

@@ -3,6 +3,7 @@
 const SavedField layer_fields[] = {
     {"name", FIELD_TEXT, offsetof(Layer, name)},
     {"path", FIELD_TEXT, offsetof(Layer, path)},
+    {"modules", FIELD_TEXT, offsetof(Layer, modules)},
     {"op", FIELD_TEXT, offsetof(Layer, op)},
     {"shapes", FIELD_TEXT, offsetof(Layer, shapes)},
     {"operands", FIELD_TEXT, offsetof(Layer, operands)},

@@ -33,6 +33,7 @@ static void free_layer(Layer *layer)
     free(layer->id);
     free(layer->name);
     free(layer->path);
+    free(layer->modules);
     free(layer->op);
     free(layer->shapes);
     free(layer->operands);
@@ -86,7 +87,7 @@ static void copy_graph(Model *copy, const Model *model)
 {
     for (int i = 0; i < model->layer_count; i++) {
         Layer layer = model->layers[i];
-        char **texts[] = {&layer.id, &layer.name,   &layer.path,
+        char **texts[] = {&layer.id, &layer.name,   &layer.path,    &layer.modules,
                           &layer.op, &layer.shapes, &layer.operands};
         for (int t = 0; t < COUNT_OF(texts); t++)
             *texts[t] = text_copy(*texts[t]);

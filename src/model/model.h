@@ -29,9 +29,12 @@ enum { RECORDED_PARTS = -1 };
 enum { NO_OPERATORS = -1 };
 
 typedef struct {
-    char *id;     /* unique: the file's own */
-    char *name;   /* its description */
-    char *path;   /* the dotted path of its module, or NULL */
+    char *id;   /* unique: the file's own */
+    char *name; /* its description */
+    char *path; /* the dotted path of its module, or NULL */
+    /* The modules or tensors that it holds, between commas; NULL if `path` covers them all. A
+     * shared weight is, under all its names, with its first user. */
+    char *modules;
     char *op;     /* the autograd or ATen operator that it is, or NULL */
     char *shapes; /* of its operands, as "[[5, 3, 224, 224], [64, 3, 7, 7]]", or NULL */
     /* Where several nodes feed it: their ids in the order of its arguments, between spaces. */

@@ -129,6 +129,16 @@ static char *path_of(const Entry *entries, int count)
     return leaf && leaf > name ? text_slice(name, leaf - name) : NULL;
 }
 
+/* Tied logits have no tensor, and belong with the embedding. */
+static char *modules_of(const Entry *entries, int count, bool tied)
+{
+    Buffer names = {0};
+    for (int i = 0; i < count; i++)
+        buffer_printf(&names, "%s%s", i ? "," : "", entries[i].tensor->name);
+    buffer_puts(&names, tied ? ",lm_head" : "");
+    return buffer_take(&names);
+}
+
 static double add_layer(Model *model, Entry *entries, int count, int block, Clues *clues)
 {
     LayerRole role = role_of(&entries->name);
@@ -144,6 +154,9 @@ static double add_layer(Model *model, Entry *entries, int count, int block, Clue
     double tied_bytes = parts_add_layer(model, id.text, name.text, &parts);
     model->layers[model->layer_count - 1].role = role;
     model->layers[model->layer_count - 1].path = path_of(entries, count);
+    if (role != ROLE_BLOCK)
+        model->layers[model->layer_count - 1].modules =
+            modules_of(entries, count, clues->tied && role == ROLE_EMBEDDING);
     if (model->layer_count > 1)
         model_add_edge(model, model->layer_count - 2, model->layer_count - 1);
     for (int i = 0; i < count; i++)
