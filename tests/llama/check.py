@@ -99,9 +99,9 @@ class Placement(Case):
         )
 
         program, *flags = shlex.split(stagecut(*options, "--export", "command"))
-        devices, weights, caches = load(
-            [llama(program), *flags, "--host", self.folder / "server.sock", "-v"]
-        )
+        socket = self.folder / "server.sock"  # and no port
+        socket.unlink(missing_ok=True)
+        devices, weights, caches = load([llama(program), *flags, "--host", socket, "-v"])
         self.assertEqual(devices, expected)
         for number, rank in enumerate(plan["ranks"]):
             for ours, theirs in (rank["memory"]["weights"], weights), (rank["cache_bytes"], caches):
