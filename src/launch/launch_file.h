@@ -51,7 +51,7 @@ typedef struct {
      * be in an assignment far from the name. */
     Span name_at, value_at;
     OptionStyle style;
-    bool follows; /* its value is made from other keys, as in ${a.b} */
+    bool follows; /* its value is made from other keys, by ${a.b} or an alias */
 } LaunchOption;
 
 /* Starts as {0}, and owns everything. */
@@ -70,6 +70,7 @@ typedef struct {
     /* For the editor. */
     Span command_at; /* from the job's first word to its last that is written out there */
     int commands;    /* that the script holds */
+    int blank_words; /* among the job's, which a program would refuse */
     size_t work;     /* that reading took, in bytes */
 } LaunchFile;
 

@@ -14,7 +14,7 @@ LogReader *log_reader_new(void);
 /* Blocks may end anywhere, and hold any bytes. */
 void log_reader_feed(LogReader *reader, const char *bytes, size_t length);
 /* Frees the reader. Options have the framework's own names, and `file->gpus` is the world's size.
- * The framework is LOG_UNKNOWN if no line was understood. */
+ * The framework is LOG_UNKNOWN if no line showed one. */
 void log_reader_finish(LogReader *reader, LaunchFile *file, Measured *measured);
 
 #endif

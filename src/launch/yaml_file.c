@@ -104,6 +104,7 @@ static bool read_alias(Walk *walk, const char *name, Value *value)
         free(renamed);
         copy.name = option->name;
         copy.value = option->value;
+        copy.follows = true;
         *option = copy;
         if (!spend(walk, option->name, option->value))
             return false;
@@ -128,13 +129,14 @@ static bool read_entry(Walk *walk, const char *name, Span name_at, OptionStyle s
 {
     int start = offset_of(walk, walk->event.start_mark);
     Value value = {0};
-    bool ok = read_node(walk, name, 0, &value);
+    bool alias = walk->event.type == YAML_ALIAS_EVENT, ok = read_node(walk, name, 0, &value);
     LaunchOption *option =
         launch_add(walk->file, value.mapping ? OPTION_SECTION : OPTION_FLAG, name, NULL, 0);
     option->value = value.text;
     option->name_at = name_at;
     option->value_at = (Span){start, MAX(start, walk->end)};
     option->style = style;
+    option->follows = alias;
     return ok && spend(walk, name, value.text);
 }
 

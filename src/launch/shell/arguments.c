@@ -190,7 +190,9 @@ void arguments_report(Shell *shell, const Job *job, LaunchFile *file)
         else if (stands_for_options(shell, word) || (flagged && traced_is_hole(word)))
             shell_warn(shell, job->origin, "%s is not known, and may hold more options",
                        shell_show(shell, word));
-        else if (traced_trimmed(word).length && !traced_is(word, "--"))
+        else if (!traced_trimmed(word).length)
+            file->blank_words++;
+        else if (!traced_is(word, "--"))
             strings_add(&file->words, "%s", shell_show(shell, word));
         flagged |= job_is_flag(word);
         rest = fields_from(rest, taken);

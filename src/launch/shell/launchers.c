@@ -23,6 +23,7 @@ typedef struct {
     int operands; /* such as an image, before the program */
     Then then;
     bool starts_ranks;
+    bool isolates; /* the program sees only the variables that it is passed */
 } Launcher;
 
 static const Launcher launchers[] = {
@@ -61,13 +62,18 @@ static const Launcher launchers[] = {
      .bare = "-x -e -l -i -u -v -s -ex -xe -eu -eux --login --norc --noprofile",
      .commands = "-c -lc -xc -ec -ic -cx -exc -euc -euxc -lic",
      .then = THEN_SCRIPT},
-    {.names = "ssh", .bare = "-t -tt -T -n -f -q -A", .operands = 1, .then = THEN_TEXT},
+    {.names = "ssh",
+     .bare = "-t -tt -T -n -f -q -A",
+     .operands = 1,
+     .then = THEN_TEXT,
+     .isolates = true},
     {.names = "pdsh", .bare = "-S", .then = THEN_TEXT},
     {.names = "docker podman nerdctl",
      .verbs = "run exec",
      .bare = "--rm -d -i -t -it -ti -itd -dit --detach --privileged --init --interactive --tty",
      .variables = "-e --env",
-     .operands = 1},
+     .operands = 1,
+     .isolates = true},
     {.names = "singularity apptainer",
      .verbs = "exec run",
      .bare = "--nv --rocm -e --cleanenv -c -C --contain --containall --no-home --writable-tmpfs "
@@ -126,6 +132,8 @@ static void export_pairs(Shell *shell, Traced value, bool listed)
         int comma = listed ? traced_find(value, ',') : -1, end = comma < 0 ? value.length : comma;
         if (assignment_sign(traced_slice(value, 0, end)))
             variable_assign(shell, traced_slice(value, 0, end), true)->exported = true;
+        else if (name_length(value) == end)
+            variable_keyed(shell, "", traced_slice(value, 0, end), "")->exported = true;
         value = traced_from(value, end + 1);
     }
 }
@@ -204,6 +212,8 @@ static void run_launcher(Shell *shell, const Launcher *launcher, Fields words)
     const Traced *input = shell->input;
     bool launched = shell->launched;
     Traced commands = {0};
+    for (int i = 0; launcher->isolates && i < saved.count; i++)
+        shell->scope.items[i].exported = false;
     words = take_own_words(shell, launcher, words, &commands);
     shell->launched |= launcher->starts_ranks;
     shell->input = NULL;
