@@ -33,7 +33,7 @@ static void warn_of_parted_ties(const Study *study, Buffer *out)
             continue;
         buffer_puts(out, "# Several stages get a copy of ");
         put_string(out, tie->name);
-        buffer_puts(out, ": sum the copies' gradients yourself.\n");
+        buffer_puts(out, ": sum the copies' gradients yourself, or let Pipeline.\n");
     }
     free(stages);
 }
@@ -50,6 +50,9 @@ bool export_torch(const Study *study, Buffer *out, Error *error)
                   text_plural(prediction->rank_count),
                   torch_schedule_classes[study->setup->settings.schedule], prediction->microbatches,
                   prediction->microbatches == 1 ? "" : "es");
+    buffer_printf(
+        out, "# To run it: stagecut_capture.Pipeline(model, inputs, split_spec, \"%s\", %d).\n",
+        torch_schedule_classes[study->setup->settings.schedule], prediction->microbatches);
     if (!study->setup->schedule->forward_only)
         warn_of_parted_ties(study, out);
     buffer_puts(out, "split_spec = {\n");

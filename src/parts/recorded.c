@@ -74,6 +74,9 @@ static void save_as_measured(OpBuilder *build, const OperatorList *list)
     for (int i = 0; i < list->count; i++)
         listed_bytes += list->items[i].recomputed ? 0 : size_bytes(list->items[i].saved, 1, 1);
     Op *ops = build->ops->items + build->ops->count - list->count;
+    if (listed_bytes == 0 && !list->items[0].recomputed)
+        ops[0].saved_bytes =
+            build->layer->saved_bytes * build->work->batch_scale * build->work->size_scale;
     for (int i = 0; listed_bytes > 0 && i < list->count; i++)
         ops[i].saved_bytes *=
             list->items[i].recomputed ? 1 : build->layer->saved_bytes / listed_bytes;

@@ -193,21 +193,47 @@ static bool read_profile(Reading *reading, Profile *profile, Error *error)
         return trace_profile(reading, profile, error);
     if (reader == &table_reader)
         return table_profile(reading, profile, error);
-    return fail(error, "%s: %s; --profile takes a %s or a %s", reading->name,
+    return fail(error, "%s: %s; --profile takes a %s, a %s or a capture", reading->name,
                 reader ? label_of("this is a %s", reader->description).text
                        : trouble_with(reading->text),
                 table_reader.description, trace_reader.description);
 }
 
+static Model *put_onto(Profile *profile, const Reading *reading, const Model *graph, Error *error)
+{
+    if (setting_given(reading->settings, SET_PROFILE_BATCH))
+        profile->batch_size = reading->settings->profile_batch;
+    return profile_onto(profile, reading->name, graph, error);
+}
+
+static Model *capture_reading_onto(Reading *reading, const Model *graph, Error *error)
+{
+    Document capture;
+    if (!read_model(reading, &capture, error))
+        return NULL;
+    Profile profile = profile_of_capture(capture.model, graph);
+    Model *timed = NULL;
+    if (!(profile_total_ms(&profile) > 0))
+        error_set(error, STATUS_BAD_INPUT, "%s: it has no measured times; open it alone",
+                  reading->name);
+    else if (profile_has_same_layers(capture.model, graph))
+        timed = profile_in_place_of(capture.model, reading->name, graph);
+    else
+        timed = put_onto(&profile, reading, graph, error);
+    profile_free(&profile);
+    document_free(&capture);
+    return timed;
+}
+
 static Model *profile_reading_onto(Reading *reading, const Model *graph, Error *error)
 {
+    if (find_reader(reading->name, reading->text, NULL) == &saved_reader)
+        return capture_reading_onto(reading, graph, error);
     Profile profile = {0};
     Model *timed = NULL;
     if (read_profile(reading, &profile, error)) {
         reading_report_skipped(reading, &profile.warnings);
-        if (setting_given(reading->settings, SET_PROFILE_BATCH))
-            profile.batch_size = reading->settings->profile_batch;
-        timed = profile_onto(&profile, reading->name, graph, error);
+        timed = put_onto(&profile, reading, graph, error);
     }
     profile_free(&profile);
     return timed;

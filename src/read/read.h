@@ -28,7 +28,7 @@ void document_free(Document *document);
  * layers is freed. */
 bool read_towers(Model **model, Plan *plan, const Settings *settings, Error *error);
 
-/* A copy of `graph` with the times of the profiler table or trace that `settings` name. */
+/* A copy of `graph` with the times of the profiler table, trace or capture that `settings` name. */
 Model *read_profile_onto(const Model *graph, const Settings *settings, const Progress *progress,
                          Error *error);
 /* The same for a profile that is already in memory, and a graph of recorded layers. */

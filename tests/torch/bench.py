@@ -16,9 +16,9 @@ import torch.distributed as dist
 from torch import nn
 
 import models
-from pipeline import RANKS, Pipeline, on_each_rank
+from pipeline import RANKS, on_each_rank, plan_of
 from program import stagecut
-from stagecut_capture import capture
+from stagecut_capture import Pipeline, capture
 
 SECONDS_PER_MODEL = 12
 SECONDS_OF_PIPELINES = 50
@@ -76,9 +76,10 @@ def measure(model, exports):
         os.sched_setaffinity(0, [cores[dist.get_rank() * len(cores) // RANKS]])
     inputs, targets = torch.randn(2, MICROBATCHES * ROWS, model.WIDTH)
     loss, microbatch = nn.functional.mse_loss, inputs[:ROWS]
-    pipelines = [Pipeline(model, microbatch, export, MICROBATCHES, loss) for export in exports]
+    pipelines = [Pipeline(model, microbatch, *plan_of(export), loss=loss) for export in exports]
 
     def step(pipeline):
+        model.zero_grad()
         pipeline.step(inputs, targets)
         dist.barrier()
 
@@ -116,7 +117,7 @@ def compare_cuts(file):
     (profiles, rounds, bytes_per_s), (more_profiles, _, _) = on_each_rank(measure, model, exports)
 
     file.write_text(json.dumps(typical_profile(profiles + more_profiles)))
-    options += "--bandwidth", f"{bytes_per_s / 1e9:.3f}GB/s", "--json"
+    options += "--times", "measured", "--bandwidth", f"{bytes_per_s / 1e9:.3f}GB/s", "--json"
     predicted = [json.loads(stagecut(*options, *s))["prediction"]["step_ms"] for s in splits]
     measured = [typical(times) for times in zip(*rounds)]
     best = json.loads(stagecut(*options, "--stages", RANKS, "--optimize"))["stages"][0]["layers"]

@@ -13,7 +13,8 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 import models
-from program import stagecut
+from models import Wired, linears
+from program import stagecut, total
 from stagecut_capture import capture
 
 
@@ -40,29 +41,9 @@ def layers_of(model, inputs, **options):
     return {layer["id"]: layer for layer in profile["layers"]}
 
 
-def total(profile, key):
-    return sum(layer[key] for layer in profile["layers"])
-
-
-class Wired(nn.Module):
-    """Its parts, joined by a function."""
-
-    def __init__(self, wiring, **parts):
-        super().__init__()
-        self.wiring = wiring
-        for name, part in parts.items():
-            setattr(self, name, part)
-
-    def forward(self, *args, **kwargs):
-        return self.wiring(self, *args, **kwargs)
-
-
-def linears(names):
-    return {name: nn.Linear(8, 8) for name in names}
-
-
 X = torch.randn(4, 8)
 X_BYTES = 4 * 8 * 4
+LABEL_BYTES = 4 * 128 * 8
 
 
 class NamedModels(unittest.TestCase):
@@ -108,14 +89,15 @@ class NamedModels(unittest.TestCase):
         self.assertEqual([t["layers"] for t in profile["ties"]], [["transformer.wte", "lm_head"]])
         blocks = [i for i, layer in layers.items() if layer["role"] == "block"]
         self.assertEqual(blocks, [f"transformer.h.{i}" for i in range(4)])
-        self.assertEqual(layers["lm_head"]["output_bytes"], 4 * 128 * 2000 * 4)
+        self.assertEqual(layers["lm_head"]["output_bytes"], 4 * 128 * 2000 * 4 + LABEL_BYTES)
 
     def test_llama_feeds_rotations_to_every_block(self):
         profile, layers = self.check("Llama")
         self.assertEqual(profile["ties"], [])
         for i in range(4):
             self.assertIn("model.rotary_emb", layers[f"model.layers.{i}"]["inputs"])
-            self.assertEqual(layers[f"model.layers.{i}"]["output_bytes"], 4 * 128 * 256 * 4)
+            sent_bytes = layers[f"model.layers.{i}"]["output_bytes"]
+            self.assertEqual(sent_bytes, 4 * 128 * 256 * 4 + LABEL_BYTES)
 
     def test_llama_down_to_its_leaves(self):
         _, layers = self.check("Llama", depth=9)
@@ -169,7 +151,7 @@ class Graph(unittest.TestCase):
     def test_a_write_through_a_view_is_followed(self):
         def wiring(m, x):
             y = m.a(x)
-            y[:, :2] += m.b(x)[:, :2]
+            y[:, :2] += m.b(X)[:, :2]
             return m.c(y)
 
         layers = layers_of(Wired(wiring, **linears("abc")), X)
@@ -185,6 +167,13 @@ class Graph(unittest.TestCase):
         layers = layers_of(Wired(wiring, first=first, **linears("bc")), X, depth=1)
         self.assertEqual(layers["first"]["output_bytes"], X_BYTES + 4)
         self.assertEqual([i for i, x in layers.items() if "first" in x["inputs"]], ["b"])
+
+    def test_an_input_crosses_every_cut_before_its_last_reader(self):
+        model = Wired(lambda m, x, late: m.c(m.b(m.a(x)) + late.sum(1)), **linears("abc"))
+        layers = layers_of(model, (X, torch.randn(4, 100, 8)))
+        self.assertEqual(list(layers), ["a", "b", "add", "c"])
+        sent = [layer["output_bytes"] / X_BYTES for layer in layers.values()]
+        self.assertEqual(sent, [101, 101, 1, 1])
 
     def test_keywords_and_structured_outputs(self):
         @dataclasses.dataclass
@@ -282,7 +271,7 @@ class LeftAlone(unittest.TestCase):
     def test_in_training(self):
         model = Restless()
         model.drop.eval()
-        self.check(model, lambda run: self.assertIn("72 frozen", run()["model"]["warnings"][0]))
+        self.check(model, lambda run: self.assertEqual(run()["model"]["warnings"], []))
 
     def test_in_eval_mode_without_gradients(self):
         @torch.no_grad()
@@ -306,6 +295,13 @@ class LeftAlone(unittest.TestCase):
         model = Wired(wiring, layers=nn.ModuleList(nn.Linear(8, 8) for _ in range(20)))
         self.assertEqual(total(capture(model, X, repeats=3), "parameter_bytes"), 20 * 72 * 4)
 
-    def test_what_cannot_be_timed_is_refused(self):
+    def test_lazy_modules_are_refused(self):
         self.assertRaisesRegex(ValueError, "lazy", capture, nn.LazyLinear(3), X)
-        self.assertRaisesRegex(ValueError, "meta", capture, nn.Linear(8, 8, device="meta"), X)
+
+    def test_with_inputs_on_the_meta_device(self):
+        model = Restless()
+        state, weights = copy.deepcopy(model.state_dict()), list(model.parameters())
+        profile = capture(model, (torch.arange(4), X.to("meta")))
+        self.assertFalse(any("forward_ms" in layer for layer in profile["layers"]))
+        torch.testing.assert_close(model.state_dict(), state, rtol=0, atol=0)
+        self.assertEqual([id(p) for p in model.parameters()], [id(p) for p in weights])

@@ -1,41 +1,80 @@
-"""Trains a model with torch.distributed.pipelining, on two gloo ranks on loopback."""
+"""Gloo ranks on loopback, which do one piece of work after another."""
 
-import copy
+import atexit
 import datetime
+import functools
+import multiprocessing.connection
 import os
+import pickle
+import re
 import socket
 import tempfile
+import traceback
 import warnings
 from pathlib import Path
 
 import torch
 import torch.distributed as dist
-from torch.distributed import pipelining
 
 RANKS = 2
 
 
-def _join(rank, folder, work, arguments):
+def _receive(connection):
+    try:
+        return connection.recv_bytes()
+    except EOFError:
+        return None
+
+
+def _serve(rank, count, folder, connection):
     os.environ["GLOO_SOCKET_IFNAME"] = next(n for _, n in socket.if_nameindex() if n[:2] == "lo")
     torch.set_num_threads(1)
-    warnings.filterwarnings("ignore", category=FutureWarning, module="copyreg")  # PyTorch's own
+    warnings.simplefilter("ignore")
     dist.init_process_group(
         "gloo",
         init_method=Path(folder, "store").as_uri(),
         rank=rank,
-        world_size=RANKS,
+        world_size=count,
         timeout=datetime.timedelta(minutes=3),
     )
-    torch.save(work(*arguments), Path(folder, str(rank)))
-    dist.barrier()
-    dist.destroy_process_group()
+    while message := _receive(connection):
+        work, arguments = pickle.loads(message)
+        try:
+            result = work(*arguments), None
+        except Exception:
+            result = None, traceback.format_exc()
+        connection.send_bytes(pickle.dumps(result))
 
 
-def on_each_rank(work, *arguments):
-    """What work(*arguments) returns in each of the ranks' processes."""
-    with tempfile.TemporaryDirectory() as folder:
-        torch.multiprocessing.spawn(_join, (folder, work, arguments), nprocs=RANKS)
-        return [torch.load(Path(folder, str(rank))) for rank in range(RANKS)]
+@functools.cache
+def _start(count):
+    context, folder = torch.multiprocessing.get_context("spawn"), tempfile.TemporaryDirectory()
+    atexit.register(folder.cleanup)
+    processes = {}
+    for rank in range(count):
+        ours, theirs = context.Pipe()
+        arguments = rank, count, folder.name, theirs
+        processes[ours] = context.Process(target=_serve, args=arguments, daemon=True)
+        processes[ours].start()
+        theirs.close()
+    return processes
+
+
+def on_each_rank(work, *arguments, ranks=RANKS):
+    """What work(*arguments) returns in each of the ranks' processes. After a failure, for which the
+    others may be waiting, there are new ones."""
+    processes, results = _start(ranks), {}
+    for connection in processes:
+        connection.send_bytes(pickle.dumps((work, arguments)))
+    while waiting := processes.keys() - results.keys():
+        connection = multiprocessing.connection.wait(waiting)[0]
+        results[connection], failure = pickle.loads(connection.recv_bytes())
+        if failure:
+            for process in processes.values():
+                process.terminate()
+            _start.cache_clear()
+            raise RuntimeError(failure)
+    return [results[connection] for connection in processes]
 
 
 def split_spec(export):
@@ -44,21 +83,7 @@ def split_spec(export):
     return names["split_spec"]
 
 
-class Pipeline:
-    """This rank's part of a copy of `model`, cut as `stagecut --export torch` said."""
-
-    def __init__(self, model, microbatch, export, microbatches, loss):
-        pipe = pipelining.pipeline(copy.deepcopy(model), (microbatch,), None, split_spec(export))
-        assert pipe.num_stages == RANKS
-        self.stage = pipe.build_stage(dist.get_rank(), torch.device("cpu"))
-        self.schedule = pipelining.Schedule1F1B(self.stage, microbatches, loss_fn=loss)
-
-    def step(self, inputs, targets):
-        """Gives the micro-batches' losses on the last rank."""
-        losses = []
-        self.stage.submod.zero_grad()
-        if self.stage.is_first:
-            self.schedule.step(inputs)
-        else:
-            self.schedule.step(target=targets, losses=losses, return_outputs=False)
-        return [loss.item() for loss in losses]
+def plan_of(export):
+    """What Pipeline takes of `stagecut --export torch`."""
+    schedule, microbatches = re.search(r'split_spec, "(\w+)", (\d+)\)', export).groups()
+    return split_spec(export), schedule, int(microbatches)

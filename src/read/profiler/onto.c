@@ -15,6 +15,7 @@ static void scale_sizes(Model *model, double scale)
     for (int i = 0; i < model->layer_count; i++) {
         Layer *layer = &model->layers[i];
         layer->output_bytes = round(layer->output_bytes * scale);
+        layer->fixed_output_bytes = round(layer->fixed_output_bytes * scale);
         layer->saved_bytes = round(layer->saved_bytes * scale);
         Pass *passes[] = {&layer->forward, &layer->backward};
         for (int p = 0; p < COUNT_OF(passes); p++) {
@@ -22,6 +23,10 @@ static void scale_sizes(Model *model, double scale)
             passes[p]->moved_bytes *= scale;
         }
     }
+    for (OperatorList *list = model->operator_lists;
+         list < model->operator_lists + model->operator_list_count; list++)
+        for (int i = 0; i < list->count; i++)
+            list->items[i] = operator_at_batch(&list->items[i], scale);
     for (int i = 0; i < model->input_count; i++)
         model->inputs[i].bytes = round(model->inputs[i].bytes * scale);
 }
@@ -130,5 +135,34 @@ Model *profile_onto(const Profile *profile, const char *name, const Model *graph
     if (!model)
         error_prefix(error, "%s", name);
     match_free(&match);
+    return model;
+}
+
+bool profile_has_same_layers(const Model *capture, const Model *graph)
+{
+    bool same = capture->layer_count == graph->layer_count &&
+                !(fabs(capture->parameters - graph->parameters) > 0);
+    for (int i = 0; same && i < graph->layer_count; i++)
+        same = text_equal(capture->layers[i].id, graph->layers[i].id) &&
+               !isnan(capture->layers[i].forward.ms + capture->layers[i].backward.ms);
+    return same;
+}
+
+/* Its sizes and operators go with its times, which are for its own batch and precision. */
+Model *profile_in_place_of(const Model *capture, const char *name, const Model *graph)
+{
+    Model *model = model_copy(capture);
+    double ms = 0;
+    text_replace(&model->name, graph->name);
+    for (int i = 0; i < model->layer_count; i++) {
+        model->layers[i].stage = graph->layers[i].stage;
+        ms += model->layers[i].forward.ms + model->layers[i].backward.ms;
+    }
+    forget_last_profile(model);
+    model_add_detail(model, "matched_ms", ms);
+    model_add_detail(model, "profile_ms", ms);
+    model_add_detail(model, "matched_layers", model->layer_count);
+    strings_add(&model->warnings, WARNING_PREFIX "all %d layers take their figures from %s",
+                model->layer_count, file_base_name(name));
     return model;
 }
