@@ -867,7 +867,7 @@ class _Stretch:
     whole: bool = False
     ops: list[str] = field(default_factory=list)  # those that do more than make a view
     busy: bool = False
-    parameters: set[str] = field(default_factory=set)
+    parameters: set[str] = field(default_factory=set)  # and buffers
     inputs: set[int] = field(default_factory=set)
     saved_bytes: int = 0
 
@@ -882,6 +882,7 @@ class _Trace(TorchDispatchMode):
         self.stretches = [_Stretch(None)]
         self.calls: Counter[str] = Counter()
         self.parameters = {_view(p): name for name, p in model.named_parameters()}
+        self.buffers = {_view(b): name for name, b in model.named_buffers()}
         self.inputs = {_view(t): i for i, t in enumerate(inputs)}
         self.values: list[_Value] = []
         self.current: dict[Hashable, _Value] = {}  # by view and tensor: like views may be made anew
@@ -902,6 +903,8 @@ class _Trace(TorchDispatchMode):
     def read(self, tensor: Tensor) -> _Value | None:
         view, writer = _view(tensor), self.writer.get(_storage(tensor))
         value = self.current.get((view, tensor._cdata))
+        if view in self.buffers:
+            self.stretches[-1].parameters.add(self.buffers[view])
         if view in self.parameters:
             self.stretches[-1].parameters.add(self.parameters[view])
             return None
@@ -1377,17 +1380,35 @@ def _roles(step: _Step, stretches: list[_Stretch]) -> list[str | None]:
     return [None] * len(stretches)
 
 
-def _parameter_users(step: _Step, trace: _Trace, layers: list[_Layer]) -> dict[str, list[int]]:
+def _users(step: _Step, trace: _Trace, layers: list[_Layer]) -> dict[str, list[int]]:
+    """The layers that read each weight and buffer."""
     users = defaultdict(list)
     for index, layer in enumerate(layers):
         for name in set().union(*(trace.stretches[i].parameters for i in layer.stretches)):
             users[name].append(index)
     scopes = [f"{trace.stretches[layer.main].scope}." for layer in layers]
-    for name, _ in step.model.named_parameters():
+    for name, _ in (*step.model.named_parameters(), *step.model.named_buffers()):
         if name not in users:  # it still takes memory, beside its nearest relative
             shared = [len(os.path.commonprefix([scope, name])) for scope in scopes]
             users[name].append(shared.index(max(shared)))
     return dict(sorted(users.items()))
+
+
+def _name_modules(model: nn.Module, users: dict[str, list[int]], entries: list[Any]) -> None:
+    """For a device map: the weights and buffers that a layer is the first to read, by all their
+    names, unless they are simply those of its module."""
+    firsts: dict[int, str] = {}
+    held, below = defaultdict(list), defaultdict(list)
+    for named in model.named_parameters, model.named_buffers:
+        for name, tensor in named(remove_duplicate=False):
+            held[users.get(firsts.setdefault(id(tensor), name), [0])[0]].append(name)
+            for dot in re.finditer(r"\.", name):
+                below[name[: dot.start()]].append(name)
+    for index, entry in enumerate(entries):
+        if entry["parameter_bytes"] and held[index] == below.get(entry.get("path")):
+            continue
+        if entry["parameter_bytes"] or held[index]:
+            entry["modules"] = ",".join(held[index])
 
 
 def _weight_label(name: str) -> str:
@@ -1487,6 +1508,12 @@ def _warnings(step: _Step, trace: _Trace) -> Iterator[str]:
         yield f"on another GPU, these operators are priced by their bytes alone: {names}"
 
 
+def _details(operators: _Operators) -> dict[str, int]:
+    frozen = sum(p.numel() for p in operators.parameters.values() if not p.requires_grad)
+    details = {"frozen_parameters": frozen, "checkpointed_calls": len(operators.recomputed)}
+    return {key: value for key, value in details.items() if value}
+
+
 _Times = list[tuple[list[float], list[float]]]
 
 
@@ -1513,12 +1540,15 @@ def _identify(step: _Step, trace: _Trace, layers: list[_Layer]) -> list[dict[str
 
 
 def _profile(step: _Step, trace: _Trace, layers: list[_Layer], times: _Times) -> dict[str, Any]:
-    entries, users = _identify(step, trace, layers), _parameter_users(step, trace, layers)
+    entries, users = _identify(step, trace, layers), _users(step, trace, layers)
     ids, parameters = [entry["id"] for entry in entries], trace.operators.parameters
-    precision, tied = trace.operators.precision, [name for name in users if len(users[name]) > 1]
+    precision, tied = (
+        trace.operators.precision,
+        [name for name in parameters if len(users[name]) > 1],
+    )
     lister, owned, fed = _Lister(trace.operators, set(tied)), defaultdict(set), defaultdict(list)
-    for name, indices in users.items():
-        for index in indices:
+    for name in parameters:
+        for index in users[name]:
             owned[index].add(name)
     for index, (layer, entry) in enumerate(zip(layers, entries)):
         for source in set().union(*(trace.stretches[i].inputs for i in layer.stretches)):
@@ -1531,6 +1561,7 @@ def _profile(step: _Step, trace: _Trace, layers: list[_Layer], times: _Times) ->
         )
         entry["parameter_bytes"] = sum(_bytes(parameters[name]) for name in owned[index])
         entry["inputs"] = [ids[producer] for producer in sorted(layer.producers)]
+    _name_modules(step.model, users, entries)
     return {
         "stagecut": 2,
         "model": {
@@ -1540,6 +1571,7 @@ def _profile(step: _Step, trace: _Trace, layers: list[_Layer], times: _Times) ->
             "precision": _PRECISIONS[precision],
             "batch_size": step.batch_size,
             "parameters": sum(parameter.numel() for parameter in parameters.values()),
+            "details": _details(trace.operators),
             "warnings": list(_warnings(step, trace)),
         },
         "layers": entries,

@@ -175,6 +175,14 @@ class Graph(unittest.TestCase):
         sent = [layer["output_bytes"] / X_BYTES for layer in layers.values()]
         self.assertEqual(sent, [101, 101, 1, 1])
 
+    def test_each_weight_and_buffer_has_one_layer_for_a_device_map(self):
+        parts = {**linears("abc"), "norm": nn.BatchNorm1d(8, affine=False)}
+        model = Wired(lambda m, x: m.c(m.norm(m.b(m.a(x)))), **parts)
+        model.c.weight = model.a.weight
+        held = [layer.get("modules") for layer in layers_of(model, X).values()]
+        statistics = "norm.running_mean,norm.running_var,norm.num_batches_tracked"
+        self.assertEqual(held, ["a.weight,a.bias,c.weight", None, statistics, "c.bias"])
+
     def test_keywords_and_structured_outputs(self):
         @dataclasses.dataclass
         class Output:
