@@ -44,7 +44,7 @@ completes_in_bash() {
 
 check 'mandoc -T lint' lint
 check 'bash completion' completes_in_bash
-for block in stagecut.1-EXAMPLES-*; do
+for block in stagecut.1-EXAMPLES-* stagecut-capture.7-EXAMPLES-*; do
     if [ -n "${TORCH_PYTHON:-}" ]; then
         check "$block" env PATH="$(dirname "$(command -v "$TORCH_PYTHON")"):$PATH" sh -ex "$block"
     elif ! grep -q -e '^python' -e torchrun -e '--export torch ' "$block"; then

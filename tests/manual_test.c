@@ -31,7 +31,7 @@ static void require(const char *text, const char *macro, const char *word)
 static void every_flag_is_there(void **state)
 {
     const char *options = section("stagecut.1", "OPTIONS");
-    for (int id = 0; id < OPTION_COUNT; id++)
+    for (int id = 0; id < OPTION_ID_COUNT; id++)
         require(options, "Fl", label_of("-%s", option_table[id].name).text);
     for (const Setting *setting = setting_table; setting < setting_table + SETTING_COUNT; setting++)
         if (setting->group)

@@ -123,7 +123,7 @@ static void spans_show_blocked_transfers(void **state)
     assert_true(
         timetable_build(&timetable, &schedule_table[SCHEDULE_1F1B], (Shape){2, 1, 1}, NULL));
     simulate(&timetable, stages, false, end_ms, &spans);
-    for (const Span *span = spans.items; span < spans.items + spans.count; span++)
+    for (const TimeSpan *span = spans.items; span < spans.items + spans.count; span++)
         buffer_printf(&text, "%d%c%g-%g ", span->rank, "csr"[span->kind], span -> start_ms,
                       span -> end_ms);
     assert_string_equal(keep(buffer_take(&text)),

@@ -114,7 +114,7 @@ void complete_for_bash(Buffer *out)
         if (setting_table[id].type != VALUE_SWITCH)
             put_case(out, flags.items[flags.count - 1], &words, setting_values(id, &words));
     }
-    for (int id = 0; id < OPTION_COUNT; id++)
+    for (int id = 0; id < OPTION_ID_COUNT; id++)
         strings_add(&flags, "--%s", option_table[id].name);
     export_names(&words);
     put_case(out, "--export", &words, false);

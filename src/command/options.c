@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-const Option option_table[OPTION_COUNT] = {
+const Option option_table[OPTION_ID_COUNT] = {
     [OPTION_OPTIMIZE] = {"optimize", 0, NULL, "find the best cuts and replicas"},
     [OPTION_BALANCE] = {"balance", 0, NULL, "find the best cuts; ranks and replicas stay"},
     [OPTION_SEARCH] = {"search", 0, NULL,
@@ -95,7 +95,7 @@ static bool take_setting(Options *options, SettingId id, Arguments *arguments, E
 static bool fail_unknown(const char *flag, Error *error)
 {
     Strings flags = {0};
-    for (int id = 0; id < OPTION_COUNT; id++)
+    for (int id = 0; id < OPTION_ID_COUNT; id++)
         strings_add(&flags, "--%s", option_table[id].name);
     for (int id = 0; id < SETTING_COUNT; id++)
         if (setting_table[id].group)
@@ -113,11 +113,11 @@ static bool take_flag(Options *options, Arguments *arguments, Error *error)
     arguments->attached = flag[length] ? flag + length + is_long : NULL;
     char *name = text_slice(flag, length);
     int option = 0;
-    while (option < OPTION_COUNT && (is_long ? !text_equal(option_table[option].name, name + 2)
-                                             : option_table[option].letter != name[1]))
+    while (option < OPTION_ID_COUNT && (is_long ? !text_equal(option_table[option].name, name + 2)
+                                                : option_table[option].letter != name[1]))
         option++;
     SettingId id;
-    bool ok = option < OPTION_COUNT ? take_option(options, option, arguments, error)
+    bool ok = option < OPTION_ID_COUNT ? take_option(options, option, arguments, error)
               : is_long && setting_find(name + 2, &id, NULL)
                   ? take_setting(options, id, arguments, error)
                   : fail_unknown(name, error);
@@ -213,7 +213,7 @@ void options_help(Buffer *out)
                 "torchviz graph, a PyTorch profiler table or trace, a CSV layer table, a Hugging\n"
                 "Face config.json, or a saved plan. FILE may be - or example:NAME; without it,\n"
                 "an example opens. Defaults are in brackets.\n\nActions:\n");
-    for (const Option *option = option_table; option < option_table + OPTION_COUNT; option++)
+    for (const Option *option = option_table; option < option_table + OPTION_ID_COUNT; option++)
         put_row(out,
                 text_format("%s--%s %s",
                             option->letter ? label_of("-%c, ", option->letter).text : "",

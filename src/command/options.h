@@ -18,7 +18,7 @@ typedef enum {
     OPTION_PRINT_COMPLETION,
     OPTION_HELP,
     OPTION_VERSION,
-    OPTION_COUNT
+    OPTION_ID_COUNT
 } OptionId;
 
 /* A flag that is not a setting. */
@@ -28,11 +28,11 @@ typedef struct {
     const char *argument, *help;
 } Option;
 
-extern const Option option_table[OPTION_COUNT];
+extern const Option option_table[OPTION_ID_COUNT];
 
 /* Its text points into the arguments. */
 typedef struct {
-    bool given[OPTION_COUNT];
+    bool given[OPTION_ID_COUNT];
     const char *file, *format, *output;
     Strings commands;
     Settings settings;

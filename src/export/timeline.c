@@ -79,7 +79,7 @@ static void put_event(JsonWriter *json, int track, const char *category, const c
     json_close_object(json);
 }
 
-static void put_span(JsonWriter *json, int track, const Span *span)
+static void put_span(JsonWriter *json, int track, const TimeSpan *span)
 {
     static const char *const passes[] = {"forward", "backward", "input gradient",
                                          "weight gradient"};
@@ -99,7 +99,7 @@ static void put_span(JsonWriter *json, int track, const Span *span)
 
 /* A track for each replica that is shown. Sends that overlap other work get two more for each of
  * its stages, one in each direction. A track is named at its first use. */
-static int track_of(JsonWriter *json, const Study *study, const Span *span, bool *named)
+static int track_of(JsonWriter *json, const Study *study, const TimeSpan *span, bool *named)
 {
     const Prediction *prediction = study->prediction;
     int stage = span->action.stage;

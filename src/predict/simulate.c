@@ -21,7 +21,7 @@ static double crossing_ms(const StageTimes *before, bool forward)
     return forward ? before->send_ms : before->return_ms;
 }
 
-static void add_span(Spans *spans, Span span)
+static void add_span(Spans *spans, TimeSpan span)
 {
     if (span.end_ms > span.start_ms)
         APPEND(spans->items, spans->count, span);
@@ -80,21 +80,21 @@ void simulate(const Timetable *timetable, const StageTimes *stages, bool overlap
         end_ms[rank] = overlap ? done_ms : sent_ms;
         if (!spans)
             continue;
-        add_span(spans, (Span){.action = action,
-                               .kind = SPAN_RECEIVE,
-                               .rank = rank,
-                               .start_ms = woken_ms,
-                               .end_ms = start_ms});
-        add_span(spans, (Span){.action = action,
-                               .kind = SPAN_COMPUTE,
-                               .rank = rank,
-                               .start_ms = start_ms,
-                               .end_ms = done_ms});
-        add_span(spans, (Span){.action = action,
-                               .kind = SPAN_SEND,
-                               .rank = rank,
-                               .start_ms = sending_ms,
-                               .end_ms = sent_ms});
+        add_span(spans, (TimeSpan){.action = action,
+                                   .kind = SPAN_RECEIVE,
+                                   .rank = rank,
+                                   .start_ms = woken_ms,
+                                   .end_ms = start_ms});
+        add_span(spans, (TimeSpan){.action = action,
+                                   .kind = SPAN_COMPUTE,
+                                   .rank = rank,
+                                   .start_ms = start_ms,
+                                   .end_ms = done_ms});
+        add_span(spans, (TimeSpan){.action = action,
+                                   .kind = SPAN_SEND,
+                                   .rank = rank,
+                                   .start_ms = sending_ms,
+                                   .end_ms = sent_ms});
     }
     free(ready_ms);
     free(link_free_ms);

@@ -21,10 +21,10 @@ typedef struct {
     int replica; /* under an asynchronous schedule */
     /* Where requests decode, the action's micro-batch is a group of them, in one of these steps. */
     bool decodes, prompts;
-} Span;
+} TimeSpan;
 
 typedef struct {
-    Span *items;
+    TimeSpan *items;
     int count;
 } Spans;
 

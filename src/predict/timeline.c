@@ -7,13 +7,13 @@
 
 enum { MOST_STEADY_SPANS = 1000000, STEADY_ROUNDS = 4 };
 
-bool timeline_is_beside(const Setup *setup, const Span *span)
+bool timeline_is_beside(const Setup *setup, const TimeSpan *span)
 {
     return span->kind == SPAN_SEND && setup->settings.overlap && !(setup->traits & DECODES);
 }
 
 /* Returns when it ends. */
-static double add(Spans *spans, Span span, SpanKind kind, double start_ms, double ms)
+static double add(Spans *spans, TimeSpan span, SpanKind kind, double start_ms, double ms)
 {
     span.kind = kind;
     span.start_ms = start_ms;
@@ -29,7 +29,7 @@ static Spans step_spans(const Predictor *predictor, const Prediction *prediction
     double *end_ms = NEW(double, prediction->rank_count);
     pace_simulate(predictor, prediction, end_ms, &spans);
     for (int r = 0; r < prediction->rank_count; r++) {
-        Span span = {.rank = r};
+        TimeSpan span = {.rank = r};
         double synced_ms = add(&spans, span, SPAN_SYNC, end_ms[r], prediction->ranks[r].sync_ms);
         add(&spans, span, SPAN_UPDATE, synced_ms, prediction->ranks[r].update_ms);
     }
@@ -72,7 +72,7 @@ static void add_passage(Spans *spans, const Predictor *predictor, const Predicti
     int s = action.stage, replicas = prediction->ranks[s].placement.replicas;
     bool beside = predictor->setup->settings.overlap;
     double later_ms = action.microbatch * prediction->period_ms;
-    Span span = {action, .rank = s, .replica = action.microbatch % replicas};
+    TimeSpan span = {action, .rank = s, .replica = action.microbatch % replicas};
     double at_ms =
         add(spans, span, SPAN_COMPUTE, passage.forward_at_ms + later_ms, passage.forward_ms);
     add(spans, span, SPAN_SEND, at_ms, beside ? prediction->stages[s].transfer.send_ms : 0);
@@ -101,7 +101,7 @@ static Spans steady_spans(const Predictor *predictor, const Prediction *predicti
 }
 
 /* One step through all stages, each of which is free from `free_ms`. Returns when it ends. */
-static double add_step(Spans *spans, const Prediction *prediction, Span span, double at_ms,
+static double add_step(Spans *spans, const Prediction *prediction, TimeSpan span, double at_ms,
                        double *free_ms)
 {
     for (int s = 0; s < prediction->stage_count; s++) {
@@ -126,7 +126,7 @@ static Spans ring_spans(const Prediction *prediction)
     for (int round = 0; round < ROUNDS; round++)
         for (int group = 0; group < groups; group++) {
             bool prompts = round == ROUNDS / 2 && !group;
-            Span span = {.action.microbatch = group, .decodes = !prompts, .prompts = prompts};
+            TimeSpan span = {.action.microbatch = group, .decodes = !prompts, .prompts = prompts};
             ready_ms[group] = add_step(&spans, prediction, span, ready_ms[group], free_ms);
         }
     free(free_ms);
@@ -134,7 +134,7 @@ static Spans ring_spans(const Prediction *prediction)
     return spans;
 }
 
-char timeline_letter(const Span *span)
+char timeline_letter(const TimeSpan *span)
 {
     return span->decodes ? 'D' : span->prompts ? 'P' : "FBIW"[span->action.kind];
 }

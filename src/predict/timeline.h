@@ -11,8 +11,8 @@
  * The caller frees `items`. */
 Spans timeline_build(const Predictor *predictor, const Prediction *prediction);
 /* Of what it computes or sends: F, B, I or W; or D to decode, and P for a step with prompts. */
-char timeline_letter(const Span *span);
+char timeline_letter(const TimeSpan *span);
 /* Whether the span runs beside its rank's other work. */
-bool timeline_is_beside(const Setup *setup, const Span *span);
+bool timeline_is_beside(const Setup *setup, const TimeSpan *span);
 
 #endif

@@ -15,7 +15,7 @@ enum { DOING_TRANSFER = ACTION_WEIGHT_GRADIENT + 1, DOING_SYNC, DOING_NOTHING, D
 /* One column of one rank. */
 typedef struct {
     double ms[DOING_COUNT];
-    const Span *spans[DOING_COUNT], *shown;
+    const TimeSpan *spans[DOING_COUNT], *shown;
     double sending_ms;   /* beside the rest */
     double change_bytes; /* of the activations held, within it */
 } Cell;
@@ -65,7 +65,7 @@ static double column_at(const Raster *raster, double ms)
     return 1 + floor((ms - raster->start_ms) / raster->column_ms);
 }
 
-static void paint(const Raster *raster, const Span *span)
+static void paint(const Raster *raster, const TimeSpan *span)
 {
     const Session *session = &raster->app->shell->session;
     Cell *cells = cells_of(raster, span->rank);
@@ -94,7 +94,7 @@ static void paint(const Raster *raster, const Span *span)
 }
 
 /* `column` counts from the span's first. Without colour, small letters fill it. */
-static void draw_cell(const Span *span, int column, int columns, Pen *pen)
+static void draw_cell(const TimeSpan *span, int column, int columns, Pen *pen)
 {
     if (span->kind != SPAN_COMPUTE) {
         bool sync = span->kind == SPAN_SYNC || span->kind == SPAN_UPDATE;
@@ -140,7 +140,7 @@ static void draw_work(const Raster *raster, int rank, Pen pen)
     Cell *cells = cells_of(raster, rank);
     choose_spans(raster, cells);
     for (int c = 1, end; c <= raster->width; c = end) {
-        const Span *span = cells[c].shown;
+        const TimeSpan *span = cells[c].shown;
         for (end = c + 1; end <= raster->width && cells[end].shown == span;)
             end++;
         for (int column = 0; span && column < end - c; column++)
@@ -244,7 +244,7 @@ static void draw(App *app, const Scroll *scroll, Rect area)
                      .start_ms = timeline->left * timeline->end_ms};
     raster.column_ms = ldexp(timeline->end_ms, -timeline->zoom) / raster.width;
     raster.cells = NEW(Cell, (size_t)raster.ranks * (raster.width + 1));
-    for (const Span *span = timeline->spans.items;
+    for (const TimeSpan *span = timeline->spans.items;
          span < timeline->spans.items + timeline->spans.count; span++)
         if (!span->replica && span->rank >= raster.first_rank &&
             span->rank < raster.first_rank + raster.ranks)
