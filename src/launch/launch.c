@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "launch/interpolate.h"
 #include "launch/literal.h"
+#include "launch/manifest.h"
 #include "launch/shell/script.h"
 #include "launch/vocabulary.h"
 #include "launch/yaml_file.h"
@@ -33,7 +34,7 @@ static bool is_table_header(const char *line)
 }
 
 /* The first line that is no comment tells. */
-static LaunchSyntax syntax_of(const char *text)
+LaunchSyntax launch_syntax(const char *text)
 {
     const char *line = skip_comments(text), *after = line + strspn(line, KEY_BYTES);
     if (text_starts(text, "#!") && !text_starts(text, "#!/usr/bin/env python"))
@@ -69,7 +70,7 @@ bool launch_recognises(const char *text)
 {
     char *head = text_slice(text, strnlen(text, LAUNCH_MAX_KB << 10));
     bool known = false;
-    switch (syntax_of(head)) {
+    switch (launch_syntax(head)) {
     case SYNTAX_JSON:
         known = launch_mentions(
                     head, "\"zero_optimization\" \"train_batch_size\" "
@@ -89,13 +90,21 @@ bool launch_recognises(const char *text)
     return known;
 }
 
+static bool read_yaml(const char *text, const Strings *variables, LaunchFile *file, Error *error)
+{
+    if (!yaml_file_read(text, file, error))
+        return false;
+    manifest_read(text, variables, file);
+    return file->syntax == SYNTAX_SHELL || interpolate(file, variables, error);
+}
+
 static bool read_syntax(const char *text, const Strings *variables, LaunchFile *file, Error *error)
 {
     if (strnlen(text, (LAUNCH_MAX_KB << 10) + 1) > LAUNCH_MAX_KB << 10)
         return fail(error, "a script or a config may have at most %d KiB", LAUNCH_MAX_KB);
-    file->syntax = syntax_of(text);
+    file->syntax = launch_syntax(text);
     if (file->syntax == SYNTAX_YAML)
-        return yaml_file_read(text, file, error) && interpolate(file, variables, error);
+        return read_yaml(text, variables, file, error);
     if (file->syntax == SYNTAX_TOML)
         return literal_read_toml(text, file, error);
     if (file->syntax == SYNTAX_JSON)

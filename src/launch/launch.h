@@ -4,6 +4,7 @@
 
 #include "launch/launch_file.h"
 
+LaunchSyntax launch_syntax(const char *text);
 /* False for a model's config.json and for a table. Ask log_recognises() first. */
 bool launch_recognises(const char *text);
 /* `variables` are the user's NAME=VALUE pairs, positional ones as 1=VALUE; it may be NULL. An error

@@ -70,7 +70,7 @@ typedef struct {
     /* For the editor. */
     Span command_at; /* from the job's first word to its last that is written out there */
     int commands;    /* that the script holds */
-    int blank_words; /* among the job's, which a program would refuse */
+    int fixed_words; /* that no edit may add or take away, such as empty ones */
     size_t work;     /* that reading took, in bytes */
 } LaunchFile;
 

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "fuzz/jobs.h"
 #include "hardware/cluster.h"
 #include "hardware/cluster_file.h"
 
@@ -14,7 +15,7 @@
 /* Parts the graph from the profile in an input of the target "match". */
 #define PROFILE_MARK "\n--profile\n"
 
-static void require(bool holds, const char *what)
+void fuzz_require(bool holds, const char *what)
 {
     if (holds)
         return;
@@ -24,15 +25,15 @@ static void require(bool holds, const char *what)
 
 static void check_model(const Model *model)
 {
-    require(model->layer_count > 0, "layers");
+    fuzz_require(model->layer_count > 0, "layers");
     for (int e = 0; e < model->edge_count; e++)
-        require(model->edges[e].from < model->edges[e].to, "a topological order");
+        fuzz_require(model->edges[e].from < model->edges[e].to, "a topological order");
     for (int i = 0; i < model->layer_count; i++) {
         const Layer *layer = &model->layers[i];
         double figures[] = {layer->forward.ms,   layer->backward.ms,     layer->forward.flops,
                             layer->output_bytes, layer->parameter_bytes, layer->saved_bytes};
         for (int f = 0; f < COUNT_OF(figures); f++)
-            require(!(figures[f] < 0) && !isinf(figures[f]), "no negative or infinite figure");
+            fuzz_require(!(figures[f] < 0) && !isinf(figures[f]), "no negative or infinite figure");
     }
 }
 
@@ -43,7 +44,7 @@ static bool open_file(const char *path, const char *text)
     Document document;
     Error error = {0};
     bool ok = read_document(path, &settings, NULL, &document, &error);
-    require(ok || text_starts(error.message, path), "an error that names the file");
+    fuzz_require(ok || text_starts(error.message, path), "an error that names the file");
     if (ok) {
         check_model(document.model);
         document_free(&document);
@@ -70,7 +71,7 @@ static bool match(const char *path, const char *text)
     if (ok)
         check_model(timed);
     for (int i = 0; ok && i < timed->layer_count; i++)
-        require(!isnan(timed->layers[i].forward.ms + timed->layers[i].backward.ms), "times");
+        fuzz_require(!isnan(timed->layers[i].forward.ms + timed->layers[i].backward.ms), "times");
     model_release(timed);
     document_free(&document);
     settings_free(&settings);
@@ -99,6 +100,13 @@ const FuzzTarget fuzz_targets[] = {
     {"any", NULL, open_file}, /* gzip, encodings and detection */
     {"match", NULL, match},
     {"hardware", NULL, parse_hardware},
+    {"script", NULL, fuzz_script},
+    {"yaml", NULL, fuzz_yaml},
+    {"toml", NULL, fuzz_toml},
+    {"json", NULL, fuzz_json},
+    {"edit", NULL, fuzz_edit},
+    {"log", NULL, fuzz_log},
+    {"smi", NULL, fuzz_smi},
     {NULL},
 };
 
@@ -116,7 +124,8 @@ bool fuzz_run(const FuzzTarget *target, const uint8_t *bytes, size_t length)
     bool accepted = false;
     if (!target->reader || target->reader->recognises(text)) {
         int file = memfd_create("input", 0);
-        require(file >= 0 && write(file, bytes, length) == (ssize_t)length, "a file in memory");
+        fuzz_require(file >= 0 && write(file, bytes, length) == (ssize_t)length,
+                     "a file in memory");
         accepted = target->run(label_of("/dev/fd/%d", file).text, text);
         close(file);
     }

@@ -19,4 +19,7 @@ const FuzzTarget *fuzz_target(const char *name);
 /* Whether the input was accepted. Aborts if a model comes out with a figure that cannot be. */
 bool fuzz_run(const FuzzTarget *target, const uint8_t *bytes, size_t length);
 
+/* Aborts unless it holds. */
+void fuzz_require(bool holds, const char *what);
+
 #endif

@@ -137,6 +137,10 @@ static Ends option_ends(const char *text, const LaunchOption *option)
     Ends ends = find_ends(text, start);
     if (ends.count > 1 && ends.at[0] == start)
         memmove(ends.at, ends.at + 1, --ends.count * sizeof *ends.at);
+    /* Within a string, a value may hold what would otherwise end a command. */
+    if (option->value_at.start == start && ends.count && ends.count < MAX_ENDS &&
+        option->value_at.end > ends.at[ends.count - 1])
+        ends.at[ends.count++] = option->value_at.end;
     return ends;
 }
 

@@ -116,8 +116,8 @@ static bool keeps_structure(const Editor *editor, const LaunchFile *after)
     const LaunchFile *before = &editor->file;
     bool own_line = editor->edit->kind == OPTION_VARIABLE || !before->words.count;
     if (after->syntax != before->syntax || after->words.count != before->words.count ||
-        after->warnings.count > before->warnings.count ||
-        after->blank_words != before->blank_words ||
+        after->warnings.count != before->warnings.count ||
+        after->fixed_words != before->fixed_words ||
         abs(after->commands - before->commands) > own_line)
         return false;
     for (int i = 0; i < after->words.count; i++)

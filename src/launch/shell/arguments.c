@@ -65,7 +65,7 @@ static void add_override(Shell *shell, LaunchFile *file, Traced word)
 static bool is_number(Traced word)
 {
     for (int i = 0; i < word.length; i++)
-        if (!strchr("0123456789.", word.chars[i]))
+        if (!strchr("0123456789._", word.chars[i]))
             return false;
     return word.length > 0;
 }
@@ -191,7 +191,7 @@ void arguments_report(Shell *shell, const Job *job, LaunchFile *file)
             shell_warn(shell, job->origin, "%s is not known, and may hold more options",
                        shell_show(shell, word));
         else if (!traced_trimmed(word).length)
-            file->blank_words++;
+            file->fixed_words++;
         else if (!traced_is(word, "--"))
             strings_add(&file->words, "%s", shell_show(shell, word));
         flagged |= job_is_flag(word);

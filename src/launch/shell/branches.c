@@ -54,7 +54,8 @@ static Traced merge_values(Shell *shell, Traced a, Traced b, int unknown)
     traced_add(pool, &merged, traced_tainted(pool, only_a, unknown), 0);
     if (!only_a.length || (begins_with_flag(only_a) && begins_with_flag(only_b))) {
         if (only_a.length && !is_gap(only_a, only_a.length - 1))
-            traced_put(pool, &merged, ' ', (Mark){0});
+            traced_put(pool, &merged, ' ',
+                       (Mark){.flags = a.marks[a.length - 1].flags & MARK_BREAK});
         traced_add(pool, &merged, traced_tainted(pool, only_b, unknown), 0);
     }
     traced_add(pool, &merged, traced_from(a, a.length - end), 0);
@@ -93,6 +94,7 @@ void branches_next(Shell *shell, Branches *branches)
         branches->merged = scope_save(shell);
         branches->any = true;
     }
+    shell->doubtful_leaps += shell->flow > FLOW_CONTINUE;
     shell->flow = FLOW_ON;
     scope_restore(shell, branches->before);
 }

@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 
+#include <ctype.h>
 #include <string.h>
 
 typedef struct {
@@ -58,10 +59,19 @@ static Truth negated(Truth truth)
     return (Truth){!truth.holds, truth.unknown};
 }
 
+/* [ $1 = x ] is an error without the argument, so the script counts on having it. */
+static bool is_required(const Test *test, Traced word)
+{
+    if (test->raw || !traced_is_hole(word) || !(word.marks->flags & MARK_BARE))
+        return false;
+    const char *name = shell_show(test->shell, word);
+    return *name == '$' && isdigit((unsigned char)name[1]);
+}
+
 static Truth same_text(Test *test, Traced left)
 {
     Shell *shell = test->shell;
-    if (!shell->choosing)
+    if (!shell->choosing && !is_required(test, left))
         left = unset_as_empty(shell, left);
     Truth truth = {.unknown = traced_unknown(left)};
     if (test->raw) {

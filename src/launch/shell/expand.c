@@ -94,7 +94,10 @@ void expand_into(Shell *shell, Traced raw, ExpandMode mode, Traced *out)
     while (raw.length && shell_alive(shell)) {
         Traced piece = traced_slice(raw, 0, piece_length(shell, raw, mode));
         char c = raw.chars[0];
-        if (piece.length == 1 || c == '<' || c == '>')
+        if (placeholder_length(piece))
+            traced_add(&shell->pool, out, shell_hole(shell, shell_unknown(shell, "", piece, ""), 0),
+                       0);
+        else if (piece.length == 1 || c == '<' || c == '>')
             traced_add(&shell->pool, out, piece, mode == EXPAND_WORD ? 0 : MARK_QUOTED);
         else if (c == '\\')
             add_escape(shell, piece, mode, out);
@@ -116,7 +119,10 @@ static Traced without_passing_marks(Traced text)
             continue;
         text.chars[length] = text.chars[i];
         text.marks[length] = text.marks[i];
-        text.marks[length++].flags &= ~PASSING_MARKS;
+        int flags = text.marks[i].flags;
+        bool bare = (flags & (MARK_SPLITS | MARK_QUOTED)) == MARK_SPLITS;
+        text.marks[length++].flags =
+            (flags & ~(PASSING_MARKS | MARK_BARE)) | (bare ? MARK_BARE : 0);
     }
     return traced_slice(text, 0, length);
 }

@@ -50,7 +50,7 @@ static int score_of(Shell *shell, Fields words)
 static Span command_span(const Node *node)
 {
     Span span = {0};
-    for (int i = 0; i < node->words.count; i++) {
+    for (int i = 0; node && i < node->words.count; i++) {
         Traced word = node->words.items[i];
         int first = word.marks[0].origin, last = word.marks[word.length - 1].origin;
         if (first && last > span.end)

@@ -86,9 +86,9 @@ static const Launcher launchers[] = {
      .variables = "-e --env",
      .operands = 1},
     {.names = "nsys rocprof", .verbs = "profile launch"},
-    {.names = "uv conda mamba micromamba poetry pixi",
+    {.names = "uv conda mamba micromamba poetry pixi coverage",
      .verbs = "run",
-     .bare = "--active --no-sync --frozen --locked --no-capture-output -m"},
+     .bare = "--active --no-sync --frozen --locked --no-capture-output -m --parallel-mode"},
     {.names = "timeout taskset", .bare = "-c --foreground --preserve-status", .operands = 1},
     /* The last two are prompts, pasted with their command. */
     {.names = "env nohup exec time setsid stdbuf nice numactl sudo ncu shifter $ +",
@@ -119,6 +119,14 @@ static bool begins_program(Shell *shell, Fields words)
     return (find_launcher(shell, words) && !launch_among(name, "ds sh ssh time env $ +")) ||
            text_ends(name, ".py") || text_ends(name, ".sh") ||
            (words.count > 1 && job_names_program(name) && traced_is(words.items[1], "serve"));
+}
+
+static bool program_follows(Shell *shell, Fields words)
+{
+    for (int i = 1; i < words.count && shell_alive(shell); i++)
+        if (traced_is(words.items[i], "-m") || begins_program(shell, fields_from(words, i)))
+            return true;
+    return false;
 }
 
 static bool is_among(const char *flag, const char *flags)
@@ -181,7 +189,7 @@ static Fields take_own_words(Shell *shell, const Launcher *launcher, Fields word
             continue;
         }
         bool stands_for_flags = traced_is_hole(word) && words.count > 1 &&
-                                (launcher->counts || !job_is_flag(words.items[1]));
+                                (!job_is_flag(words.items[1]) || program_follows(shell, words));
         if (assignment_sign(word) && launcher->then == THEN_PROGRAM)
             export_pairs(shell, word, false);
         else if (operands && !is_serving_image(shell, words))

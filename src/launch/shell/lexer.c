@@ -1,5 +1,6 @@
 #include "launch/shell/lexer.h"
 
+#include "base/alloc.h"
 #include "launch/shell/parser.h"
 
 #include <ctype.h>
@@ -154,6 +155,8 @@ void lexer_pass(Lexer *lexer, bool in_quotes)
         lexer_pass_parentheses(lexer);
     } else if (next == '(' && (c == '$' || (!in_quotes && (c == '<' || c == '>')))) {
         pass_commands(lexer);
+    } else if (c == '<' && !in_quotes) {
+        lexer->at += MAX(placeholder_length(traced_from(lexer->text, lexer->at)), 1);
     } else {
         lexer->at += c == '\\' && next ? 2 : 1;
     }
@@ -167,9 +170,7 @@ Fields lexer_array(Lexer *lexer)
     lexer_descend(lexer);
     for (lexer_skip(lexer, true); !lexer->fault && !lexer_take(lexer, ")");
          lexer_skip(lexer, true)) {
-        /* Examples hold placeholders such as <path>. */
-        if (lexer_take(lexer, "<") || lexer_take(lexer, ">"))
-            continue;
+
         Traced word = lexer_word(lexer);
         if (!word.length)
             lexer_fail(lexer, start, "an array is not closed");
@@ -191,11 +192,27 @@ Traced lexer_word(Lexer *lexer)
             lexer_array(lexer);
             break;
         }
-        if (ends_word(c) && !(strchr("<>", c) && lexer_peek(lexer, 1) == '('))
+        if (ends_word(c) && !(strchr("<>", c) && lexer_peek(lexer, 1) == '(') &&
+            !placeholder_length(traced_from(lexer->text, lexer->at)))
             break;
         lexer_pass(lexer, false);
     }
     return traced_slice(lexer->text, start, lexer->at);
+}
+
+int placeholder_length(Traced text)
+{
+    enum { MAX_BYTES = 200 };
+    if (traced_at(text, 0) != '<' || !isalpha((unsigned char)traced_at(text, 1)))
+        return 0;
+    int at = 2;
+    while (at < MAX_BYTES && !strchr("<>\n;|&$\"", traced_at(text, at)))
+        at++;
+    /* Not in "<in >out" or "<in 2>err". */
+    bool redirects =
+        traced_at(text, at - 1) == ' ' ||
+        (traced_at(text, at - 2) == ' ' && isdigit((unsigned char)traced_at(text, at - 1)));
+    return traced_at(text, at) == '>' && !redirects ? at + 1 : 0;
 }
 
 int name_length(Traced text)

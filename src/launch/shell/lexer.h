@@ -41,6 +41,8 @@ void lexer_pass(Lexer *lexer, bool in_quotes);
 /* From an opening parenthesis to just after its partner. */
 void lexer_pass_parentheses(Lexer *lexer);
 
+/* The length of a placeholder such as <path to data>, which examples have; else 0. */
+int placeholder_length(Traced text);
 /* The length of the variable's name that begins `text`. */
 int name_length(Traced text);
 /* The index of the '=' in NAME=, NAME+= or NAME[KEY]=; else 0. */

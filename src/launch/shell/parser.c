@@ -35,14 +35,14 @@ static void parse_document(Lexer *lexer, Node *node)
         lexer->documents[lexer->document_count++] = (Document){delimiter, &node->input};
 }
 
-/* A missing target is allowed, for placeholders such as DATA=<path>. */
 static bool parse_redirection(Lexer *lexer, Node *node)
 {
     lexer_skip(lexer, false);
     char stream = lexer_peek(lexer, 0);
     int ahead = isdigit((unsigned char)stream) || stream == '&';
     char sign = lexer_peek(lexer, ahead);
-    if ((sign != '<' && sign != '>') || lexer_peek(lexer, ahead + 1) == '(')
+    if ((sign != '<' && sign != '>') || lexer_peek(lexer, ahead + 1) == '(' ||
+        placeholder_length(traced_from(lexer->text, lexer->at)))
         return false;
     lexer->at += ahead;
     if (lexer_take(lexer, "<<<")) {

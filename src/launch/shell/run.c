@@ -149,7 +149,9 @@ static bool run_round(Shell *shell, const Node *body, Truth taken)
 
 static void run_while(Shell *shell, const Node *node)
 {
-    for (int round = 0, seen = shell->jobs_seen; round < MAX_ROUNDS && seen == shell->jobs_seen;
+    int seen = shell->jobs_seen, leaps = shell->doubtful_leaps;
+    for (int round = 0;
+         round < MAX_ROUNDS && seen == shell->jobs_seen && leaps == shell->doubtful_leaps;
          round++) {
         Truth taken = run_condition(shell, node->condition, false);
         taken.holds ^= node->kind == NODE_UNTIL;

@@ -39,9 +39,37 @@ static void count_named_gpus(Shell *shell, Job *job)
     job->counts = count;
 }
 
+/* A file that is meant to be sourced leaves its flags in variables. */
+static void gather_flags(Shell *shell)
+{
+    Fields words = {0};
+    for (int i = 0; i < shell->scope.count; i++) {
+        Variable variable = shell->scope.items[i];
+        Traced name = traced_of(&shell->pool, variable.name, 0),
+               use = traced_of(&shell->pool, "${", 0);
+        if (name_length(name) < name.length || traced_find(variable.value, '-') < 0)
+            continue;
+        traced_add(&shell->pool, &use, name, 0);
+        traced_add(&shell->pool, &use, traced_of(&shell->pool, "[@]}", 0), 0);
+        Fields own = {0};
+        expand_fields(shell, use, &own);
+        while (own.count && traced_is_hole(own.items[0]))
+            own = fields_from(own, 1);
+        for (int f = 0; f < own.count && job_is_flag(own.items[0]); f++)
+            fields_add(&shell->pool, &words, own.items[f]);
+    }
+    shell->node = NULL;
+    if (words.count)
+        job_consider(shell, words);
+    if (!job_found(shell))
+        shell->job.score = 0;
+}
+
 static void report(Shell *shell, LaunchFile *file)
 {
     Job *job = &shell->job;
+    if (!job->score)
+        gather_flags(shell);
     if (!job->score)
         *job = (Job){.scope = scope_save(shell), .counts = shell->counts};
     if (job->rival_origin == job->origin && job->origin)

@@ -77,6 +77,7 @@ typedef struct {
     bool launched; /* under a launcher of ranks */
     Job job;
     int jobs_seen;
+    int doubtful_leaps; /* breaks, returns and exits that may or may not have been taken */
     const char *fault;
     int fault_origin;
 } Shell;

@@ -25,7 +25,8 @@ enum { HOLE = '\1' };
 enum {
     MARK_UNSET = 1, /* a hole for a variable that nobody set */
     MARK_BREAK = 2, /* the space that ends an item of an array */
-    /* Only while a word is expanded: */
+    MARK_BARE = 32, /* came from a substitution outside quotes */
+                    /* Only while a word is expanded: */
     MARK_QUOTED = 4,
     MARK_SPLITS = 8,
     MARK_NOTHING = 16, /* keeps an empty pair of quotes as a word */

@@ -71,10 +71,12 @@ bool variable_is_missing(Traced value)
     return value.length > 0;
 }
 
-/* What a program prints is named after the variable that takes it, which the user can supply. */
+/* What a program prints, or a placeholder, is named after the variable that takes it, which the
+ * user can supply. */
 static Traced name_unknown(Shell *shell, Traced name, Traced value)
 {
-    if (!traced_is_hole(value) || !text_starts(shell_show(shell, value), "$("))
+    if (!traced_is_hole(value) || !(text_starts(shell_show(shell, value), "$(") ||
+                                    text_starts(shell_show(shell, value), "<")))
         return value;
     const char *prefix = shell_string(shell, name);
     for (int i = shell->given->count - 1; i >= 0; i--) {
