@@ -42,3 +42,27 @@ void blocks_cut(const Model *model, const int *counts, int stage_count, Plan *pl
     plan_set_sizes(plan, sizes, stage_count);
     free(sizes);
 }
+
+static bool can_cut(const Model *model, const Plan *plan, int cut, int position)
+{
+    if (position <= plan->first[cut - 1] || position >= plan->first[cut + 1])
+        return false;
+    int parts = model->layers[plan->order[position]].parts;
+    return parts == RECORDED_PARTS || !model->part_lists[parts].joined;
+}
+
+bool blocks_rejoin(const Model *model, Plan *plan)
+{
+    bool moved = false;
+    for (int cut = 1; cut < plan->stage_count; cut++) {
+        int from = plan->first[cut], room = plan->first[cut + 1] - plan->first[cut - 1];
+        for (int step = 1; step < room && !can_cut(model, plan, cut, plan->first[cut]); step++)
+            if (can_cut(model, plan, cut, from - step))
+                plan->first[cut] = from - step;
+            else if (can_cut(model, plan, cut, from + step))
+                plan->first[cut] = from + step;
+        plan->pinned[from] &= plan->first[cut] == from;
+        moved |= plan->first[cut] != from;
+    }
+    return moved;
+}

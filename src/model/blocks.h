@@ -13,5 +13,8 @@ bool blocks_begin_at(const Model *model, int layer);
 /* Cuts a plan in the model's order so that stage s has counts[s] blocks. They add up to all of
  * them, and only the first and the last may be 0. */
 void blocks_cut(const Model *model, const int *counts, int stage_count, Plan *plan);
+/* Moves each cut that parts blocks which must stay together to the nearest place within its two
+ * stages that does not, if there is one. Returns whether any moved. */
+bool blocks_rejoin(const Model *model, Plan *plan);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef STAGECUT_PART_LIST_H
 #define STAGECUT_PART_LIST_H
 
-#include "base/units.h"
+#include <stdbool.h>
 
 enum { MAX_PARTS = 8, MAX_DIMENSIONS = 32 };
 
@@ -41,7 +41,6 @@ typedef struct {
     bool joined;         /* it uses what an earlier layer holds, so no cut may come before it */
     /* What it hands on beside the hidden state: elements for each token, and for each sample. */
     int carried_width, carried_elements;
-    Label module;  /* the path of a tower's or a projector's, where that is part of a layer */
     bool ordinary; /* of a head: its model is known to be a GPT that its dimensions tell in full */
 } PartList;
 

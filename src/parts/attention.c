@@ -22,6 +22,7 @@ enum {
     SELECTED,          /* the keys that an indexer picks for each query; 0 for all */
     KEYS_ARE_VALUES,   /* one projection makes both */
     SHARES_KV,         /* it reads an earlier block's keys and values */
+    BIAS_BUCKETS,      /* of distances, for each of which a head has learned a bias on its scores */
     ATTENTION_WEIGHTS, /* of small things that take no time worth counting */
     PLAIN_DIMENSIONS,
     Q_RANK = PLAIN_DIMENSIONS,
@@ -49,6 +50,7 @@ static const Dimension dimensions[] = {
     [SELECTED] = {"selected", DIMENSION_COUNT},
     [KEYS_ARE_VALUES] = {"keys_are_values", DIMENSION_FLAG},
     [SHARES_KV] = {"shares_kv", DIMENSION_FLAG},
+    [BIAS_BUCKETS] = {"bias_buckets", DIMENSION_COUNT},
     [ATTENTION_WEIGHTS] = {"attention_weights", DIMENSION_COUNT},
     [Q_RANK] = {"q_rank", DIMENSION_COUNT},
     [KV_RANK] = {"kv_rank", DIMENSION_COUNT},
@@ -111,6 +113,15 @@ static Scores scores_of(const OpBuilder *build, const int *size, Heads own, Cach
                     .dropout = size[ATTENTION_DROPOUT]};
 }
 
+/* T5's: one matrix for each head, which serves all samples. */
+static void look_up_bias(OpBuilder *build, const int *size, Heads own)
+{
+    double rows = own.heads * build->length, bytes = rows * own.span * build->element;
+    op_give_weight(build_pointwise(build, "position bias", rows, own.span,
+                                   (PointwiseBytes){bytes, bytes, bytes}),
+                   size[BIAS_BUCKETS] * own.heads);
+}
+
 /* A gate saves attention's result, which fused attention needs anyway, and makes another. */
 static void project_out(OpBuilder *build, const int *size, Heads own)
 {
@@ -141,6 +152,8 @@ static void attend(OpBuilder *build, const int *size, Heads own, double cached, 
         cache_of_tokens(build->work, size[CAUSAL] * cached, has_window(size) ? size[WINDOW] : 0);
     if (!size[SHARES_KV])
         layout->cache = cache;
+    if (size[BIAS_BUCKETS])
+        look_up_bias(build, size, own);
 
     int first = build->ops->count;
     build_scores(build, scores_of(build, size, own, cache));

@@ -19,7 +19,7 @@ static const Dimension dimensions[] = {
     HIDDEN_STATE_DIMENSIONS,
     [VOCABULARY] = {"vocabulary", DIMENSION_SIZE},
     [EMBEDDING_WIDTH] = {"embedding_width", DIMENSION_SIZE},
-    [MAX_POSITIONS] = {"max_positions", DIMENSION_COUNT},
+    [MAX_POSITIONS] = {"max_positions", DIMENSION_COUNT, 1 << 30},
     [POSITIONS] = {"positions", DIMENSION_COUNT},
     [TOKEN_TYPES] = {"token_types", DIMENSION_COUNT},
     [TIED] = {"tied", DIMENSION_FLAG},

@@ -94,8 +94,7 @@ static bool same_parts(const PartList *a, const PartList *b)
     bool same = a->count == b->count && same_sequence(a->sequence, b->sequence) &&
                 a->outside_blocks == b->outside_blocks && a->projects == b->projects &&
                 a->joined == b->joined && a->carried_width == b->carried_width &&
-                a->carried_elements == b->carried_elements &&
-                text_equal(a->module.text, b->module.text);
+                a->carried_elements == b->carried_elements;
     for (int i = 0; same && i < a->count; i++)
         same = a->items[i].type == b->items[i].type &&
                memcmp(a->items[i].dimensions, b->items[i].dimensions,

@@ -169,11 +169,3 @@ const PartType *tower_part_of(StackId id)
                                                 [STACK_RESAMPLER] = TOWER_PART("resampler")};
     return &types[id];
 }
-
-const char *tower_module(const Model *model, const Part *part)
-{
-    if (part->type->emit != emit_tower)
-        return NULL;
-    const char *module = model->part_lists[part->dimensions[LIST]].module.text;
-    return *module ? module : NULL;
-}

@@ -26,7 +26,5 @@ extern const PartType projector_part;
 const PartType *tower_part_of(StackId id);
 /* Adds to such a part one of the model's lists of parts. False if it has too many kinds. */
 bool tower_add(Part *tower, int list);
-/* The path of such a part's module, or NULL for any other part or if it is not known. */
-const char *tower_module(const Model *model, const Part *part);
 
 #endif

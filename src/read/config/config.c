@@ -40,6 +40,7 @@ static const struct {
     {"ForSequenceClassification", HEAD_SEQUENCE},
     {"ForTokenClassification", HEAD_TOKEN},
     {"ForQuestionAnswering", HEAD_TOKEN},
+    {"ChatModel", HEAD_LANGUAGE},
     {"MTModel", HEAD_LANGUAGE},
     {"ForVisionText2Text", HEAD_LANGUAGE},
     {"Decoder", HEAD_LANGUAGE},
@@ -99,6 +100,12 @@ static bool check_guessable(const Stack *text, Error *error)
     return true;
 }
 
+/* Whether it has several stacks, and no family says how they are joined. */
+static bool is_unknown_whole(const Stacks *stacks)
+{
+    return family_entry(&stacks->outer, "guessed") && !family_entry(&stacks->outer, "block_parts");
+}
+
 static HeadKind find_head(const Config *config, Dimensions *dimensions)
 {
     const Stack *text = &config->stacks.stacks[STACK_TEXT];
@@ -108,9 +115,8 @@ static HeadKind find_head(const Config *config, Dimensions *dimensions)
     if (ending < 0 && *config->architecture && text->known)
         strings_add(&config->model->warnings, "the head of %.60s is unknown: %s is planned",
                     config->architecture, usual ? "a language model" : "the bare model");
-    /* The class of a multimodal or unknown model does not say what its text model ends in. */
-    bool encodes = config->stacks.encoder_only || config->stacks.stacks[STACK_ENCODER].present;
-    if (head == HEAD_NONE && ((stack_is_nested(text) && !encodes) || !text->known))
+    /* The class of an unknown model does not say what its text model ends in. */
+    if (head == HEAD_NONE && (!text->known || is_unknown_whole(&config->stacks)))
         return usual;
     return head == HEAD_PRETRAINING && !dimensions_get(dimensions, "encoder_head") ? usual : head;
 }
@@ -120,6 +126,8 @@ static bool read_head(const Config *config, Dimensions *dimensions, Error *error
     HeadKind head = find_head(config, dimensions);
     bool predicts_words = head == HEAD_LANGUAGE || head == HEAD_PRETRAINING;
     dimensions_put(dimensions, "predicts_words", predicts_words);
+    dimensions_put(dimensions, "answers_questions",
+                   text_ends(config->architecture, "ForQuestionAnswering"));
     dimensions_put(dimensions, "per_token", head == HEAD_LANGUAGE || head == HEAD_TOKEN);
     if (!predicts_words)
         dimensions_put(dimensions, "tied", false);
@@ -236,10 +244,9 @@ static bool is_read(const Stacks *stacks, const Json *object)
 static void warn_of_unread(Config *config)
 {
     const Stacks *stacks = &config->stacks;
-    for (int i = 0; family_entry(&stacks->outer, "guessed") && i < json_count(config->root); i++) {
+    for (int i = 0; is_unknown_whole(stacks) && i < json_count(config->root); i++) {
         const Json *object = json_item(config->root, i);
-        if (!family_entry(&stacks->outer, "block_parts") && json_get(object, "model_type") &&
-            !is_read(stacks, object)) {
+        if (json_get(object, "model_type") && !is_read(stacks, object)) {
             config->model->guessed = true;
             strings_add(&config->model->warnings, "%.60s is unknown, and is left out; %s",
                         object->key, EXACT_SOURCES);

@@ -44,6 +44,7 @@ static const Dimension stack_dimensions[] = {
     {"block_carries", DIMENSION_COUNT},
     {"carries_source", DIMENSION_FLAG},
     {"text_hidden", DIMENSION_COUNT},
+    {"answers_questions", DIMENSION_FLAG},
     {"causal_lm", DIMENSION_FLAG},
 };
 
@@ -207,6 +208,11 @@ int dimensions_apply(Dimensions *dimensions, const Dimension *dimension, const c
 {
     Sources sources;
     return (int)evaluate(dimensions, dimension, rule, &sources);
+}
+
+bool dimensions_hold(Dimensions *dimensions, const char *condition)
+{
+    return dimensions_apply(dimensions, &(Dimension){"if", DIMENSION_FLAG}, condition);
 }
 
 void dimensions_put(Dimensions *dimensions, const char *name, int value)

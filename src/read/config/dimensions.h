@@ -29,6 +29,7 @@ bool dimensions_predefined(const char *name);
 int dimensions_get(Dimensions *dimensions, const char *name);
 /* The value of this rule in place of the dimension's own. */
 int dimensions_apply(Dimensions *dimensions, const Dimension *dimension, const char *rule);
+bool dimensions_hold(Dimensions *dimensions, const char *condition);
 /* Gives a value that no rule could. */
 void dimensions_put(Dimensions *dimensions, const char *name, int value);
 void dimensions_free(Dimensions *dimensions);

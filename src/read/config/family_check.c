@@ -34,6 +34,18 @@ static bool check_parts(const char *list, Known *known, Error *error)
     return ok;
 }
 
+static bool check_modules(const char *list, Known *known, Error *error)
+{
+    Strings items = strings_split(list, ",");
+    bool ok = true;
+    for (int i = 0; ok && i < items.count; i++) {
+        const char *condition = strstr(items.items[i], " if ");
+        ok = !condition || rule_check(condition + strlen(" if "), look_up, known, error);
+    }
+    strings_free(&items);
+    return ok;
+}
+
 static bool check_defaults(const char *list, Error *error)
 {
     Strings pairs = strings_split(list, ",");
@@ -90,14 +102,17 @@ static bool is_one_of(const char *key, const char *const *keys)
 
 static bool check_value(Known *known, const char *key, const FamilyEntry *entry, Error *error)
 {
-    static const char *const texts[] = {"like",  "types",  "marker", "abstract",         "words",
-                                        "paths", "module", "tower",  "projector_module", NULL};
+    static const char *const texts[] = {
+        "like",   "types", "marker",           "abstract",      "words",         "paths",
+        "module", "tower", "projector_module", "output_module", "block_modules", NULL};
     static const char *const lists[] = {"embedding_parts", "block_parts", "head_parts",
                                         "projector_parts", NULL};
     if (is_one_of(key, texts))
         return true;
     if (is_one_of(key, lists))
         return check_parts(entry->value, known, error);
+    if (text_equal(key, "first_modules") || text_equal(key, "last_modules"))
+        return check_modules(entry->value, known, error);
     if (text_equal(key, "defaults"))
         return check_defaults(entry->value, error);
     if (stack_called(key) < STACK_COUNT)

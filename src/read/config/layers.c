@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "parts/builder.h"
 #include "parts/stacks.h"
+#include "read/config/modules.h"
 #include "read/config/part_rules.h"
 #include "read/config/stack_parts.h"
 
@@ -82,12 +83,6 @@ static void add_blocks(Assembly *assembly, StackId id)
     free(list);
 }
 
-static char *projector_path(const Assembly *assembly, StackId id)
-{
-    const char *module = family_entry(&assembly->stacks->stacks[id].family, "projector_module");
-    return module ? stack_module(module, assembly->bare) : NULL;
-}
-
 /* Frameworks see a tower's layers as part of the embedding. */
 static void add_early_stack(Assembly *assembly, StackId id)
 {
@@ -103,16 +98,14 @@ static void add_early_stack(Assembly *assembly, StackId id)
                   path_of(assembly, id, PATH_HEAD));
     if (parts->projector.count)
         add_layer(assembly, label_of("%s_projector", name).text, -1, &parts->projector,
-                  ROLE_EMBEDDING, projector_path(assembly, id));
+                  ROLE_EMBEDDING,
+                  stack_projector_path(&assembly->stacks->stacks[id], assembly->bare));
 }
 
-/* Takes over `module`. */
-static void nest(Assembly *assembly, Part *part, PartList list, char *module)
+static void nest(Assembly *assembly, Part *part, const PartList *list)
 {
     Dimensions *text = assembly->text;
-    list.module = label_of("%s", module ? module : "");
-    free(module);
-    if (list.count && !tower_add(part, parts_intern(assembly->model, &list)) && !text->failed)
+    if (list->count && !tower_add(part, parts_intern(assembly->model, list)) && !text->failed)
         text->failed = !fail(text->error, "a tower's blocks differ too much for one layer; use "
                                           "towers layers");
 }
@@ -122,12 +115,12 @@ static void nest_tower(Assembly *assembly, StackId id, PartList *first)
 {
     const StackParts *parts = &assembly->parts[id];
     Part tower = {.type = tower_part_of(id)}, projector = {.type = &projector_part};
-    nest(assembly, &tower, parts->embedding, path_of(assembly, id, PATH_BASE));
+    nest(assembly, &tower, &parts->embedding);
     for (int block = 0; block < parts->block_count; block++)
-        nest(assembly, &tower, parts->blocks[block], path_of(assembly, id, PATH_BASE));
-    nest(assembly, &tower, parts->head, path_of(assembly, id, PATH_BASE));
+        nest(assembly, &tower, &parts->blocks[block]);
+    nest(assembly, &tower, &parts->head);
     part_list_add(first, tower, assembly->text);
-    nest(assembly, &projector, parts->projector, projector_path(assembly, id));
+    nest(assembly, &projector, &parts->projector);
     if (parts->projector.count)
         part_list_add(first, projector, assembly->text);
 }
@@ -265,13 +258,14 @@ bool config_add_layers(Model *model, Stacks *stacks, int towers)
     Assembly assembly = {.model = model,
                          .stacks = stacks,
                          .text = text,
-                         .bare = !dimensions_get(text, "predicts_words") &&
-                                 !dimensions_get(text, "labels"),
+                         .bare = stacks_are_bare(stacks),
                          .encoder_end = -1};
     model->element_bytes = ELEMENT_BYTES;
     model->parameters = 0;
     if (list_parts(&assembly, towers))
         add_all(&assembly, towers);
+    if (!any_failed(stacks))
+        config_assign_modules(model, stacks);
     for (StackId id = 0; id < STACK_COUNT; id++)
         free(assembly.parts[id].blocks);
     return !any_failed(stacks);

@@ -109,9 +109,8 @@ static Part make_part(const PartRule *rule, Dimensions *dimensions)
 
 void part_rules_apply(const PartRules *rules, Dimensions *dimensions, PartList *parts)
 {
-    static const Dimension condition = {"if", DIMENSION_FLAG};
     for (const PartRule *rule = rules->items; rule < rules->items + rules->count; rule++)
-        if (!rule->condition || dimensions_apply(dimensions, &condition, rule->condition))
+        if (!rule->condition || dimensions_hold(dimensions, rule->condition))
             part_list_add(parts, make_part(rule, dimensions), dimensions);
 }
 

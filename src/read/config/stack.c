@@ -123,6 +123,12 @@ const char *stack_type(const Stacks *stacks, StackId id)
     return json_string(stacks->stacks[id].dimensions.own.object, "model_type", stacks->type);
 }
 
+bool stacks_are_bare(Stacks *stacks)
+{
+    Dimensions *text = &stacks->stacks[STACK_TEXT].dimensions;
+    return !dimensions_get(text, "predicts_words") && !dimensions_get(text, "labels");
+}
+
 bool stack_is_nested(const Stack *stack)
 {
     return stack->dimensions.own.object != stack->dimensions.outer.object;

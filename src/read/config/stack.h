@@ -29,6 +29,8 @@ void stacks_find(Stacks *stacks, Error *error);
 void stacks_free(Stacks *stacks);
 /* The model_type that the stack's object states, or else the file's. */
 const char *stack_type(const Stacks *stacks, StackId id);
+/* Whether the model's class has no head. */
+bool stacks_are_bare(Stacks *stacks);
 /* Whether the stack has an object of its own within the file. */
 bool stack_is_nested(const Stack *stack);
 

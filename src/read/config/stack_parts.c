@@ -99,17 +99,31 @@ char *stack_module(const char *module, bool bare)
     return text_copy(!bare ? module : dot ? dot + 1 : "");
 }
 
-char *stack_path(const Stack *stack, PathId id, bool bare)
+char *stack_inner_path(const Stack *stack, const char *inner, bool bare)
 {
-    Label own = family_item(&stack->family, "paths", id);
     Label usual = family_item(&stack->family, "paths", PATH_BASE);
-    if ((!*own.text && id != PATH_BASE) || id == PATH_OUTPUT)
-        return *own.text ? text_copy(own.text) : NULL;
     const char *module = family_entry(&stack->family, "module");
     char *base = stack_module(module ? module : usual.text, bare);
-    if (id == PATH_BASE)
-        return base;
-    char *path = text_format("%s%s%s", base, *base ? "." : "", own.text);
+    char *path = text_format("%s%s%s", base, *base && *inner ? "." : "", inner);
     free(base);
     return path;
+}
+
+char *stack_path(const Stack *stack, PathId id, bool bare)
+{
+    if (id == PATH_BASE)
+        return stack_inner_path(stack, "", bare);
+    Label own = family_item(&stack->family, "paths", id);
+    if (!*own.text)
+        return NULL;
+    if (id != PATH_OUTPUT)
+        return stack_inner_path(stack, own.text, bare);
+    const char *output = family_entry(&stack->family, "output_module");
+    return text_copy(output ? output : own.text);
+}
+
+char *stack_projector_path(const Stack *stack, bool bare)
+{
+    const char *module = family_entry(&stack->family, "projector_module");
+    return module && *module ? stack_module(module, bare) : NULL;
 }

@@ -18,7 +18,9 @@ typedef enum { PATH_BASE, PATH_EMBEDDING, PATH_BLOCKS, PATH_HEAD, PATH_OUTPUT } 
 
 /* `module` as the model's class has it: a bare model lacks the first name. The caller frees it. */
 char *stack_module(const char *module, bool bare);
-/* That of one of the stack's modules, or NULL. The caller frees it. */
+/* Each gives that of one of the stack's modules, or NULL. The caller frees it. */
 char *stack_path(const Stack *stack, PathId id, bool bare);
+char *stack_inner_path(const Stack *stack, const char *inner, bool bare);
+char *stack_projector_path(const Stack *stack, bool bare);
 
 #endif
