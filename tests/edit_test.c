@@ -159,6 +159,11 @@ static void options_come_and_go_in_the_style_of_the_script(void **state)
          "~l",
          "A=\"--c 1\"\n"
          "vllm $A"},
+        {"[ -f x ] && S=--sp\n"
+         "vllm --a 1 $S",
+         "sp",
+         "[ -f x ] && S=--sp\n"
+         "vllm --a 1 $S --sp"},
         {"S=\"--sp\"\n"
          "vllm $S --sp --a 1",
          "~sp",
@@ -319,6 +324,8 @@ static const char *diff_of(const char *before, const char *after)
 static void a_diff_shows_each_change_in_context(void **state)
 {
     assert_string_equal(diff_of("a\n", "a\n"), "");
+    assert_string_equal(diff_of("a\nb\nc\nd\n", "d\nb\nc\nd\n"),
+                        "@@ -1,4 +1,4 @@\n-a\n+d\n b\n c\n d\n");
     assert_string_equal(diff_of("", "a"), "@@ -0,0 +1,1 @@\n+a\n\\ No newline at end of file\n");
     assert_string_equal(
         diff_of("a\n1\n2\n3\n4\n5\n6\n7\nb\n", "A\nB\n1\n2\n3\n4\n5\n6\n7\n"),

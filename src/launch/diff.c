@@ -36,19 +36,26 @@ static Lines lines_of(const char *text)
 
 static bool meet(Lines old, int i, Lines new, int j)
 {
-    if (i >= old.count || j >= new.count)
-        return i == old.count && j == new.count;
-    return old.items[i].length == new.items[j].length &&
+    return i < old.count && j < new.count &&old.items[i].length == new.items[j].length &&
            !memcmp(old.items[i].text, new.items[j].text, old.items[i].length);
 }
 
+/* The first change of a longest common subsequence of the lines within reach. */
 static Change change_at(Lines old, int i, Lines new, int j)
 {
-    for (int distance = 1; distance <= 2 * REACH; distance++)
-        for (int removed = 0; removed <= distance; removed++)
-            if (meet(old, i + removed, new, j + distance - removed))
-                return (Change){i, i + removed, j, j + distance - removed};
-    return (Change){i, MIN(i + REACH, old.count), j, MIN(j + REACH, new.count)};
+    int rows = MIN(REACH, old.count - i), columns = MIN(REACH, new.count - j);
+    unsigned char common[REACH + 1][REACH + 1] = {{0}};
+    for (int r = rows - 1; r >= 0; r--)
+        for (int c = columns - 1; c >= 0; c--)
+            common[r][c] = meet(old, i + r, new, j + c) ? common[r + 1][c + 1] + 1
+                                                        : MAX(common[r + 1][c], common[r][c + 1]);
+    int r = 0, c = 0;
+    while ((r < rows || c < columns) && !(r < rows && c < columns && meet(old, i + r, new, j + c)))
+        if (c == columns || (r < rows && common[r + 1][c] >= common[r][c + 1]))
+            r++;
+        else
+            c++;
+    return (Change){i, i + r, j, j + c};
 }
 
 static void put_lines(Buffer *out, char sign, Lines lines, int start, int end)

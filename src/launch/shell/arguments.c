@@ -100,6 +100,14 @@ static bool is_value(Shell *shell, Traced flag, Fields values, Traced word)
            launch_mentions(shell_string(shell, flag), "data");
 }
 
+static bool is_surely_given(Shell *shell, const LaunchFile *file, Traced flag)
+{
+    const char *name = shell_string(shell, flag);
+    pool_spend(&shell->pool, 16 * file->option_count);
+    const LaunchOption *earlier = launch_find(file, OPTION_FLAG, name + strspn(name, "-"));
+    return earlier && !earlier->value && !earlier->unknown;
+}
+
 /* Returns how many words it took. */
 static int add_flag(Shell *shell, LaunchFile *file, Fields words)
 {
@@ -115,7 +123,11 @@ static int add_flag(Shell *shell, LaunchFile *file, Fields words)
            is_value(shell, flag, values, values.items[values.count]))
         values.count++;
     Traced value = fields_join(&shell->pool, values);
-    arguments_add(shell, file, OPTION_FLAG, flag, values.count ? &value : NULL);
+    bool settled = !values.count && traced_unknown(flag) && is_surely_given(shell, file, flag);
+    LaunchOption *option =
+        arguments_add(shell, file, OPTION_FLAG, flag, values.count ? &value : NULL);
+    if (settled)
+        text_replace(&option->unknown, NULL);
     return 1 + values.count;
 }
 

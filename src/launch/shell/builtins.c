@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+enum { MAX_LETTERS = 16 };
+
 typedef Truth Builtin(Shell *shell, Fields arguments);
 
 static void declare(Shell *shell, Traced word, bool expanded, const char *letters, bool local)
@@ -35,7 +37,7 @@ bool declaration_run(Shell *shell, Fields raw_words)
         Traced word = raw_words.items[i];
         Fields fields = {0};
         if (job_is_flag(word)) {
-            letters = shell_string(shell, word);
+            letters = shell_string(shell, traced_slice(word, 0, MAX_LETTERS));
             local &= !strchr(letters, 'g');
         } else if (assignment_sign(word)) {
             declare(shell, word, false, letters, local);
