@@ -1,7 +1,8 @@
-/* Keeps the predictions as close to measured runs as stagecut-model(7) says that they are. */
+/* Keeps the predictions as close to measured runs as stagecut-model(7) and stagecut-serving(7)
+ * say that they are. */
 #include "support/support.h"
 
-#include "accuracy/runs.h"
+#include "accuracy/served.h"
 
 static void errors_are_within_their_goals(void **state)
 {
@@ -41,6 +42,32 @@ static void errors_are_within_their_goals(void **state)
     assert_true(guidance.pick_loss <= 5 && guidance.refused <= 9);
     assert_true(guidance.accepted <= 0.2 * guidance.out_of_memory);
     runs_free(&runs);
+}
+
+static void serving_is_within_its_goals(void **state)
+{
+    static const struct {
+        const char *set;
+        ServedFigure figure;
+        double median; /* in percent */
+    } goals[] = {{"inferencex-dense", SERVED_TPOT, 7},   {"llamacpp", SERVED_TPOT, 10},
+                 {"nvidia-sweep", SERVED_TPOT, 12},      {"inferencex-moe", SERVED_TPOT, 15},
+                 {"trtllm-0.12", SERVED_THROUGHPUT, 10}, {"trtllm-1.0", SERVED_THROUGHPUT, 10},
+                 {"llamacpp", SERVED_TTFT, 25},          {"inferencex-dense", SERVED_TTFT, 30},
+                 {"capacity", SERVED_KV_TOKENS, 2},      {"capacity", SERVED_WEIGHTS, 2}};
+    ServedRuns runs = {0};
+    Error error;
+    if (!served_read(shared("measured"), &runs, &error))
+        fail_test("%s", error.message);
+    for (int i = 0; i < COUNT_OF(goals); i++) {
+        double median = served_score(&runs, goals[i].set, goals[i].figure).median;
+        if (!(median <= goals[i].median))
+            fail_test("%s of %s is off by %.2f%%", served_names[goals[i].figure], goals[i].set,
+                      median);
+    }
+    assert_true(served_misjudged(&runs, false) <= 0.02 * runs.count);
+    assert_int_equal(served_misjudged(&runs, true), 0);
+    served_free(&runs);
 }
 
 static double first_constant_error(void *subject, const Constants *constants)
@@ -93,6 +120,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(errors_are_within_their_goals),
+        cmocka_unit_test(serving_is_within_its_goals),
         cmocka_unit_test(a_fit_finds_the_median_and_leaves_the_rest),
         cmocka_unit_test(errors_are_absolute),
     };

@@ -351,6 +351,33 @@ start_up_file_gives_defaults() {
     see 'would be lost'
 }
 
+serving_is_live_under_a_drag() {
+    open 80 24 'stagecut example:llama3-8b --gpu RTX4090,L4 --split 6,28 --output-len 100'
+    see 'cache'
+    before=$(screen | grep -o 'TPOT [0-9.]*')
+    row=$(row_of 'cut 1')
+    mouse 0 5 "$row" M
+    mouse 32 5 $((row + 3)) M
+    eventually lacks "$before "
+    mouse 0 5 $((row + 3)) m
+    see 'cut 1 . 8.19 kB'
+    keys P
+    see 'cut 1 . 16.8 MB'
+    keys 3
+    see 'Decode Prefill'
+}
+
+the_frontier_is_plotted_and_adopted() {
+    open 80 24 'stagecut example:llama3-8b --gpu H100 --gpus 4 --output-len 100'
+    keys C
+    see 'tokens/s/user'
+    keys j j Enter
+    see 'adopted pp=1 dp=1 tp=4 serve 2048+100 c=4'
+    type_line ':unset output-len'
+    keys P
+    see 'there is one phase'
+}
+
 for kind in xterm-256color tmux-256color screen vt100; do
     check "a drag under $kind" drag_updates_as_it_goes $kind
 done
@@ -360,7 +387,8 @@ for test in drag_scrolls_at_the_edge strip_drags_on_a_wide_screen keys_edit_the_
     escape_keeps_the_best_so_far survives_resizing_and_suspending plain_terminals_get_plain_text \
     names_stay_text a_dropped_connection_loses_no_work start_up_file_gives_defaults \
     own_commands_take_any_argument keys_take_a_count stages_and_layers_have_what_ifs \
-    the_map_drags_cuts_and_layers a_dragged_layer_takes_its_branch no_pipeline_is_said_so; do
+    the_map_drags_cuts_and_layers a_dragged_layer_takes_its_branch no_pipeline_is_said_so \
+    serving_is_live_under_a_drag the_frontier_is_plotted_and_adopted; do
     check $test $test
 done
 check SIGHUP a_signal_loses_no_work HUP 129

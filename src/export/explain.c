@@ -233,13 +233,15 @@ char *explain_misfit(const Study *study)
     Label lead = study->outcome->ran ? summary_outcome(study->outcome, prediction)
                                      : label_of("the plan does not fit");
     Buffer text = {0};
-    buffer_printf(&text, "%s: %s needs %s, which is %s more than ", lead.text,
+    buffer_printf(&text, "%s: %s needs %s", lead.text,
                   prediction_rank_name(prediction, prediction->fullest_rank).text,
-                  format_size(memory->total).text, format_size(memory_excess_bytes(memory)).text);
+                  format_size(memory->total).text);
     if (memory->withheld > 0)
-        buffer_printf(&text, "memory-fraction %g allows of ",
-                      study->setup->settings.memory_fraction);
-    buffer_printf(&text, "its GPU's %s; ", format_size(memory->capacity).text);
+        buffer_printf(&text, " with the %s that memory-fraction %g leaves unused",
+                      format_size(memory->withheld).text, study->setup->settings.memory_fraction);
+    buffer_printf(&text, ", which is %s more than its GPU's %s; ",
+                  format_size(memory_excess_bytes(memory)).text,
+                  format_size(memory->capacity).text);
     if (study->remedies && study->remedies->count)
         buffer_printf(&text, "the cheapest remedy found is %s", study->remedies->items[0].name);
     else

@@ -31,6 +31,11 @@ void cache_allot(const Setup *setup, const Load *load, Memory *memory)
     if (load->kv_bytes > 0)
         memory->kv_tokens = floor(fmax(0, room) / load->kv_bytes);
     add_to_cache(memory, load->kv_bytes * cache_request_tokens(setup));
+    if (memory->total + memory->withheld > memory->capacity) {
+        memory->bytes[MEMORY_OTHER] += memory->withheld;
+        memory->total += memory->withheld;
+        memory->budget += memory->withheld;
+    }
 }
 
 void cache_hold(Memory *memory, double requests)

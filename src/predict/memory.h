@@ -20,7 +20,9 @@ extern const char *const memory_use_names[MEMORY_USES];
 typedef struct {
     double bytes[MEMORY_USES];
     double total, capacity;
-    double withheld;  /* of the capacity, by a serving engine's memory fraction */
+    /* Of the capacity, by a serving engine's memory fraction. Where the rest is too little, it is
+     * within "other", so that a total above the capacity always means a misfit. */
+    double withheld;
     double budget;    /* a total beyond this takes some of the headroom */
     double cache;     /* within "activations": what the running requests hold */
     double reserve;   /* within "other" */
@@ -30,7 +32,8 @@ typedef struct {
 /* Above 0 if it does not fit. */
 static inline double memory_excess_bytes(const Memory *memory)
 {
-    return memory->total + memory->withheld - memory->capacity;
+    bool counted = memory->total > memory->capacity;
+    return memory->total + (counted ? 0 : memory->withheld) - memory->capacity;
 }
 
 /* NAN if the file does not tell. */

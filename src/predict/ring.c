@@ -138,17 +138,32 @@ static void find_cycle(const Setup *setup, int stage_count, Ring *ring)
     ring->prefill_ms = own_ms + (later_steps > 0 ? engine->bunched : 1) * stalled_ms;
 }
 
-Ring ring_run(const Setup *setup, const Plan *plan, const Prediction *prediction, double running)
+static Ring run_groups(const Setup *setup, const Plan *plan, const Prediction *prediction,
+                       double running, double groups)
 {
-    Ring ring = {.running = running,
-                 .groups = fmin(floor(running), most_groups(setup, prediction)),
-                 .chunks = prompt_chunks(&setup->job.workload)};
+    Ring ring = {
+        .running = running, .groups = groups, .chunks = prompt_chunks(&setup->job.workload)};
     plan_steps(setup, &ring);
     time_kind(setup, plan, prediction, &ring.prompt);
     time_kind(setup, plan, prediction, &ring.decode);
     join_replicas(setup, plan->stage_count, &ring);
     find_cycle(setup, plan->stage_count, &ring);
     return ring;
+}
+
+/* Groups that would queue for the slowest stage merge, where that is quicker. */
+Ring ring_run(const Setup *setup, const Plan *plan, const Prediction *prediction, double running)
+{
+    double groups = fmin(floor(running), most_groups(setup, prediction));
+    Ring ring = run_groups(setup, plan, prediction, running, groups);
+    Passage decode = passage_of(&ring.decode, plan->stage_count);
+    double fewer = floor(decode.ms / decode.slowest_ms);
+    if (!(fewer < groups))
+        return ring;
+    Ring merged = run_groups(setup, plan, prediction, running, fewer);
+    bool quicker = merged.cycle_ms < ring.cycle_ms;
+    ring_free(quicker ? &ring : &merged);
+    return quicker ? merged : ring;
 }
 
 void ring_free(Ring *ring)

@@ -112,8 +112,7 @@ static void draw_sparks(const App *app, bool memory, Pen pen)
         double share = 0;
         for (const RankPrediction *rank = prediction->ranks + first; rank < prediction->ranks + end;
              rank++)
-            share = fmax(share, memory ? rank->memory.total /
-                                             (rank->memory.capacity - rank->memory.withheld)
+            share = fmax(share, memory ? rank->memory.total / rank->memory.capacity
                                        : rank->busy_ms / prediction->period_ms);
         if (memory && share > 1)
             pen_text(&pen, STYLE_ALARM, "!");
