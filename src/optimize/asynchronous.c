@@ -4,6 +4,7 @@
 #include "framework/target.h"
 #include "optimize/even_out.h"
 #include "optimize/pack.h"
+#include "optimize/relist.h"
 
 #include <math.h>
 
@@ -113,41 +114,6 @@ static double search_lattice(Bisection *search, const Lattice *lattice)
     return bound_ms;
 }
 
-/* The next order to try: stage by stage as in the best plan, and within that depth first, taking
- * branches in an order that the seed decides. */
-static int *shuffled_order(const Problem *problem, uint64_t seed)
-{
-    const Model *model = problem->setup.model;
-    const Plan *plan = &problem->best;
-    int *order = NEW(int, plan->layer_count), *stack = NEW(int, plan->layer_count);
-    int *waiting = NEW(int, plan->layer_count), *stages = plan_stages(plan), listed = 0;
-    for (const Edge *edge = model->edges; edge < model->edges + model->edge_count; edge++)
-        waiting[edge->to] += stages[edge->from] == stages[edge->to];
-    for (int s = 0, depth = 0; s < plan->stage_count; s++) {
-        for (int i = plan->first[s]; i < plan->first[s + 1]; i++)
-            if (!waiting[plan->order[i]])
-                stack[depth++] = plan->order[i];
-        for (int fresh = 0; depth;) {
-            seed = scramble(seed);
-            int pick = fresh + (int)(seed % (depth - fresh));
-            int layer = order[listed++] = stack[pick];
-            stack[pick] = stack[--depth];
-            fresh = depth;
-            for (int e = model->consumers.first[layer]; e < model->consumers.first[layer + 1];
-                 e++) {
-                int consumer = model->consumers.layers[e];
-                if (stages[consumer] == s && --waiting[consumer] == 0)
-                    stack[depth++] = consumer;
-            }
-            fresh = fresh < depth ? fresh : 0;
-        }
-    }
-    free(stack);
-    free(waiting);
-    free(stages);
-    return order;
-}
-
 /* Tries the cuts near the best plan's order, and near other orders, ever more widely. */
 static void search_nearby(Bisection *search, int most_nodes)
 {
@@ -157,7 +123,7 @@ static void search_nearby(Bisection *search, int most_nodes)
         double before_ms = problem_target(problem);
         if (!problem->best.stage_count || problem_spend(problem, 0))
             return;
-        int *order = round % 2 ? shuffled_order(problem, round)
+        int *order = round % 2 ? relist_order(&problem->best, problem->setup.model, round)
                                : COPY(problem->best.order, problem->best.layer_count);
         Lattice lattice;
         bool listed = lattice_of_graph(&lattice, problem, order, window, search->lean);

@@ -22,7 +22,14 @@ typedef struct {
     /* By node and stage: bounds that do not depend on the earlier cuts rule out all that follows.
      */
     bool *pruned;
+    double *work_left;
 } Brancher;
+
+static bool spend(const Brancher *brancher, long work)
+{
+    *brancher->work_left -= (double)work;
+    return problem_spend(brancher->problem, work) || *brancher->work_left < 0;
+}
 
 static double target_ms(const Brancher *brancher)
 {
@@ -82,7 +89,7 @@ static Slice slice_of(const Brancher *brancher, int stage, int from, End end)
                    .sent = last->cut};
     if (pricing.blocks != ALL_BLOCKS) {
         slice.load = lattice_partial_load(lattice, pricing, from, end.node);
-        problem_spend(brancher->problem, lattice->count / 8);
+        spend(brancher, lattice->count / 8);
         return slice;
     }
     uint64_t kind;
@@ -98,6 +105,8 @@ static bool branch(Brancher *brancher, int stage, int from, Upstream upstream)
     if (stage == pipeline->stage_count) {
         lattice_offer(brancher->lattice, brancher->problem, brancher->ends, brancher->replicas,
                       stage);
+        spend(brancher,
+              brancher->lattice->count + brancher->problem->predictor.timetable.actions.count / 4);
         return true;
     }
     bool *pruned =
@@ -108,7 +117,7 @@ static bool branch(Brancher *brancher, int stage, int from, Upstream upstream)
     End *ends = list_ends(brancher, pipeline->pricings[stage].variant, from, &count);
     bool feasible = false;
     double rank_ms = brancher->rank_ms[rank];
-    for (int i = count - 1; i > 0 && !problem_spend(brancher->problem, 3); i--) {
+    for (int i = count - 1; i > 0 && !spend(brancher, 3); i--) {
         int node = ends[i].node;
         if (!rest_can_keep_up(brancher, stage, node))
             continue;
@@ -133,7 +142,7 @@ static bool branch(Brancher *brancher, int stage, int from, Upstream upstream)
     return feasible;
 }
 
-bool pipeline_exhaust(const Pipeline *pipeline, const Lattice *lattice)
+bool pipeline_exhaust(const Pipeline *pipeline, const Lattice *lattice, double *work_left)
 {
     size_t states = (size_t)lattice->node_count * pipeline->stage_count;
     Brancher brancher = {pipeline,
@@ -144,6 +153,7 @@ bool pipeline_exhaust(const Pipeline *pipeline, const Lattice *lattice)
                          .rank_ms = NEW(double, pipeline->shape.ranks),
                          .visited = NEW(int, lattice->node_count),
                          .pruned = states <= MOST_REMEMBERED ? NEW(bool, states) : NULL};
+    brancher.work_left = work_left;
     for (int s = 0; s < pipeline->stage_count; s++)
         brancher.replicas[s] = pipeline->replicas;
     branch(&brancher, 0, 0, (Upstream){0});
@@ -152,5 +162,5 @@ bool pipeline_exhaust(const Pipeline *pipeline, const Lattice *lattice)
     free(brancher.rank_ms);
     free(brancher.visited);
     free(brancher.pruned);
-    return !problem_spend(pipeline->problem, 0);
+    return !spend(&brancher, 0);
 }

@@ -107,6 +107,15 @@ bool lattice_holds(const Lattice *lattice, int node, int position)
                        lattice->bits[(size_t)node * lattice->words + bit / 64] >> bit % 64 & 1);
 }
 
+bool lattice_within(const Lattice *lattice, int from, int to)
+{
+    int end = MIN(lattice->count, lattice->nodes[from].base + 64 * lattice->words);
+    for (int position = lattice->nodes[to].base; position < end; position++)
+        if (lattice_holds(lattice, from, position) && !lattice_holds(lattice, to, position))
+            return false;
+    return true;
+}
+
 Load *lattice_node_load(const Lattice *lattice, int variant, int node)
 {
     int others = lattice->problem->setup.variants.least;

@@ -47,6 +47,8 @@ bool lattice_of_all(Lattice *lattice, Problem *problem, bool lean);
 void lattice_free(Lattice *lattice);
 
 bool lattice_holds(const Lattice *lattice, int node, int position);
+/* Whether `to` has all the layers of `from`. O(layers). */
+bool lattice_within(const Lattice *lattice, int from, int to);
 /* Of a node's layers, in that variant. */
 Load *lattice_node_load(const Lattice *lattice, int variant, int node);
 /* Of the layers that `to` has and `from` has not, each shared weight counted once, without the

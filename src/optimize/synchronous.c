@@ -3,22 +3,27 @@
 #include "optimize/synchronous.h"
 
 #include "base/alloc.h"
+#include "optimize/anneal.h"
 #include "optimize/branch.h"
 #include "optimize/chain.h"
 #include "optimize/pipeline.h"
 #include "optimize/polish.h"
+#include "optimize/refute.h"
 
 #include <math.h>
 
 enum { MOST_UNFIT_SHAPES = 8 };
 /* Polishing seldom gains more than this. */
 static const double PROMISING = 1.1;
+/* Of the time limit, for listing a graph's cuts. */
+static const double LISTING_SHARE = 0.35;
 
 typedef struct {
     int ranks, replicas;
     double bound; /* on the cost of any plan that fits */
     int *first;   /* the cuts of its first plan, or NULL */
     Score score;  /* of that plan */
+    Branch plans; /* that may yet be better */
 } Candidate;
 
 typedef struct {
@@ -196,16 +201,17 @@ static void gather_bound(ShapeSearch *search)
     problem->none_fits = problem->lower_bound_ms == INFINITY;
 }
 
-static void exhaust_candidates(ShapeSearch *search, const Lattice *lattice)
+/* Stage by stage, which knows what paths do not: memory, and unlike GPUs. */
+static void exhaust_candidates(ShapeSearch *search, const Lattice *lattice, double work)
 {
     Problem *problem = search->problem;
-    for (int i = 0; i < search->count && !problem_spend(problem, 1); i++) {
+    for (int i = 0; i < search->count && work > 0 && !problem_spend(problem, 1); i++) {
         Candidate *candidate = &search->candidates[i];
         Pipeline pipeline;
         if (!may_win(search, candidate) ||
             !pipeline_build(&pipeline, problem, candidate->ranks, candidate->replicas))
             continue;
-        if (pipeline.simulated && pipeline_exhaust(&pipeline, lattice) &&
+        if (pipeline.simulated && pipeline_exhaust(&pipeline, lattice, &work) &&
             (lattice->complete || pipeline.stage_count == 1))
             candidate->bound = fmax(candidate->bound, problem_target(problem));
         gather_bound(search);
@@ -221,24 +227,103 @@ static bool any_may_win(const ShapeSearch *search)
     return false;
 }
 
-/* The listed order first, then the cuts near the best plan's, and then all: each narrows the bounds
- * for the next. */
-static void exhaust_lattices(ShapeSearch *search)
+/* In the listed order first, then among the cuts near the best plan's, and then among all. */
+static void find_any_fit(ShapeSearch *search)
 {
-    static const int windows[] = {1, 6, 12};
+    static const int windows[] = {1, 6, 12, 0};
+    const double work = 1e6;
+    Problem *problem = search->problem;
+    for (int w = problem->is_chain ? COUNT_OF(windows) - 1 : 0;
+         w < COUNT_OF(windows) && isinf(problem_target(problem)) && any_may_win(search); w++) {
+        const Plan *around = problem->best.stage_count ? &problem->best : &problem->base;
+        Lattice lattice;
+        if (windows[w] ? !lattice_of_graph(&lattice, problem, around->order, windows[w], false)
+                       : !lattice_of_all(&lattice, problem, false))
+            return;
+        for (int round = 0; round < (windows[w] ? 2 : INT_MAX) && isinf(problem_target(problem)) &&
+                            any_may_win(search);
+             round++)
+            exhaust_candidates(search, &lattice, work * pow(4, round));
+        lattice_free(&lattice);
+    }
+}
+
+/* False if the candidate's bound stays below `wanted_ms`. */
+static bool raise_bound(ShapeSearch *search, Candidate *candidate, const CutPoints *points,
+                        double wanted_ms, double work)
+{
+    Problem *problem = search->problem;
+    Pipeline pipeline;
+    if (candidate->bound >= wanted_ms || !may_win(search, candidate))
+        return true;
+    if (!pipeline_build(&pipeline, problem, candidate->ranks, candidate->replicas)) {
+        candidate->bound = INFINITY;
+        return true;
+    }
+    if (pipeline.stage_count == 1) {
+        plan_set_even(&search->plan, problem->setup.model, 1);
+        consider(search, candidate);
+        candidate->bound = INFINITY;
+    } else if (pipeline.simulated && pipeline.stage_count <= MOST_REFUTED_STAGES) {
+        candidate->bound =
+            fmax(candidate->bound,
+                 pipeline_refute(&pipeline, points, &candidate->plans, wanted_ms, work));
+    }
+    pipeline_free(&pipeline);
+    if (!may_win(search, candidate))
+        branch_free(&candidate->plans);
+    return candidate->bound >= wanted_ms;
+}
+
+/* The lowest go first, and the first that stays below ends it. */
+static bool raise_bounds(ShapeSearch *search, const CutPoints *points, double wanted_ms,
+                         double work)
+{
+    bool raised = true;
+    qsort(search->candidates, search->count, sizeof(Candidate), compare_bounds);
+    for (int i = 0; raised && i < search->count; i++)
+        raised = raise_bound(search, &search->candidates[i], points, wanted_ms, work);
+    gather_bound(search);
+    return raised;
+}
+
+/* Tries for a proof, and then for bounds part of the way there. */
+static void raise_all_bounds(ShapeSearch *search, const CutPoints *points, double work)
+{
+    const double stride = 0.3, close = 1.002;
+    Problem *problem = search->problem;
+    if (raise_bounds(search, points, INFINITY, work / 2))
+        return;
+    double high_ms = problem_target(problem);
+    for (int misses = 0;
+         misses < 2 && high_ms > close * problem->lower_bound_ms && !problem_spend(problem, 1);) {
+        double wanted_ms = problem->lower_bound_ms + stride * (high_ms - problem->lower_bound_ms);
+        bool raised = raise_bounds(search, points, wanted_ms, work);
+        high_ms = fmin(raised ? high_ms : wanted_ms, problem_target(problem));
+        misses += !raised;
+    }
+}
+
+/* Better plans and higher bounds by turns, with more work for each in every round. */
+static void close_gap(ShapeSearch *search)
+{
+    const double first_work = 2e5, growth = 1.6;
     Problem *problem = search->problem;
     Lattice lattice;
-    for (int w = 0; w < COUNT_OF(windows) && !problem->is_chain && any_may_win(search); w++) {
-        const Plan *around = problem->best.stage_count ? &problem->best : &problem->base;
-        if (!lattice_of_graph(&lattice, problem, around->order, windows[w], false))
-            return;
-        exhaust_candidates(search, &lattice);
-        lattice_free(&lattice);
+    problem_allow(problem, LISTING_SHARE);
+    bool listed = lattice_of_all(&lattice, problem, false);
+    problem_allow(problem, FINISH_SHARE);
+    CutPoints points = cut_points_of(problem, listed ? &lattice : NULL);
+    for (int round = 0; any_may_win(search); round++) {
+        double work = first_work * pow(growth, round);
+        pipeline_anneal(problem, round, work);
+        raise_all_bounds(search, &points, work);
+        if (listed)
+            exhaust_candidates(search, &lattice, work / 2);
     }
-    if (any_may_win(search) && lattice_of_all(&lattice, problem, false)) {
-        exhaust_candidates(search, &lattice);
+    free(points.items);
+    if (listed)
         lattice_free(&lattice);
-    }
 }
 
 static int compare_ranks(const void *a, const void *b)
@@ -265,8 +350,10 @@ static void search_candidates(ShapeSearch *search)
         return;
     polish_candidates(search);
     gather_bound(search);
-    if (!problem->request->quick)
-        exhaust_lattices(search);
+    if (!problem->request->quick && isinf(problem_target(problem)))
+        find_any_fit(search);
+    if (!problem->request->quick && any_may_win(search) && isfinite(problem_target(problem)))
+        close_gap(search);
 }
 
 void solve_synchronous(Problem *problem)
@@ -280,8 +367,10 @@ void solve_synchronous(Problem *problem)
     list_candidates(&search);
     if (search.count)
         search_candidates(&search);
-    for (int i = 0; i < search.count; i++)
+    for (int i = 0; i < search.count; i++) {
         free(search.candidates[i].first);
+        branch_free(&search.candidates[i].plans);
+    }
     free(search.candidates);
     plan_free(&search.plan);
     places_free(&search.places);

@@ -54,13 +54,7 @@ void pace_simulate(const Predictor *predictor, const Prediction *prediction, dou
     for (int s = 0; s < prediction->stage_count; s++) {
         const StagePrediction *stage = &prediction->stages[s];
         Transfer in = s ? stage[-1].transfer : (Transfer){0}, out = stage->transfer;
-        double share = stage_interference(predictor->setup);
-        times[s] = (StageTimes){
-            .forward_ms = stage->load.forward_ms + share * (in.send_ms + out.send_ms),
-            .backward_ms = stage->load.backward_ms + share * (in.return_ms + out.return_ms),
-            .weight_ms = stage->load.weight_ms,
-            .send_ms = stage->transfer.send_ms,
-            .return_ms = stage->transfer.return_ms};
+        times[s] = stage_times(&stage->load, in, out, stage_interference(predictor->setup));
     }
     simulate(&predictor->timetable, times, predictor->setup->settings.overlap, end_ms, spans);
     free(times);

@@ -21,9 +21,12 @@ static double crossing_ms(const StageTimes *before, bool forward)
     return forward ? before->send_ms : before->return_ms;
 }
 
-static void add_span(Spans *spans, TimeSpan span)
+void spans_add(Spans *spans, TimeSpan span, SpanKind kind, double start_ms, double end_ms)
 {
-    if (span.end_ms > span.start_ms)
+    span.kind = kind;
+    span.start_ms = start_ms;
+    span.end_ms = end_ms;
+    if (end_ms > start_ms)
         APPEND(spans->items, spans->count, span);
 }
 
@@ -34,6 +37,8 @@ static void estimate(const Timetable *timetable, const StageTimes *stages, bool 
 {
     Shape shape = timetable->shape;
     double before_ms = 0, through_ms = 0, pace_ms = 0;
+    for (int rank = 0; rank < shape.ranks; rank++)
+        end_ms[rank] = 0;
     for (int s = 0; s < shape.ranks * shape.chunks; s++) {
         double compute_ms = stages[s].forward_ms + stages[s].backward_ms;
         double after_ms = stages[s].send_ms + stages[s].return_ms;
@@ -48,19 +53,15 @@ static void estimate(const Timetable *timetable, const StageTimes *stages, bool 
         end_ms[rank] = fill_ms + shape.microbatches * pace_ms;
 }
 
-void simulate(const Timetable *timetable, const StageTimes *stages, bool overlap, double *end_ms,
-              Spans *spans)
+void simulate_actions(const Timetable *timetable, const StageTimes *stages, bool overlap,
+                      double *end_ms, ActionTimes *times)
 {
     Shape shape = timetable->shape;
+    /* When a message has arrived or, without overlap, when its receiver can start to take it. */
+    double *ready_ms = NEW(double, timetable->mailboxes + 2 * shape.ranks * shape.chunks);
+    double *link_free_ms = ready_ms + timetable->mailboxes;
     for (int rank = 0; rank < shape.ranks; rank++)
         end_ms[rank] = 0;
-    if (!timetable->actions.count) {
-        estimate(timetable, stages, overlap, end_ms);
-        return;
-    }
-    /* When a message has arrived or, without overlap, when its receiver can start to take it. */
-    double *ready_ms = NEW(double, timetable->mailboxes);
-    double *link_free_ms = NEW(double, 2 * shape.ranks * shape.chunks);
     for (int i = 0; i < timetable->actions.count; i++) {
         Action action = timetable->actions.items[i];
         Mail mail = timetable->mail[i];
@@ -78,26 +79,33 @@ void simulate(const Timetable *timetable, const StageTimes *stages, bool overlap
             ready_ms[mail.out] = overlap ? sent_ms : sending_ms;
         }
         end_ms[rank] = overlap ? done_ms : sent_ms;
-        if (!spans)
-            continue;
-        add_span(spans, (TimeSpan){.action = action,
-                                   .kind = SPAN_RECEIVE,
-                                   .rank = rank,
-                                   .start_ms = woken_ms,
-                                   .end_ms = start_ms});
-        add_span(spans, (TimeSpan){.action = action,
-                                   .kind = SPAN_COMPUTE,
-                                   .rank = rank,
-                                   .start_ms = start_ms,
-                                   .end_ms = done_ms});
-        add_span(spans, (TimeSpan){.action = action,
-                                   .kind = SPAN_SEND,
-                                   .rank = rank,
-                                   .start_ms = sending_ms,
-                                   .end_ms = sent_ms});
+        if (times)
+            times[i] = (ActionTimes){.woken_ms = woken_ms,
+                                     .start_ms = start_ms,
+                                     .done_ms = done_ms,
+                                     .sending_ms = sending_ms,
+                                     .sent_ms = sent_ms};
     }
     free(ready_ms);
-    free(link_free_ms);
+}
+
+void simulate(const Timetable *timetable, const StageTimes *stages, bool overlap, double *end_ms,
+              Spans *spans)
+{
+    if (!timetable->actions.count) {
+        estimate(timetable, stages, overlap, end_ms);
+        return;
+    }
+    ActionTimes *times = spans ? NEW(ActionTimes, timetable->actions.count) : NULL;
+    simulate_actions(timetable, stages, overlap, end_ms, times);
+    for (int i = 0; spans && i < timetable->actions.count; i++) {
+        TimeSpan span = {.action = timetable->actions.items[i]};
+        span.rank = timetable->rank_of[span.action.stage];
+        spans_add(spans, span, SPAN_RECEIVE, times[i].woken_ms, times[i].start_ms);
+        spans_add(spans, span, SPAN_COMPUTE, times[i].start_ms, times[i].done_ms);
+        spans_add(spans, span, SPAN_SEND, times[i].sending_ms, times[i].sent_ms);
+    }
+    free(times);
 }
 
 void simulate_peaks(const Timetable *timetable, const double *bytes, double *peak_bytes, int *held)

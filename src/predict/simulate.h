@@ -28,6 +28,17 @@ typedef struct {
     int count;
 } Spans;
 
+/* Unless it takes no time. */
+void spans_add(Spans *spans, TimeSpan span, SpanKind kind, double start_ms, double end_ms);
+
+/* Its input is received from `woken_ms` on, it runs, and its output is sent. */
+typedef struct {
+    double woken_ms, start_ms, done_ms, sending_ms, sent_ms;
+} ActionTimes;
+
+/* For a timetable that has actions; `times` is by action, or NULL. */
+void simulate_actions(const Timetable *timetable, const StageTimes *stages, bool overlap,
+                      double *end_ms, ActionTimes *times);
 /* Gives the time at which each rank is done, and adds to `spans` unless that is NULL. */
 void simulate(const Timetable *timetable, const StageTimes *stages, bool overlap, double *end_ms,
               Spans *spans);

@@ -3,6 +3,7 @@
 #define STAGECUT_STAGE_COST_H
 
 #include "predict/setup.h"
+#include "predict/simulate.h"
 
 /* What a span of GPUs offers to the stages of one rank. */
 typedef struct {
@@ -43,6 +44,16 @@ static inline double transfer_ms(Transfer transfer)
 static inline double stage_interference(const Setup *setup)
 {
     return setup->settings.overlap ? setup_engine(setup)->transfer_blocking : 0;
+}
+
+/* Of a stage that spends this `share` of the transfers on both its sides. */
+static inline StageTimes stage_times(const Load *load, Transfer in, Transfer out, double share)
+{
+    return (StageTimes){.forward_ms = load->forward_ms + share * (in.send_ms + out.send_ms),
+                        .backward_ms = load->backward_ms + share * (in.return_ms + out.return_ms),
+                        .weight_ms = load->weight_ms,
+                        .send_ms = out.send_ms,
+                        .return_ms = out.return_ms};
 }
 
 Transfer stage_transfer(const Setup *setup, Link link, Traffic traffic);

@@ -15,12 +15,8 @@ bool timeline_is_beside(const Setup *setup, const TimeSpan *span)
 /* Returns when it ends. */
 static double add(Spans *spans, TimeSpan span, SpanKind kind, double start_ms, double ms)
 {
-    span.kind = kind;
-    span.start_ms = start_ms;
-    span.end_ms = start_ms + ms;
-    if (ms > 0)
-        APPEND(spans->items, spans->count, span);
-    return span.end_ms;
+    spans_add(spans, span, kind, start_ms, start_ms + ms);
+    return start_ms + ms;
 }
 
 static Spans step_spans(const Predictor *predictor, const Prediction *prediction)
