@@ -36,7 +36,8 @@ static Lines lines_of(const char *text)
 
 static bool meet(Lines old, int i, Lines new, int j)
 {
-    return i < old.count && j < new.count &&old.items[i].length == new.items[j].length &&
+    return old.items &&
+           new.items &&i < old.count &&j < new.count &&old.items[i].length == new.items[j].length &&
            !memcmp(old.items[i].text, new.items[j].text, old.items[i].length);
 }
 

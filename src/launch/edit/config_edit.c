@@ -282,7 +282,7 @@ void config_propose(Editor *editor, const LaunchOption *option)
         (edit->action == EDIT_SET && !edit->value && editor->file.syntax == SYNTAX_TOML &&
          !is_python(editor)))
         return;
-    if (edit->action == EDIT_REMOVE) {
+    if (option && edit->action == EDIT_REMOVE) {
         propose_removal(editor, option);
         return;
     }

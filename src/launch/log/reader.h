@@ -52,7 +52,7 @@ struct LogRule {
     LogFramework framework; /* that this line shows; may be LOG_UNKNOWN */
     LogAction *action;      /* may be NULL */
     const char *name;       /* of an option, or what else the action needs */
-    double scale;
+    float scale;            /* from the unit in the log to ours */
     SeriesKind series;
 };
 

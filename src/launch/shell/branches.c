@@ -37,6 +37,11 @@ static int common_end(Traced a, Traced b)
     return length;
 }
 
+static bool is_array(Traced value)
+{
+    return value.marks && value.marks[value.length - 1].flags & MARK_BREAK;
+}
+
 static bool begins_with_flag(Traced text)
 {
     return job_is_flag(traced_trimmed(text));
@@ -54,8 +59,7 @@ static Traced merge_values(Shell *shell, Traced a, Traced b, int unknown)
     traced_add(pool, &merged, traced_tainted(pool, only_a, unknown), 0);
     if (!only_a.length || (begins_with_flag(only_a) && begins_with_flag(only_b))) {
         if (only_a.length && !is_gap(only_a, only_a.length - 1))
-            traced_put(pool, &merged, ' ',
-                       (Mark){.flags = a.marks[a.length - 1].flags & MARK_BREAK});
+            traced_put(pool, &merged, ' ', (Mark){.flags = is_array(a) ? MARK_BREAK : 0});
         traced_add(pool, &merged, traced_tainted(pool, only_b, unknown), 0);
     }
     traced_add(pool, &merged, traced_from(a, a.length - end), 0);
