@@ -167,6 +167,18 @@ static void sglang_gives_its_arguments(void **state)
     free(measured.ranks);
 }
 
+static void an_echoed_command_gives_its_options(void **state)
+{
+    const char *text =
+        "+ NGPU=8\n"
+        "+ torchrun --nproc_per_node=8 -m torchtitan.train --compile.enable --training.steps=9\n"
+        "[titan] x\n";
+    Measured measured = read_log(
+        text, LOG_TORCHTITAN, "torchtitan.train: compile.enable=true training.steps=9 nodes=1x8");
+    assert_close(measured.steps, 0);
+    free(measured.ranks);
+}
+
 static void the_global_rank_runs_out_of_memory(void **state)
 {
     const char *text = "[default1]:[rank9]: torch.OutOfMemoryError: CUDA out of memory. GPU 1 has\n"
@@ -253,6 +265,7 @@ int main(void)
         cmocka_unit_test(deepspeed_gives_samples_a_second),
         cmocka_unit_test(vllm_gives_its_tightest_cache),
         cmocka_unit_test(sglang_gives_its_arguments),
+        cmocka_unit_test(an_echoed_command_gives_its_options),
         cmocka_unit_test(the_global_rank_runs_out_of_memory),
         cmocka_unit_test(a_long_log_is_sampled_fairly),
         cmocka_unit_test(a_script_is_no_log),

@@ -118,6 +118,10 @@ void log_command(LogReader *reader, const LogRule *rule, const char *rest)
         reader->file.gpus_per_node = found.gpus_per_node;
         strings_free(&reader->file.words);
         strings_add_all(&reader->file.words, &found.words);
+        /* In a log, no value means None. */
+        for (int i = 0; i < found.option_count; i++)
+            if (!found.options[i].value && found.options[i].style == STYLE_FLAG)
+                found.options[i].value = text_copy("true");
         set_all(reader, &found);
     }
     launch_free(&found);
