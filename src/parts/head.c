@@ -109,7 +109,8 @@ static void emit_mtp(OpBuilder *build, const int *size)
     const Model *model = build->model;
     int last_block = (int)(build->layer - model->layers) - 1, start = build->ops->count;
     double width = mesh_shard(build->work->mesh, build->hidden);
-    for (int depth = 0; size[PREDICTS_WORDS] && depth < build->work->mtp; depth++) {
+    bool predicts = size[PREDICTS_WORDS] && build->layer->role == ROLE_HEAD;
+    for (int depth = 0; predicts && depth < build->work->mtp; depth++) {
         build_norm(build, build->hidden);
         build_norm(build, build->hidden);
         build_widening(build, "mtp join", (Product){1, build->tokens, 2 * build->hidden, width},

@@ -36,9 +36,9 @@ typedef struct PartType {
     const char *label; /* for the user */
     Category category;
     unsigned traits;
-    bool recomputed; /* under full recomputation */
     const Dimension *dimensions;
     int dimension_count;
+    bool recomputed; /* under full recomputation */
     void (*emit)(OpBuilder *build, const int *size);
     /* Fails if they contradict each other. */
     bool (*check)(const int *size, Error *error);

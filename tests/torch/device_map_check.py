@@ -30,9 +30,12 @@ def keys_over(name, device_map):
 class DeviceMap(unittest.TestCase):
     def assert_accepted(self, model, device_map):
         with warnings.catch_warnings():
-            warnings.simplefilter("error")  # of keys that name nothing
+            warnings.simplefilter("ignore")  # of keys that name a tensor, which it needs too
             check_device_map(model, device_map)
-        for name in (*model.state_dict(), *dict(model.named_buffers())):
+        tensors = {*model.state_dict(), *dict(model.named_buffers())}
+        modules = dict(model.named_modules(remove_duplicate=False))
+        self.assertEqual(device_map.keys() - tensors - modules.keys(), set())
+        for name in tensors:
             self.assertEqual(len(keys_over(name, device_map)), 1, name)
         for names in find_tied_parameters(model):
             devices = {device_map[keys_over(name, device_map)[0]] for name in names}

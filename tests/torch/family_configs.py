@@ -27,6 +27,7 @@ SIZES = re.compile(
 DEPTHS = re.compile(r"^(num_hidden_layers|n_layers?|num_(decoder_)?layers|..coder_layers|depth)$")
 
 transformers.logging.set_verbosity_error()
+transformers.logging.disable_progress_bar()
 
 
 def known_types():

@@ -8,6 +8,8 @@
 #include <math.h>
 #include <string.h>
 
+enum { LONGEST_LIST = 4096 };
+
 /* The rules that an entry may name. */
 typedef struct {
     const FamilyTable *table;
@@ -107,6 +109,9 @@ static bool check_value(Known *known, const char *key, const FamilyEntry *entry,
         "module", "tower", "projector_module", "output_module", "block_modules", NULL};
     static const char *const lists[] = {"embedding_parts", "block_parts", "head_parts",
                                         "projector_parts", NULL};
+    const char *whole = family_entry(&known->family, key);
+    if (whole && strlen(whole) > LONGEST_LIST)
+        return fail(error, "the list is longer than %d bytes", LONGEST_LIST);
     if (is_one_of(key, texts))
         return true;
     if (is_one_of(key, lists))
