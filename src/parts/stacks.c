@@ -72,7 +72,8 @@ static void add_carried(const PartList *parts, const OpBuilder *build)
     const Workload *work = build->work;
     double source = work->phase == PHASE_DECODE ? 0 : parts->carried_elements;
     if (source > 0 && !isnan(work->image_tokens))
-        source *= work->image_tokens / fmax(1, parts_model_dimension(build->model, "source_length"));
+        source *=
+            work->image_tokens / fmax(1, parts_model_dimension(build->model, "source_length"));
     double own_share = build->own_tokens / (work->samples * work->seq_len);
     double bytes = (build->own_tokens * parts->carried_width + work->samples * source * own_share) *
                    build->element;

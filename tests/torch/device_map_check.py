@@ -11,6 +11,7 @@ from accelerate.utils import check_device_map, find_tied_parameters
 
 from family_configs import all_configs, build, class_name, run, shortened, usual_config
 from program import stagecut
+from stagecut_capture import capture
 
 SMALL = {
     "num_hidden_layers": 4,
@@ -89,4 +90,15 @@ class DeviceMap(unittest.TestCase):
             model = transformers.RwkvForCausalLM(transformers.RwkvConfig(**SMALL))
             model.save_pretrained(folder)
             device_map = json.loads(stagecut(folder, "--stages", 2, "--export", "device-map"))
+        self.assert_accepted(model, device_map)
+
+    def test_a_capture(self):
+        config = transformers.GPT2Config(n_layer=4, n_embd=32, n_head=4, vocab_size=64)
+        config.use_cache = False
+        model = transformers.GPT2LMHeadModel(config)
+        with tempfile.TemporaryDirectory() as folder:
+            path = f"{folder}/capture.json"
+            capture(model, torch.arange(8)[None], path)
+            device_map = json.loads(stagecut(path, "--stages", 2, "--export", "device-map"))
+        self.assertEqual(set(device_map.values()), {0, 1})
         self.assert_accepted(model, device_map)

@@ -91,8 +91,8 @@ bool family_table_add(FamilyTable *table, const char *file, const char *text, Er
 
 void family_table_free(FamilyTable *table)
 {
-    for (FamilySection *section = table->sections; section < table->sections + table->count;
-         section++) {
+    for (int s = 0; s < table->count; s++) {
+        FamilySection *section = &table->sections[s];
         for (int e = 0; e < section->entry_count; e++) {
             free(section->entries[e].key);
             free(section->entries[e].value);
@@ -239,9 +239,10 @@ Label family_item(const Family *family, const char *key, int item)
 static void write_section(const FamilySection *section, Buffer *out)
 {
     buffer_printf(out, "[%s]\n", section->name);
-    for (const FamilyEntry *entry = section->entries;
-         entry < section->entries + section->entry_count; entry++)
+    for (int e = 0; e < section->entry_count; e++) {
+        const FamilyEntry *entry = &section->entries[e];
         buffer_printf(out, "%s%s=%s\n", entry->key, entry->appends ? "+" : "", entry->value);
+    }
 }
 
 void family_table_write_own(const FamilyTable *table, const int *used, int used_count, Buffer *out)

@@ -27,7 +27,8 @@ static bool check_parts(const char *list, Known *known, Error *error)
 {
     PartRules rules = {0};
     bool ok = part_rules_parse(list, &rules, error);
-    for (const PartRule *rule = rules.items; ok && rule < rules.items + rules.count; rule++) {
+    for (int p = 0; ok && p < rules.count; p++) {
+        const PartRule *rule = &rules.items[p];
         ok = !rule->condition || rule_check(rule->condition, look_up, known, error);
         for (int d = 0; ok && d < MAX_DIMENSIONS; d++)
             ok = !rule->rules[d] || rule_check(rule->rules[d], look_up, known, error);
@@ -152,11 +153,12 @@ static bool check_section(const FamilyTable *table, int index, Error *error)
     bool ok = family_entry(&known.family, "paths") || family_entry(&known.family, "abstract") ||
               fail(error, "%s:%d: [%.60s] needs `like`, such as like = llama", section->file,
                    section->line, section->name);
-    for (const FamilyEntry *entry = section->entries;
-         ok && entry < section->entries + section->entry_count; entry++)
+    for (int e = 0; ok && e < section->entry_count; e++) {
+        const FamilyEntry *entry = &section->entries[e];
         ok = (strchr(entry->key, '.') ? check_stack_entry(&known, entry, error)
                                       : check_value(&known, entry->key, entry, error)) ||
              fail_at(error, "%s:%d: %.60s", section->file, entry->line, entry->key);
+    }
     family_free(&known.family);
     return ok;
 }

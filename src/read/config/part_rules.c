@@ -109,14 +109,17 @@ static Part make_part(const PartRule *rule, Dimensions *dimensions)
 
 void part_rules_apply(const PartRules *rules, Dimensions *dimensions, PartList *parts)
 {
-    for (const PartRule *rule = rules->items; rule < rules->items + rules->count; rule++)
+    for (int p = 0; p < rules->count; p++) {
+        const PartRule *rule = &rules->items[p];
         if (!rule->condition || dimensions_hold(dimensions, rule->condition))
             part_list_add(parts, make_part(rule, dimensions), dimensions);
+    }
 }
 
 void part_rules_free(PartRules *rules)
 {
-    for (PartRule *rule = rules->items; rule < rules->items + rules->count; rule++) {
+    for (int p = 0; p < rules->count; p++) {
+        PartRule *rule = &rules->items[p];
         free(rule->condition);
         for (int d = 0; d < MAX_DIMENSIONS; d++)
             free(rule->rules[d]);
