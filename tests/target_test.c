@@ -146,7 +146,8 @@ static Settings gpipe_or_1f1b(int target)
                       .chunks = 1,
                       .tp = 1,
                       .cp = 1,
-                      .ep = 1};
+                      .ep = 1,
+                      .compression = 1};
 }
 
 static void allowed_cuts_are_exactly_those_that_pass(void **state)

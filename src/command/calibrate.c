@@ -2,6 +2,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "command/commands.h"
+#include "export/measured.h"
 #include "export/summary.h"
 
 #include <math.h>
@@ -41,6 +42,23 @@ static bool scale(Settings *settings, SettingId id, double ratio, Error *error)
                        error);
 }
 
+/* As a user would have measured them: the peak is that of the whole GPU. */
+static bool take_logged(const Shell *shell, const Memory *peak, double *ms, double *bytes,
+                        Error *error)
+{
+    Study study = shell_study(shell);
+    Pair memory = measured_memory(&study, -1);
+    *ms = measured_step(&study).measured;
+    *bytes = peak->total + (memory.measured / memory.predicted - 1) * (peak->total - peak->reserve);
+    if (isnan(*ms) && isnan(*bytes))
+        return fail_usage(
+            error,
+            "calibrate needs a step's time, or a log (set log FILE) that has steps or memory");
+    return study.as_run ||
+           fail_usage(error,
+                      "the log is of the job before your changes: undo them, and calibrate first");
+}
+
 bool command_calibrate(Shell *shell, const char *argument, Error *error)
 {
     const Prediction *prediction = &shell->session.prediction;
@@ -51,6 +69,8 @@ bool command_calibrate(Shell *shell, const char *argument, Error *error)
     double ms = NAN, bytes = NAN, peak_bytes = peak->total, reserve_bytes = peak->reserve;
     bool off = text_equal(argument, "off");
     if (!off && !parse_measures(argument, &ms, &bytes, error))
+        return false;
+    if (!*argument && !take_logged(shell, peak, &ms, &bytes, error))
         return false;
     if (bytes <= reserve_bytes)
         return fail_usage(error, "that is no more than the reserve of %s: set reserve lower first",
@@ -71,5 +91,8 @@ bool command_calibrate(Shell *shell, const char *argument, Error *error)
         return false;
     shell_say(shell, "predicted times are multiplied by %.3g and memory by %.3g",
               shell->session.now.settings.time_factor, shell->session.now.settings.memory_factor);
+    if (measured_is_far((Pair){shell->session.now.settings.time_factor, 1}))
+        shell_say(shell,
+                  "that is a large correction: if a setting is wrong, other plans will be too");
     return true;
 }

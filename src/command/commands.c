@@ -26,7 +26,7 @@ const Command command_table[] = {
     {"adopt", "ROW", "take a row of the last search, comparison, sweep or frontier", command_adopt},
     {"keep", "[NAME]", "keep the plan for comparing", command_keep},
     {"restore", "NAME", "go back to a kept plan", command_restore, COMPLETE_KEPT},
-    {"calibrate", "TIME [SIZE]|off", "correct predictions by this plan's measured step and peak memory",
+    {"calibrate", "[TIME [SIZE]|off]", "correct predictions by this plan's measured step and peak memory, or its log's",
         command_calibrate},
     {"split", "[LAYER]", "cut after a layer", command_split, COMPLETE_LAYER},
     {"merge", "[CUT]", "remove a cut", command_merge},

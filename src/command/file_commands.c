@@ -3,6 +3,10 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "command/commands.h"
+#include "export/job.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
 
 /* The hardware is the user's, and stays; other settings were for the model that is closed. */
 static Settings lasting_settings(const Settings *settings)
@@ -63,19 +67,32 @@ bool command_profile(Shell *shell, const char *argument, Error *error)
     return true;
 }
 
+/* A script stays one that can be run. */
+static bool write_export(const char *path, const Buffer *text, Error *error)
+{
+    if (!file_write(path, text, error))
+        return false;
+    struct stat status;
+    if (text_starts(buffer_text(text), "#!") && stat(path, &status) == 0 && S_ISREG(status.st_mode))
+        chmod(path, status.st_mode | (status.st_mode & 0444) >> 2);
+    return true;
+}
+
 bool shell_export(Shell *shell, const char *format, const char *path, Buffer *out, Error *error)
 {
     const State *now = &shell->session.now;
     if (path && !inputs_check_output(&shell->inputs, path, text_equal(format, "plan"), error))
         return false;
-    if (text_equal(format, "report") || text_equal(format, "json"))
+    if (text_equal(format, "report") || text_equal(format, "json")) {
         shell_find_remedies(shell);
+        shell_find_changes(shell);
+    }
     if (text_equal(format, "report"))
         shell_find_pipeline(shell);
     Study study = shell_study(shell);
     Buffer text = {0};
     bool ok = export_study(format, &study, path ? &text : out, error) &&
-              (!path || file_write(path, &text, error));
+              (!path || write_export(path, &text, error));
     buffer_free(&text);
     Settings aimed = settings_default();
     if (!ok && error->status == STATUS_BAD_USAGE && !now->settings.target &&
@@ -102,14 +119,39 @@ bool command_write(Shell *shell, const char *argument, Error *error)
     return ok;
 }
 
+/* Shows what changes. A file that exists, the job's own too, is replaced only when the command is
+ * given again. */
+static bool export_job_file(Shell *shell, const char *path, bool *written, Error *error)
+{
+    Study study = shell_study(shell);
+    char *asked = path ? text_format("%ld %s", shell->session.revision, path) : NULL;
+    bool exists = path && access(path, F_OK) == 0,
+         confirmed = exists && text_equal(asked, shell->warned_of);
+    bool is_own = confirmed && text_equal(path, study.run->name);
+    Buffer text = {0};
+    *written = path && (!exists || confirmed);
+    bool ok =
+        job_diff(&study, &shell->page, error) &&
+        (!*written || (is_own ? export_job(&study, &text, error) && write_export(path, &text, error)
+                              : shell_export(shell, "job", path, NULL, error)));
+    if (ok && exists && !confirmed)
+        shell_say(shell, "%s exists: give the command again to replace it", path);
+    text_replace(&shell->warned_of, asked);
+    buffer_free(&text);
+    free(asked);
+    return ok;
+}
+
 bool command_export(Shell *shell, const char *argument, Error *error)
 {
     char *format = shell_word(&argument), *path = *argument ? shell_path(argument) : NULL;
     shell->page_title = "export";
-    bool ok = shell_export(shell, format, path, &shell->page, error);
+    bool written = path != NULL;
+    bool ok = text_equal(format, "job") ? export_job_file(shell, path, &written, error)
+                                        : shell_export(shell, format, path, &shell->page, error);
     if (!ok)
         buffer_clear(&shell->page);
-    else if (path)
+    else if (written)
         shell_say(shell, "wrote %s", path);
     Study study = shell_study(shell);
     char *left_out = ok ? export_left_out(format, &study) : NULL;

@@ -3,6 +3,8 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "command/shape.h"
+#include "export/launch_line.h"
+#include "export/measured.h"
 #include "framework/target.h"
 #include "model/assign.h"
 #include "predict/warnings.h"
@@ -31,6 +33,23 @@ static double predict_merit(const Setup *setup, const Plan *plan, bool *fits)
     prediction_free(&prediction);
     predictor_free(&predictor);
     return merit;
+}
+
+static void compare_with_run(Session *session, bool same_setup)
+{
+    if (!same_setup) {
+        run_free(&session->run);
+        session->run = run_parse(session->now.settings.run_text);
+    }
+    session->as_run = false;
+    if (!session->run.json)
+        return;
+    Study study = session_study(session);
+    Launch launch = launch_of(&study);
+    Strings changes = run_changes(&session->run, &launch);
+    session->as_run = study.as_run = !changes.count;
+    strings_free(&changes);
+    measured_warn(&study, &session->warnings);
 }
 
 static void gather_warnings(Session *session, bool same_setup)
@@ -123,6 +142,7 @@ static bool enter(Session *session, State *state, Error *error)
     *state = before;
     session->revision++;
     gather_warnings(session, same_setup);
+    compare_with_run(session, same_setup);
     return true;
 }
 
@@ -197,6 +217,22 @@ static bool carry_over(Session *session, const State *fresh, bool whole)
     return session_commit(session, &state, COMMIT_STEP, NULL);
 }
 
+/* A job that runs today is shown even where our rules say that its framework would refuse it. */
+static void release_refused_target(State *state)
+{
+    Session trial = {0};
+    State aimed = state_copy(state), free_of_target = state_copy(state);
+    Error refusal;
+    setting_unset(&free_of_target.settings, SET_TARGET);
+    if (session_commit(&trial, &aimed, COMMIT_AMEND, &refusal)) {
+        state_free(&free_of_target);
+    } else if (session_commit(&trial, &free_of_target, COMMIT_AMEND, NULL)) {
+        setting_unset(&state->settings, SET_TARGET);
+        strings_add(&state->model->warnings, "%s; so no target is set", refusal.message);
+    }
+    session_free(&trial);
+}
+
 bool session_open(Session *session, const char *path, const Settings *settings,
                   const Settings *usual, Error *error)
 {
@@ -210,6 +246,8 @@ bool session_open(Session *session, const char *path, const Settings *settings,
         state_free(&state);
         return true;
     }
+    if (state.settings.origin[SET_TARGET] == ORIGIN_IMPORTED)
+        release_refused_target(&state);
     if (!session_commit_or_recut(session, &state, &recut, error))
         return false;
     if (recut)
@@ -244,6 +282,7 @@ void session_free(Session *session)
     clear(&session->redo);
     free(session->undo.items);
     free(session->redo.items);
+    run_free(&session->run);
     prediction_free(&session->prediction);
     drop_setup(session->setup, &session->predictor);
     strings_free(&session->warnings);
@@ -266,6 +305,8 @@ Study session_study(const Session *session)
                    .prediction = &session->prediction,
                    .outcome = &session->now.outcome,
                    .warnings = &session->warnings,
+                   .run = &session->run,
+                   .as_run = session->as_run,
                    .in_file = session->now.in_file,
                    .path = session->now.path,
                    .shows_decode =

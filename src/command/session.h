@@ -21,6 +21,8 @@ typedef struct {
     bool start_is_default; /* of the target */
     bool start_fits;
     bool carried_over; /* the model last opened took over the plan of the one before */
+    JobRun run;
+    bool as_run;
     Strings warnings, setup_warnings;
     States undo, redo;
     long revision;         /* grows with every change */

@@ -34,10 +34,14 @@ static void show_settings(Shell *shell)
     for (int id = 0; id < SETTING_COUNT; id++) {
         char *value = in_force_text(&study, id), *safe = text_printable(value);
         Origin origin = shell->session.now.settings.origin[id];
+        Label source = in_force_source(&study, id);
         if (setting_table[id].group && *value)
-            buffer_printf(&shell->page, "%-18s %s%s%s\n", setting_table[id].name, safe,
-                          origin == ORIGIN_USER ? "" : label_of("  (%s)", origin_name(origin)).text,
-                          setup_no_effect(study.setup, id) ? "  (no effect)" : "");
+            buffer_printf(
+                &shell->page, "%-18s %s%s%s\n", setting_table[id].name, safe,
+                origin == ORIGIN_USER
+                    ? ""
+                    : label_of("  (%s)", *source.text ? source.text : origin_name(origin)).text,
+                setup_no_effect(study.setup, id) ? "  (no effect)" : "");
         free(value);
         free(safe);
     }
@@ -51,11 +55,19 @@ static bool can_read_again(const State *state)
 static bool read_again(Shell *shell, State *state, Error *error)
 {
     State fresh;
+    for (int id = 0; id < SETTING_COUNT; id++) /* the job will say again */
+        if (state->settings.origin[id] == ORIGIN_IMPORTED)
+            setting_unset(&state->settings, id);
     if (!can_read_again(state))
         return fail_usage(error, "this setting changes how a file is read, so open the original "
                                  "file by its name");
     if (!state_read(&fresh, state->path, &state->settings, NULL, shell->session.progress, error))
         return false;
+    if (fresh.settings.run_text) {
+        state_free(state);
+        *state = fresh;
+        return true;
+    }
     if (fresh.model->layer_count == state->model->layer_count &&
         plan_check_order(&state->plan, fresh.model, NULL)) {
         plan_free(&fresh.plan);

@@ -6,6 +6,7 @@
 #include "export/explain.h"
 #include "model/selection.h"
 #include "optimize/baselines.h"
+#include "optimize/changes.h"
 #include "optimize/remedy.h"
 #include "read/source.h"
 
@@ -206,6 +207,8 @@ Study shell_study(const Shell *shell)
         study.remedies = &shell->remedies.trials;
     if (shell->pipeline_revision == shell->session.revision)
         study.pipeline = &shell->pipeline;
+    if (shell->tables[TABLE_CHANGES].revision == shell->session.revision)
+        study.changes = &shell->tables[TABLE_CHANGES].trials;
     if (shell->tables[TABLE_SEARCH].revision)
         study.search = &shell->tables[TABLE_SEARCH].trials;
     return study;
@@ -218,6 +221,20 @@ Trial shell_trial(const Shell *shell)
     trial_predict(&trial, now->model, &now->settings, &now->plan, NULL);
     trial.outcome = now->outcome;
     return trial;
+}
+
+void shell_find_changes(Shell *shell)
+{
+    TrialTable *table = &shell->tables[TABLE_CHANGES];
+    if (!shell->session.run.json)
+        return;
+    shell->last_table = TABLE_CHANGES;
+    if (table->revision == shell->session.revision)
+        return;
+    Trial now = shell_trial(shell);
+    trials_free(&table->trials);
+    *table = (TrialTable){changes_find(&now), shell->session.revision};
+    trial_free(&now);
 }
 
 void shell_find_remedies(Shell *shell)
@@ -264,6 +281,7 @@ void shell_free(Shell *shell)
     trials_free(&shell->remedies.trials);
     trials_free(&shell->kept);
     trial_free(&shell->pipeline);
+    free(shell->warned_of);
     free(shell->save_path);
     inputs_free(&shell->inputs);
     state_free(&shell->saved);

@@ -36,7 +36,14 @@ typedef struct {
 
 extern const Command command_table[];
 
-typedef enum { TABLE_COMPARE, TABLE_SWEEP, TABLE_SEARCH, TABLE_FRONTIER, TABLE_COUNT } TableId;
+typedef enum {
+    TABLE_COMPARE,
+    TABLE_SWEEP,
+    TABLE_SEARCH,
+    TABLE_FRONTIER,
+    TABLE_CHANGES,
+    TABLE_COUNT
+} TableId;
 
 typedef struct {
     Trials trials;
@@ -72,6 +79,7 @@ struct Shell {
     SettingId swept;    /* by the last sweep */
 
     InputFiles inputs;
+    char *warned_of; /* the file that the last command would have overwritten, if repeated */
     char *save_path;
     bool left_unsaved; /* an earlier model has changes that only undo holds */
     State saved;       /* as last opened or written */
@@ -108,6 +116,8 @@ Trial shell_trial(const Shell *shell);
 void shell_find_remedies(Shell *shell);
 /* Likewise for the best pipeline, if the optimizer has chosen none. */
 void shell_find_pipeline(Shell *shell);
+/* And for the changes to an imported job, which `adopt` then takes from. */
+void shell_find_changes(Shell *shell);
 /* What does not fit, by how much, and the cheapest remedy. The caller frees it. */
 char *shell_misfit(Shell *shell);
 

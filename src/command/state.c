@@ -69,6 +69,15 @@ static void override(State *state, const Settings *settings)
     settings_overlay(&state->settings, settings); /* those given together are no rivals */
 }
 
+/* A job knows its own number of GPUs. */
+static void take_usual(State *state, const Settings *usual)
+{
+    Settings own = *usual;
+    if (state->settings.run_text)
+        setting_forget(&own, SET_GPUS);
+    settings_overlay(&state->settings, &own);
+}
+
 bool state_read(State *state, const char *path, const Settings *settings, const Settings *usual,
                 const Progress *progress, Error *error)
 {
@@ -80,10 +89,9 @@ bool state_read(State *state, const char *path, const Settings *settings, const 
                      .settings = document.settings,
                      .plan = document.plan};
     note_file(state);
-    /* Only a saved plan says how many GPUs it is for. */
-    state->is_saved_plan = document.settings.gpus && !text_equal(path, "-");
-    if (usual && !document.settings.gpus)
-        settings_overlay(&state->settings, usual);
+    state->is_saved_plan = document.is_plan && !text_equal(path, "-");
+    if (usual && !document.is_plan)
+        take_usual(state, usual);
     override(state, settings);
     return true;
 }

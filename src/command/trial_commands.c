@@ -100,7 +100,8 @@ bool command_adopt(Shell *shell, const char *argument, Error *error)
     const Trials *trials = &shell->tables[shell->last_table].trials;
     int row;
     if (!trials->count)
-        return fail_usage(error, "nothing to adopt: compare, sweep, search or frontier first");
+        return fail_usage(
+            error, "nothing to adopt: explain a job, or compare, sweep, search or frontier first");
     if (!parse_count(argument, 1, trials->count, &row, error))
         return fail_usage(error, "%s", error->message);
     if (!adopt(shell, &trials->items[row - 1], error))
@@ -188,7 +189,7 @@ bool command_search(Shell *shell, const char *argument, Error *error)
     Trial now = shell_trial(shell);
     bool held[SETTING_COUNT];
     for (int id = 0; id < SETTING_COUNT; id++)
-        held[id] = setting_given(&now.settings, id) && now.settings.origin[id] != ORIGIN_SEARCH;
+        held[id] = setting_given(&now.settings, id) && now.settings.origin[id] < ORIGIN_SEARCH;
     Request request = request_for(shell, &now);
     Trials trials =
         (now.traits & DECODES ? deployments_search : trials_search)(&request, &now, held);
@@ -227,6 +228,7 @@ bool command_explain(Shell *shell, const char *argument, Error *error)
 {
     shell_find_remedies(shell);
     shell_find_pipeline(shell);
+    shell_find_changes(shell);
     Study study = shell_study(shell);
     shell->page_title = "explain";
     explain_plan(&study, &shell->page);

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "export/measured.h"
 #include "export/serving_text.h"
 #include "export/summary.h"
 #include "framework/target.h"
@@ -264,6 +265,32 @@ static void explain_fit(const Study *study, Buffer *out)
     buffer_putc(out, '\n');
 }
 
+static void explain_changes(const Study *study, Buffer *out)
+{
+    if (!study->changes)
+        return;
+    const Prediction *prediction = study->prediction;
+    double peak_bytes = prediction->ranks[prediction->fullest_rank].memory.total;
+    buffer_puts(out,
+                study->changes->count
+                    ? "\nChanges to this job, each alone; ':adopt N' takes one\n"
+                    : "\nNo single change to this job gains anything; ':search' combines them.\n");
+    for (int i = 0; i < study->changes->count; i++) {
+        const Trial *change = &study->changes->items[i];
+        double more_bytes = change->peak_bytes - peak_bytes;
+        buffer_printf(out, "  %2d  %s: %s, %s memory%s\n", i + 1, change->name,
+                      format_gain(change->samples_per_s / prediction->samples_per_s).text,
+                      fabs(more_bytes) < peak_bytes / 100
+                          ? "same"
+                          : label_of("%s %s", format_size(fabs(more_bytes)).text,
+                                     more_bytes > 0 ? "more" : "less")
+                                .text,
+                      !prediction->fits ? ", fits"
+                      : change->tight   ? ", tight"
+                                        : "");
+    }
+}
+
 void explain_plan(const Study *study, Buffer *out)
 {
     if (!study->prediction->fits)
@@ -274,6 +301,8 @@ void explain_plan(const Study *study, Buffer *out)
                       unsplit);
     free(unsplit);
     explain_limit(study, out);
+    measured_explain(study, out);
+    explain_changes(study, out);
     char *trust = summary_trust(study->setup);
     buffer_printf(out, "\nHow far to trust it\n  %c%s.\n", toupper(*trust), trust + 1);
     free(trust);

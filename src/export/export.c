@@ -1,6 +1,7 @@
 #include "export/export.h"
 
 #include "base/text.h"
+#include "export/job.h"
 #include "export/launch_line.h"
 #include "framework/options.h"
 #include "framework/target.h"
@@ -20,6 +21,8 @@ const Exporter export_table[] = {
     {"command", "the target's whole launch line", export_command},
     {"device-map", "a device_map for transformers and accelerate", export_device_map,
      TARGET_DEVICE_MAP},
+    {"deepspeed", "DeepSpeed's JSON", export_deepspeed, TARGET_DEEPSPEED},
+    {"job", "the imported launch file, with only the changes", export_job},
     {"pipedream", "PipeDream's graph.txt with stage_id", export_pipedream, TARGET_PIPEDREAM},
     {"pipedream-conf", "PipeDream's map of stages to GPUs", export_pipedream_conf,
      TARGET_PIPEDREAM},
@@ -64,16 +67,29 @@ bool export_study(const char *format, const Study *study, Buffer *out, Error *er
     return ok;
 }
 
-static void note_settings(const Framework *framework, const Setup *setup, Strings *notes)
+/* A framework may have a setting, and yet not each of its choices. */
+static bool is_carried(int target, const Launch *launch, SettingId id, bool whole_command)
 {
+    const Framework *framework = framework_of(target);
+    return framework_binds(framework, id, whole_command) &&
+           (!framework->describes_job || !framework->import ||
+            !(setting_table[id].choices || id == SET_ZERO) || launch->settings->lists[id] ||
+            import_read_back(target, launch, setting_key(id).text) ==
+                setting_number(launch->settings, id));
+}
+
+static void note_settings(int target, const Study *study, bool whole_command, Strings *notes)
+{
+    const Setup *setup = study->setup;
+    Launch launch = launch_of(study);
     Buffer names = {0};
     for (int id = 0; id < SETTING_COUNT; id++)
         if (setting_table[id].of_job && setting_changed(&setup->settings, id) &&
-            !setup_no_effect(setup, id) && !framework_binds(framework, id))
+            !setup_no_effect(setup, id) && !is_carried(target, &launch, id, whole_command))
             buffer_printf(&names, "%s%s", names.length ? ", " : "", setting_table[id].name);
     if (names.length)
         strings_add(notes, "the export does not carry %s: tell %s yourself", names.data,
-                    framework->name);
+                    framework_of(target)->name);
     buffer_free(&names);
 }
 
@@ -103,6 +119,14 @@ static void note_length(const Study *study, Strings *notes)
                     study->prediction->kv_tokens, longest);
 }
 
+static void note_job(const Study *study, Strings *notes)
+{
+    Buffer text = {0};
+    Error error;
+    job_rewrite(study, &text, notes, &error);
+    buffer_free(&text);
+}
+
 char *export_left_out(const char *format, const Study *study)
 {
     const Exporter *exporter = find_exporter(format);
@@ -115,7 +139,13 @@ char *export_left_out(const char *format, const Study *study)
     else if (target == TARGET_VLLM)
         note_length(study, &notes);
     if (launches || framework->describes_job)
-        note_settings(framework, study->setup, &notes);
+        note_settings(target, study, launches, &notes);
+    if (exporter && exporter->write == export_job)
+        note_job(study, &notes);
+    if (target == TARGET_DEEPSPEED && study->prediction->rank_count > 1)
+        strings_add(&notes, "its JSON has no pipeline: give PipelineModule the stages yourself");
+    if (target == TARGET_TORCHTITAN && study->setup->settings.recompute == RECOMPUTE_FULL)
+        strings_add(&notes, "import FullAC from torchtitan.distributed.activation_checkpoint");
     note_features(framework, study->setup->model, &notes);
     char *note = notes.count ? strings_join(&notes, "; ") : NULL;
     strings_free(&notes);

@@ -24,6 +24,7 @@ void export_names(Strings *names);
 
 ExportFunction export_report, export_json, export_plan;
 ExportFunction export_torch, export_torch_schedule, export_pipedream, export_pipedream_conf;
-ExportFunction export_command, export_device_map, export_dot, export_trace, export_csv;
+ExportFunction export_command, export_device_map, export_deepspeed, export_job, export_dot,
+    export_trace, export_csv;
 
 #endif

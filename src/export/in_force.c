@@ -181,3 +181,16 @@ char *in_force_arguments(const Study *study)
     buffer_free(&text);
     return buffer_take(&unset);
 }
+
+Label in_force_source(const Study *study, SettingId id)
+{
+    Origin origin = study->setup->settings.origin[id];
+    const char *key = id == SET_STAGES ? "ranks" : id == SET_SPLIT ? "layout" : NULL;
+    bool same = id == SET_STAGES ? run_value(study->run, key) == study->prediction->rank_count
+                                 : study->as_run;
+    if (origin == ORIGIN_DEFAULT)
+        return key && same ? run_source(study->run, key) : NO_LABEL;
+    Label source =
+        origin == ORIGIN_IMPORTED ? run_source(study->run, setting_key(id).text) : NO_LABEL;
+    return *source.text || origin == ORIGIN_USER ? source : label_of("%s", origin_name(origin));
+}

@@ -11,5 +11,7 @@ char *in_force_text(const Study *study, SettingId id);
 void in_force_put_json(const Study *study, JsonWriter *json);
 /* Quoted for a shell, to follow the file's name. The caller frees them. */
 char *in_force_arguments(const Study *study);
+/* Where it came from: "saved", "train.sh:42"; "" for the user, and for our own default. */
+Label in_force_source(const Study *study, SettingId id);
 
 #endif

@@ -2,6 +2,7 @@
 #include "base/alloc.h"
 #include "export/explain.h"
 #include "export/in_force.h"
+#include "export/measured.h"
 #include "export/trial_table.h"
 #include "predict/trust.h"
 
@@ -227,10 +228,12 @@ bool export_json(const Study *study, Buffer *out, Error *error)
     put_ranks(&json, study);
     put_prediction(&json, study);
     put_outcome(&json, study);
+    measured_put_json(study, &json);
     char *arguments = in_force_arguments(study);
     json_put_string(&json, "arguments", arguments);
     free(arguments);
     trials_put_json(study->search, &json, "search");
+    trials_put_json(study->changes, &json, "changes");
     json_put_strings(&json, "warnings", study->warnings);
     json_close_object(&json);
     return true;

@@ -33,11 +33,12 @@ int launch_target(const Study *study)
 }
 
 /* Its nodes must have equal numbers of GPUs. */
-static Launch server_of(const Study *study, const FrameworkCommand *command)
+Launch launch_of_server(const Study *study, int target)
 {
+    const FrameworkCommand *command = framework_of(target)->command;
     Launch launch = launch_of(study);
-    launch.server_replicas =
-        command->server_replicas ? command->server_replicas(&launch) : study->plan->replicas[0];
+    launch.server_replicas = command && command->server_replicas ? command->server_replicas(&launch)
+                                                                 : study->plan->replicas[0];
     launch.server_gpus =
         (int)mesh_gpus(study->setup->mesh, (long)launch.server_replicas * launch.ranks);
     launch.nodes = (launch.server_gpus - 1) / launch.settings->gpus_per_node + 1;
@@ -151,7 +152,7 @@ bool export_command(const Study *study, Buffer *out, Error *error)
                       error) ||
         (command->check && !command->check(&launch, error)))
         return false;
-    launch = server_of(study, command);
+    launch = launch_of_server(study, target);
     bool ok = (servers_in_node(&launch) > 1 ? put_servers : put_line)(study, framework, &launch,
                                                                       out, error);
     buffer_putc(out, '\n');
@@ -163,7 +164,7 @@ void launch_list_notes(const Study *study, Strings *notes)
     const FrameworkCommand *command = framework_of(launch_target(study))->command;
     if (!command)
         return;
-    Launch launch = server_of(study, command);
+    Launch launch = launch_of_server(study, launch_target(study));
     int servers = study->plan->replicas[0] / launch.server_replicas;
     char *checkpoint = find_checkpoint(study->path);
     if (command->takes_checkpoint && !checkpoint)

@@ -154,7 +154,8 @@ static void put_settings(JsonWriter *json, const Settings *settings)
 {
     json_open_object(json, "settings");
     for (int id = 0; id < SETTING_COUNT; id++) {
-        if (!setting_given(settings, id) || setting_table[id].effect == EFFECT_READ)
+        if (!setting_given(settings, id) ||
+            (setting_table[id].effect == EFFECT_READ && id != SET_DEFINE))
             continue; /* what was read is in the layers */
         char *text = setting_text(settings, id);
         json_put_string(json, setting_table[id].name, text);

@@ -3,6 +3,7 @@
 #define STAGECUT_STUDY_H
 
 #include "optimize/trial.h"
+#include "read/job/run.h"
 
 /* Everything is borrowed. */
 typedef struct {
@@ -15,6 +16,9 @@ typedef struct {
     const Trials *remedies; /* for a plan that does not fit; NULL if none were sought */
     const Trial *pipeline;  /* the best, where the optimizer found none best; else NULL */
     const Trials *search;   /* NULL if there has been none */
+    const Trials *changes;  /* likewise */
+    const JobRun *run;      /* of the job that was imported; {0} if none was */
+    bool as_run;            /* nothing has been changed from that */
     const bool *in_file;    /* by setting: the file gives it, perhaps through its plan */
     const char *path;       /* of the file that the model came from */
     bool shows_decode;    /* layers and stages are shown for a step of decoding, not for a prompt */

@@ -99,6 +99,7 @@ static void put_trial(const Trial *trial, JsonWriter *json)
 {
     const Settings *settings = &trial->settings;
     json_open_object(json, NULL);
+    json_put_string(json, "name", trial->name);
     json_put_number(json, "gpus", trial->gpus);
     json_put_number(json, "ranks", trial->ranks);
     json_put_number(json, "replicas",

@@ -11,11 +11,24 @@ typedef struct {
     const Settings *settings; /* with defaults worked out */
     const Plan *plan;
     int ranks, microbatches;
+    bool unsplit;                            /* it is left to the framework's own split */
+    int dialect;                             /* a Dialect */
     int slots;                               /* the requests that one replica runs at once */
     int server_replicas, server_gpus, nodes; /* for a command: what one run of it starts */
 } Launch;
 
-/* Rules (base/rule.h) may name: blocks, replicas, and the counts of a Launch; a setting, with _ for
+/* The kinds of file in which one framework is told its job. */
+typedef enum {
+    DIALECT_PLAIN,    /* what our exports write */
+    DIALECT_SECTIONS, /* Megatron-Bridge's keys */
+    DIALECT_OLDER,    /* NeMo 1's; torchtitan's until 20 August 2026 */
+    DIALECT_NONE,
+} Dialect;
+
+#define IN(dialect) (1u << DIALECT_##dialect)
+
+/* Rules (base/rule.h) may name: blocks, replicas, laid_out, and the counts of a Launch; a setting,
+ * with _ for
  * -; SETTING.CHOICE and SETTING.given; and any dimension of a part. */
 typedef struct {
     const char *name; /* NULL ends the table */
@@ -24,7 +37,34 @@ typedef struct {
     const char *value; /* a rule */
     const char *text;
     void (*write)(const Launch *launch, Buffer *out); /* writing nothing leaves the option out */
+    unsigned only; /* the dialects in which it is written; 0 for all. It is read in any. */
+    const char *section, *key; /* in a config, where that is not model.NAME */
+    const char *also;          /* its other names, between spaces */
+    /* What reading it assigns, between semicolons: see import.c. A row whose value is one name, or
+     * that is written for one name or choice, assigns that. */
+    const char *gives;
+    double (*read)(const char *text); /* its value, where that is neither a number nor a choice */
 } FrameworkOption;
+
+#define ONLY_READ .only = IN(NONE)
+
+struct Import;
+/* Adds the blocks of each stage; none where the options leave them to the framework. */
+typedef bool SplitReader(const struct Import *import, const Model *model, Counts *blocks,
+                         Error *error);
+
+/* What reading a launch file needs beyond the tables. The texts are words between spaces. */
+typedef struct {
+    const char *programs;       /* parts of their names */
+    const char *sections;       /* of a config, in which options may lie; or NULL */
+    const char *older_signs;    /* options that only DIALECT_OLDER has; or NULL */
+    const char *unmodeled;      /* options that bear on time or memory */
+    const char *const *derived; /* assignments that follow the options', up to a NULL */
+    SplitReader *read_split;    /* or NULL */
+    bool fills_gpus;            /* with as many replicas as it is started on */
+    bool names_model_last;      /* as a word of its command */
+    bool abbreviates;           /* its parser takes the start of a flag's name for the whole */
+} FrameworkImport;
 
 /* How options are written: prefix, name, assignment, value; and what parts one from the next. */
 typedef struct {
@@ -85,13 +125,24 @@ typedef struct {
     void (*list_unsaid)(const Model *model, Strings *features);
     bool describes_job;              /* the options are more than a split */
     const FrameworkCommand *command; /* or NULL */
+    const FrameworkImport *import;   /* likewise */
 } Framework;
 
 extern const Framework megatron_framework, torch_framework, torchtitan_framework, vllm_framework,
-    sglang_framework, pipedream_framework, llama_cpp_framework, device_map_framework;
+    sglang_framework, pipedream_framework, llama_cpp_framework, device_map_framework,
+    deepspeed_framework;
 
 extern const FrameworkCommand megatron_command;
 
+typedef struct {
+    const FrameworkOption *rows;
+    bool of_environment;
+} FrameworkTable;
+
+enum { MOST_TABLES = 4 };
+
+/* Those that its program takes, and not a launcher. Returns how many there are. */
+int framework_tables(const Framework *framework, FrameworkTable tables[MOST_TABLES]);
 /* By TARGET_*. */
 const Framework *framework_of(int target);
 

@@ -1,6 +1,7 @@
 /* llama.cpp. Its blocks and its output are slots, of which the last so many go to the GPUs. */
 #include "base/alloc.h"
-#include "framework/framework.h"
+#include "base/text.h"
+#include "framework/import_split.h"
 #include "model/blocks.h"
 #include "settings/mesh.h"
 
@@ -59,26 +60,46 @@ static void write_cache_type(const Launch *launch, Buffer *out)
 /* Those that llama-bench has too. */
 /* clang-format off */
 static const FrameworkOption options[] = {
-    {"ngl", .write = write_gpu_layers},
-    {"ts", .write = write_split},
-    {"-n-cpu-moe", .when = "cpu_experts & experts", .value = "cpu_experts"},
-    {"ctk", .when = "kv_precision.given", .write = write_cache_type},
-    {"ctv", .when = "kv_precision.given", .write = write_cache_type},
-    {"fa", .when = "attention.eager", .value = "0"},
+    {"m", ONLY_READ, .also = "model", .gives = "model: text"},
+    {"ngl", .write = write_gpu_layers, .also = "n-gpu-layers gpu-layers",
+        .gives = "gpu_slots = .it is 'all auto -' ? missing : it"},
+    {"ts", .when = "laid_out", .write = write_split, .also = "tensor-split", .gives = "layout: text"},
+    {"-n-cpu-moe", .when = "cpu_experts & experts", .value = "cpu_experts", .also = "ncmoe"},
+    {"cmoe", ONLY_READ, .also = "cpu-moe", .gives = "cpu_experts = blocks"},
+    {"ctk", .when = "kv_precision.given", .write = write_cache_type, .also = "cache-type-k",
+        .gives = "kv_precision"},
+    {"ctv", .when = "kv_precision.given", .write = write_cache_type, .also = "cache-type-v"},
+    {"fa", .when = "attention.eager", .value = "0", .also = "flash-attn",
+        .gives = "attention = .it is 'off 0 false' ? eager : flash"},
     {"fa", .when = "attention.flash & kv_precision.given", .value = "1"},
-    {"ub", .when = "prefill_chunk.given", .value = "prefill_chunk"},
-    {"b", .when = "2048 < prefill_chunk", .value = "prefill_chunk"},
+    {"ub", .when = "prefill_chunk.given", .value = "prefill_chunk", .also = "ubatch-size"},
+    {"b", .when = "2048 < prefill_chunk", .value = "prefill_chunk", .also = "batch-size", .gives = ""},
     {NULL},
 };
 
 /* Its context is that of all its slots. Left to fit, it would move layers. */
 static const FrameworkOption server_flags[] = {
-    {"ctx-size", .value = "slots * ((seq_len + output_len + 255) / 256 * 256)"},
-    {"parallel", .value = "slots"},
+    {"ctx-size", .value = "slots * (seq_len + output_len)", .also = "c", .gives = "context"},
+    {"parallel", .value = "slots", .also = "np"},
     {"fit", .text = "off"},
     {NULL},
 };
+
+static const char *const derived[] = {
+    "cpu_layers = max(0, min(blocks, blocks + idle_blocks + 1 - (gpu_slots ?? 1000000)))",
+    "concurrency = 0 < slots & output_len ? slots : missing",
+    "seq_len = max(1, (context | max_positions | 4096) / max(1, slots ?? 1) - (output_len | 0))",
+    "stated_replicas = 1",
+    NULL,
+};
 /* clang-format on */
+
+static const FrameworkImport import = {
+    .programs = "llama-",
+    .unmodeled =
+        "ot override-tensor sm split-mode nkvo no-kv-offload md model-draft mmproj swa-full rpc",
+    .derived = derived,
+    .read_split = llama_cpp_read_split};
 
 static int one_replica(const Launch *launch)
 {
@@ -102,4 +123,5 @@ const Framework llama_cpp_framework = {.name = "llama.cpp",
                                        .syntax = {"-", " ", " "},
                                        .options = options,
                                        .command = &command,
+                                       .import = &import,
                                        .describes_job = true};

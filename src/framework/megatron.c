@@ -2,19 +2,18 @@
 #include "base/alloc.h"
 #include "base/rule.h"
 #include "base/units.h"
-#include "framework/framework.h"
+#include "framework/megatron_options.h"
 #include "model/blocks.h"
 #include "parts/part.h"
 #include "parts/stacks.h"
-
-/* Shorter runs of equal stages are easier to read written out. */
-enum { LEAST_GROUPED_STAGES = 8 };
 
 static bool check_schedule(const Launch *launch, Error *error)
 {
     int ranks = launch->ranks;
     if (launch->settings->schedule != SCHEDULE_INTERLEAVED)
-        return true;
+        return !launch->settings->overlap || ranks == 1 ||
+               fail_usage(error, "Megatron overlaps transfers only when it interleaves; use "
+                                 "overlap off, or schedule interleaved");
     if (ranks < 2 || launch->settings->chunks < 2)
         return fail_usage(error, "Megatron interleaves only with 2 or more ranks and chunks; use "
                                  "schedule 1f1b");
@@ -70,6 +69,8 @@ static bool check_memory_savers(const Launch *launch, Error *error)
         return fail_usage(error,
                           "Megatron cannot offload every block; offload-layers can be up to %d",
                           blocks_in_model(launch->model) - 1);
+    if (settings->zero && settings->optimizer != OPTIMIZER_ADAM)
+        return fail_usage(error, "Megatron's distributed optimizer is only for adam; use zero 0");
     return settings->optimizer_precision == DTYPE_FP32 ||
            (settings->zero && settings->optimizer == OPTIMIZER_ADAM) ||
            fail_usage(error,
@@ -84,74 +85,10 @@ static bool check(const Launch *launch, Error *error)
         return fail_usage(error,
                           "Megatron needs a seq-len that is a multiple of 2 * cp, such as %d",
                           (settings->seq_len / pieces + 1) * pieces);
+    if (settings->compression != 1)
+        return fail_usage(error, "Megatron cannot compress what stages send; use compression 1");
     return check_tp(launch, error) && check_ep_overlap(launch, error) &&
            check_memory_savers(launch, error);
-}
-
-static void put_blocks(Buffer *out, int count)
-{
-    if (count)
-        buffer_puts(out, count == 1 ? "t" : label_of("t*%d", count).text);
-}
-
-static void write_layout(const Launch *launch, Buffer *out)
-{
-    const Model *model = launch->model;
-    const Plan *plan = launch->plan;
-    int last = plan->stage_count - 1;
-    buffer_puts(out, "'E");
-    for (int s = 0, run; s < last; s += run) {
-        int blocks = blocks_in_stage(model, plan, s);
-        for (run = 1; s && s + run < last && blocks_in_stage(model, plan, s + run) == blocks;)
-            run++;
-        if (run < LEAST_GROUPED_STAGES)
-            run = 1;
-        buffer_puts(out, run > 1 ? "(" : "");
-        put_blocks(out, blocks);
-        buffer_puts(out, run > 1 ? label_of("|)*%d,", run).text : "|");
-    }
-    put_blocks(out, blocks_in_stage(model, plan, last));
-    for (int depth = 0; depth < launch->settings->mtp; depth++)
-        buffer_putc(out, 'm');
-    buffer_puts(out, "L'");
-}
-
-static bool block_has(const Model *model, int block, const char *dimension)
-{
-    int layer = model->layer_count - 1 - blocks_in_model(model) + block;
-    return parts_dimension(parts_of_layer(model, layer), dimension) > 0;
-}
-
-/* Which blocks have a dimension, as in '[0]*3+[1]*58'; nothing if all do. */
-static void put_pattern(const Model *model, const char *dimension, Buffer *out)
-{
-    int blocks = blocks_in_model(model);
-    for (int first = 0, end; first < blocks; first = end) {
-        bool has = block_has(model, first, dimension);
-        for (end = first; end < blocks && block_has(model, end, dimension) == has;)
-            end++;
-        if (end - first == blocks)
-            return;
-        buffer_printf(out, "%s[%d]%s", first ? "+" : "'", has,
-                      end - first > 1 ? label_of("*%d", end - first).text : "");
-    }
-    buffer_putc(out, '\'');
-}
-
-static void write_windowed_blocks(const Launch *launch, Buffer *out)
-{
-    put_pattern(launch->model, "windowed", out);
-}
-
-static void write_sparse_blocks(const Launch *launch, Buffer *out)
-{
-    put_pattern(launch->model, "experts", out);
-}
-
-/* The tokens before each, and after it. */
-static void write_window(const Launch *launch, Buffer *out)
-{
-    buffer_printf(out, "%d,0", parts_model_dimension(launch->model, "window") - 1);
 }
 
 static double model_dimension(void *model, const char *name)
@@ -209,107 +146,6 @@ static void list_unsaid(const Model *model, Strings *features)
         strings_add(features, "details of its own, such as its activation or its scaling");
 }
 
-#define RECOMPUTES_ALL "recompute.full & !recompute_layers.given"
-#define RECOMPUTES_SOME "recompute.full & recompute_layers"
-
-/* clang-format off */
-static const FrameworkOption options[] = {
-    {"num-layers", .value = "blocks"},
-    {"pipeline-model-parallel-size", .value = "ranks"},
-    {"pipeline-model-parallel-layout", .write = write_layout},
-    {"tensor-model-parallel-size", .value = "tp"},
-    {"sequence-parallel", .when = "1 < tp & sequence_parallel"},
-    {"expert-model-parallel-size", .when = "1 < ep", .value = "ep"},
-    {"expert-tensor-parallel-size", .when = "etp.given & experts", .value = "etp"},
-    {"context-parallel-size", .when = "1 < cp", .value = "cp"},
-    {"use-distributed-optimizer", .when = "zero"},
-    {"num-distributed-optimizer-instances", .when = "zero & shard_group",
-        .value = "cp * replicas / shard_group"},
-    {"use-megatron-fsdp", .when = "1 < zero"},
-    {"data-parallel-sharding-strategy", .when = "zero = 2", .text = "optim_grads"},
-    {"data-parallel-sharding-strategy", .when = "zero = 3", .text = "optim_grads_params"},
-    {"ckpt-format", .when = "1 < zero", .text = "fsdp_dtensor"},
-    {"overlap-grad-reduce", .when = "grad_overlap"},
-    {"overlap-param-gather", .when = "grad_overlap & zero"},
-    {"tp-comm-overlap", .when = "comm_overlap & 1 < tp"},
-    {"overlap-moe-expert-parallel-comm", .when = "comm_overlap & 1 < ep"},
-    /* Megatron overlaps only when it interleaves, and on two ranks it then always does. */
-    {"no-overlap-p2p-communication", .when = "overlap.given & !overlap & 1 < chunks & 2 < ranks"},
-    {"micro-batch-size", .value = "microbatch_size"},
-    {"global-batch-size", .value = "microbatch_size * microbatches * replicas"},
-    {"fp16", .when = "precision.fp16"},
-    {"bf16", .when = "precision.bf16"},
-    {"fp8-format", .when = "matmul.fp8", .text = "hybrid"},
-    {"fp8-format", .when = "matmul.mxfp8", .text = "e4m3"},
-    {"fp8-recipe", .when = "matmul.mxfp8", .text = "mxfp8"},
-    {"fp4-format", .when = "matmul.nvfp4", .text = "e2m1"},
-    {"grad-reduce-in-bf16", .when = "precision.bf16 & grad_precision.bf16"},
-    {"accumulate-allreduce-grads-in-fp32", .when = "precision.fp16 & grad_precision.fp32"},
-    {"use-precision-aware-optimizer", .when = "!optimizer_precision.fp32"},
-    {"exp-avg-dtype", .when = "optimizer_precision.bf16", .text = "bf16"},
-    {"exp-avg-sq-dtype", .when = "optimizer_precision.bf16", .text = "bf16"},
-    {"exp-avg-dtype", .when = "optimizer_precision.fp16", .text = "fp16"},
-    {"exp-avg-sq-dtype", .when = "optimizer_precision.fp16", .text = "fp16"},
-    {"optimizer", .when = "!optimizer.adam", .text = "sgd"},
-    {"sgd-momentum", .when = "optimizer.sgd", .value = "0"},
-    {"recompute-granularity", .when = "recompute.selective", .text = "selective"},
-    {"recompute-modules", .when = "recompute.selective & kv_rank & attention.flash",
-        .text = "mla_up_proj"},
-    {"recompute-granularity", .when = RECOMPUTES_ALL " | " RECOMPUTES_SOME, .text = "full"},
-    {"recompute-method", .when = RECOMPUTES_ALL, .text = "uniform"},
-    {"recompute-num-layers", .when = RECOMPUTES_ALL, .value = "1"},
-    {"recompute-method", .when = RECOMPUTES_SOME, .text = "block"},
-    {"recompute-num-layers", .when = RECOMPUTES_SOME, .value = "recompute_layers"},
-    {"cpu-offloading-num-layers", .value = "offload_layers"},
-    {"cuda-graph-impl", .when = "cuda_graphs", .text = "transformer_engine"},
-    {"mtp-num-layers", .value = "mtp"},
-    {"attention-backend", .when = "attention.eager", .text = "unfused"},
-    {NULL},
-};
-
-static const FrameworkOption dimensions[] = {
-    {"seq-length", .value = "seq_len"},
-    {"max-position-embeddings", .value = "seq_len < max_positions ? max_positions : seq_len"},
-    {"vocab-size", .value = "vocabulary"},
-    {"hidden-size", .value = "hidden"},
-    {"ffn-hidden-size", .value = "ffn"},
-    {"num-attention-heads", .value = "heads"},
-    {"kv-channels", .value = "value_dim"},
-    {"multi-latent-attention", .when = "kv_rank"},
-    {"q-lora-rank", .value = "q_rank"},
-    {"kv-lora-rank", .value = "kv_rank"},
-    {"qk-head-dim", .when = "kv_rank", .value = "head_dim - rope_dim"},
-    {"qk-pos-emb-head-dim", .value = "rope_dim"},
-    {"v-head-dim", .when = "kv_rank", .value = "value_dim"},
-    {"group-query-attention", .when = "!kv_rank & kv_heads < heads"},
-    {"num-query-groups", .when = "!kv_rank & kv_heads < heads", .value = "kv_heads"},
-    {"qk-layernorm", .when = "kv_rank | qk_norm_weights"},
-    {"softmax-type", .when = "sinks", .text = "learnable"},
-    {"window-size", .when = "window & windowed", .write = write_window},
-    {"window-attn-skip-freq", .when = "window & windowed", .write = write_windowed_blocks},
-    {"num-experts", .value = "experts"},
-    {"moe-router-topk", .value = "top_k"},
-    /* A softmax over one expert has no gradient, and Megatron refuses it. */
-    {"moe-router-pre-softmax", .when = "top_k = 1"},
-    {"moe-ffn-hidden-size", .value = "expert_ffn"},
-    {"moe-shared-expert-intermediate-size", .value = "shared_ffn"},
-    {"moe-shared-expert-gate", .when = "shared_gate"},
-    {"moe-layer-freq", .when = "experts", .write = write_sparse_blocks},
-    {"moe-token-dispatcher-type", .when = "experts", .text = "alltoall"},
-    {"moe-grouped-gemm", .when = "experts"},
-    {"swiglu", .when = "gated"},
-    {"normalization", .when = "rms_norm", .text = "RMSNorm"},
-    {"position-embedding-type", .when = "!positions & rotary", .text = "rope"},
-    {"position-embedding-type", .when = "!positions & !rotary", .text = "none"},
-    {"untie-embeddings-and-output-weights", .when = "!tied"},
-    {"disable-bias-linear", .when = "!(output_bias | mlp_bias)"},
-    {"add-qkv-bias", .when = "!(output_bias | mlp_bias) & qkv_bias"},
-    {"attention-dropout", .when = "!attention_dropout", .value = "0"},
-    {"hidden-dropout", .when = "!hidden_dropout", .value = "0"},
-    {NULL},
-};
-/* clang-format on */
-
 const Framework megatron_framework = {.name = "Megatron",
                                       .cuts = CUT_AT_BLOCKS,
                                       .schedules = SCHEDULE_BIT(1F1B) | SCHEDULE_BIT(INTERLEAVED),
@@ -317,8 +153,9 @@ const Framework megatron_framework = {.name = "Megatron",
                                       .check_schedule = check_schedule,
                                       .check = check,
                                       .syntax = {"--", " ", " "},
-                                      .options = options,
-                                      .dimensions = dimensions,
+                                      .options = megatron_options,
+                                      .dimensions = megatron_dimensions,
+                                      .import = &megatron_import,
                                       .list_unsaid = list_unsaid,
                                       .command = &megatron_command,
                                       .describes_job = true};

@@ -26,7 +26,7 @@ static double setting_value(const Settings *settings, SettingId id, const char *
     return NAN;
 }
 
-static double launch_value(const Launch *launch, const char *name)
+double framework_launch_value(const Launch *launch, const char *name)
 {
     if (text_equal(name, "blocks"))
         return blocks_in_model(launch->model);
@@ -39,6 +39,7 @@ static double launch_value(const Launch *launch, const char *name)
                   {"server_replicas", launch->server_replicas},
                   {"server_gpus", launch->server_gpus},
                   {"slots", launch->slots},
+                  {"laid_out", !launch->unsplit},
                   {"nodes", launch->nodes}};
     for (int i = 0; i < COUNT_OF(counts); i++)
         if (text_equal(name, counts[i].name))
@@ -53,7 +54,7 @@ static double launch_value(const Launch *launch, const char *name)
 static double look_up(void *context, const char *name)
 {
     Lookup *lookup = context;
-    double value = launch_value(lookup->launch, name);
+    double value = framework_launch_value(lookup->launch, name);
     if (isnan(value))
         lookup->unknown = label_of("%s", name);
     return value;
@@ -62,6 +63,8 @@ static double look_up(void *context, const char *name)
 /* False if the option is to be left out. */
 static bool find_value(const FrameworkOption *option, Lookup *lookup, Buffer *value)
 {
+    if (option->only && !(option->only >> lookup->launch->dialect & 1))
+        return false;
     if (option->when && !rule_holds(rule_value(option->when, look_up, lookup)))
         return false;
     if (option->write) {
@@ -75,6 +78,11 @@ static bool find_value(const FrameworkOption *option, Lookup *lookup, Buffer *va
     double number = rule_value(option->value, look_up, lookup);
     buffer_puts(value, format_exact(number).text);
     return option->when || number != 0;
+}
+
+bool framework_option_value(const FrameworkOption *option, const Launch *launch, Buffer *value)
+{
+    return find_value(option, &(Lookup){.launch = launch}, value);
 }
 
 bool framework_write_table(const FrameworkOption *table, const OptionSyntax *syntax,
@@ -108,22 +116,28 @@ bool framework_write_options(const Framework *framework, const Launch *launch, B
     return framework_write_table(framework->dimensions, syntax, launch, out, error);
 }
 
-static bool rule_names(const char *rule, const char *key)
+bool framework_rule_names(const char *rule, const char *key)
 {
-    Strings words = strings_split(rule ? rule : "", " .!()");
+    Strings words = strings_split(rule ? rule : "", " .!();:");
     bool named = strings_find(&words, key) >= 0;
     strings_free(&words);
     return named;
 }
 
-bool framework_binds(const Framework *framework, SettingId id)
+bool framework_binds(const Framework *framework, SettingId id, bool whole_command)
 {
-    const FrameworkOption *tables[] = {framework->options, framework->dimensions,
-                                       framework->command ? framework->command->flags : NULL};
+    FrameworkTable tables[MOST_TABLES];
     Label key = setting_key(id);
-    for (int t = 0; t < COUNT_OF(tables); t++)
-        for (const FrameworkOption *option = tables[t]; option && option->name; option++)
-            if (rule_names(option->when, key.text) || rule_names(option->value, key.text))
+    for (int t = framework_tables(framework, tables) - 1; t >= 0; t--) {
+        const FrameworkOption *rows = tables[t].rows;
+        if (!whole_command && rows != framework->options && rows != framework->dimensions)
+            continue;
+        for (const FrameworkOption *row = rows; row->name; row++)
+            if ((!row->only || row->only & IN(PLAIN)) &&
+                (framework_rule_names(row->when, key.text) ||
+                 framework_rule_names(row->value, key.text) ||
+                 framework_rule_names(row->gives, key.text)))
                 return true;
+    }
     return false;
 }

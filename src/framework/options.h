@@ -9,7 +9,13 @@ bool framework_write_table(const FrameworkOption *table, const OptionSyntax *syn
                            const Launch *launch, Buffer *out, Error *error);
 bool framework_write_options(const Framework *framework, const Launch *launch, Buffer *out,
                              Error *error);
-/* Whether any of its rules names this setting. */
-bool framework_binds(const Framework *framework, SettingId id);
+/* Appends the row's value; false if it is not written. */
+bool framework_option_value(const FrameworkOption *option, const Launch *launch, Buffer *value);
+/* Of a name that a rule may use; NAN for any other. */
+double framework_launch_value(const Launch *launch, const char *name);
+/* `rule` may be NULL. */
+bool framework_rule_names(const char *rule, const char *key);
+/* Whether any rule of its options, or of its whole command, names this setting. */
+bool framework_binds(const Framework *framework, SettingId id, bool whole_command);
 
 #endif

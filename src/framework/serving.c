@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "framework/framework.h"
+#include "framework/import_split.h"
 #include "model/blocks.h"
 #include "parts/part.h"
 #include "settings/weight_format.h"
@@ -137,25 +138,31 @@ static bool check_sglang(const Launch *launch, Error *error)
 
 static const FrameworkOption options[] = {{"PP_LAYER_PARTITION", .write = write_partition}, {NULL}};
 
+#define AT_LOAD "weights = .it is 'fp8' & !(.it is 'modelopt') ? fp8 : missing"
+/* A server must hold its longest request, which by default is the model's. */
+#define PROMPT "seq_len = max(1, (0 < longest ? longest : max_positions | 2048) - (output_len | 0))"
+
 /* clang-format off */
 static const FrameworkOption vllm_environment[] = {
-    {"VLLM_PP_LAYER_PARTITION", .write = write_any_partition},
+    {"VLLM_PP_LAYER_PARTITION", .when = "laid_out", .write = write_any_partition, .gives = "layout: text"},
     {NULL},
 };
 
 static const FrameworkOption vllm_flags[] = {
-    {"tensor-parallel-size", .value = "tp"},
-    {"pipeline-parallel-size", .value = "ranks"},
-    {"data-parallel-size", .when = "1 < server_replicas", .value = "server_replicas"},
-    {"enable-expert-parallel", .when = "1 < ep & etp = 1"},
-    {"max-model-len", .value = "seq_len + output_len"},
+    {"model", ONLY_READ, .also = "model-tag", .gives = "model: text"},
+    {"tensor-parallel-size", .value = "tp", .also = "tp"},
+    {"pipeline-parallel-size", .value = "ranks", .also = "pp"},
+    {"data-parallel-size", .when = "1 < server_replicas", .value = "server_replicas", .also = "dp"},
+    {"enable-expert-parallel", .when = "1 < ep & etp = 1", .also = "ep", .gives = "whole_experts"},
+    {"max-model-len", .value = "seq_len + output_len", .also = "max-seq-len", .gives = "longest"},
     {"gpu-memory-utilization", .value = "memory_fraction"},
     {"max-num-batched-tokens", .value = "prefill_chunk"},
     /* It refuses more than a step's tokens. */
-    {"max-num-seqs", .value = "max_requests < prefill_chunk ? max_requests : prefill_chunk"},
-    {"dtype", .when = "precision.given", .write = write_dtype},
-    {"quantization", .when = "weights.given", .write = write_quantization},
-    {"kv-cache-dtype", .when = "kv_precision.fp8", .text = "fp8"},
+    {"max-num-seqs", .value = "max_requests < prefill_chunk ? max_requests : prefill_chunk",
+        .gives = "max_requests"},
+    {"dtype", .when = "precision.given", .write = write_dtype, .gives = "precision"},
+    {"quantization", .when = "weights.given", .write = write_quantization, .gives = AT_LOAD},
+    {"kv-cache-dtype", .when = "kv_precision.fp8", .text = "fp8", .gives = "kv_precision"},
     {"nnodes", .when = "1 < nodes", .value = "nodes"},
     {"node-rank", .when = "1 < nodes", .text = "\"$NODE_RANK\""},
     {"master-addr", .when = "1 < nodes",
@@ -164,7 +171,7 @@ static const FrameworkOption vllm_flags[] = {
 };
 
 static const FrameworkOption sglang_environment[] = {
-    {"SGLANG_PP_LAYER_PARTITION", .write = write_any_partition},
+    {"SGLANG_PP_LAYER_PARTITION", .when = "laid_out", .write = write_any_partition, .gives = "layout: text"},
     {NULL},
 };
 
@@ -172,24 +179,72 @@ static const FrameworkOption sglang_environment[] = {
 #define SHARING "(tp < ep * etp ? server_replicas : 1)"
 
 static const FrameworkOption sglang_flags[] = {
-    {"tp-size", .value = "tp * " SHARING},
-    {"pp-size", .value = "ranks"},
-    {"dp-size", .when = "1 < server_replicas", .value = "server_replicas"},
-    {"enable-dp-attention", .when = "1 < " SHARING},
-    {"ep-size", .when = "1 < ep", .value = "ep"},
-    {"context-length", .value = "seq_len + output_len"},
+    {"model-path", ONLY_READ, .also = "model", .gives = "model: text"},
+    {"tp-size", .value = "tp * " SHARING, .also = "tp tensor-parallel-size", .gives = "stage_gpus"},
+    {"pp-size", .value = "ranks", .also = "pp pipeline-parallel-size"},
+    {"dp-size", .when = "1 < server_replicas", .value = "server_replicas", .also = "dp data-parallel-size"},
+    {"enable-dp-attention", .when = "1 < " SHARING, .gives = "parts_attention"},
+    {"ep-size", .when = "1 < ep", .value = "ep", .also = "ep expert-parallel-size", .gives = "expert_groups"},
+    {"enable-ep-moe", ONLY_READ, .also = "enable-deepep-moe", .gives = "whole_experts = 1"},
+    {"moe-a2a-backend", ONLY_READ, .gives = "whole_experts = !(.it is 'none')"},
+    {"context-length", .value = "seq_len + output_len", .gives = "longest"},
     {"mem-fraction-static", .value = "memory_fraction"},
-    {"chunked-prefill-size", .value = "prefill_chunk * " SHARING},
-    {"max-running-requests", .when = "max_requests.given", .value = "max_requests * " SHARING},
-    {"dtype", .when = "precision.given", .write = write_dtype},
-    {"quantization", .when = "weights.given", .write = write_quantization},
-    {"kv-cache-dtype", .when = "kv_precision.fp8", .text = "fp8_e4m3"},
+    {"chunked-prefill-size", .value = "prefill_chunk * " SHARING, .gives = "step_tokens"},
+    {"max-running-requests", .when = "max_requests.given", .value = "max_requests * " SHARING,
+        .gives = "all_requests"},
+    {"dtype", .when = "precision.given", .write = write_dtype, .gives = "precision"},
+    {"quantization", .when = "weights.given", .write = write_quantization, .gives = AT_LOAD},
+    {"kv-cache-dtype", .when = "kv_precision.fp8", .text = "fp8_e4m3", .gives = "kv_precision"},
     {"nnodes", .when = "1 < nodes", .value = "nodes"},
     {"node-rank", .when = "1 < nodes", .text = "\"$NODE_RANK\""},
     {"dist-init-addr", .when = "1 < nodes", .text = "\"$MASTER_ADDR:${MASTER_PORT:-29500}\""},
     {NULL},
 };
+
+static const char *const vllm_derived[] = {
+    "tp = tp ?? 1",
+    "stated_replicas = server_replicas ?? 1",
+    "ep = experts & whole_experts ? tp * stated_replicas : 1",
+    "etp = !experts ? missing : whole_experts ? 1 : tp * stated_replicas",
+    PROMPT,
+    NULL,
+};
+
+static const char *const sglang_derived[] = {
+    "sharing = parts_attention & experts ? server_replicas ?? 1 : 1",
+    "tp = max(1, (stage_gpus ?? 1) / sharing)",
+    "stated_replicas = parts_attention ? sharing : server_replicas ?? 1",
+    "ep = !experts ? 1 : whole_experts ? tp * sharing : expert_groups ?? 1",
+    "etp = experts ? max(1, tp * sharing / ep) : missing",
+    "prefill_chunk = 0 < step_tokens ? max(1, step_tokens / sharing) : missing",
+    "max_requests = 0 < all_requests ? max(1, all_requests / sharing) : missing",
+    PROMPT,
+    NULL,
+};
 /* clang-format on */
+
+static const FrameworkImport vllm_import = {
+    .programs = "vllm",
+    .unmodeled = "enforce-eager cpu-offload-gb speculative-config speculative-model enable-lora "
+                 "kv-cache-memory-bytes "
+                 "num-gpu-blocks-override decode-context-parallel-size "
+                 "prefill-context-parallel-size enable-dbo "
+                 "enable-eplb kv-transfer-config no-enable-chunked-prefill",
+    .derived = vllm_derived,
+    .read_split = partition_read_split,
+    .names_model_last = true,
+    .abbreviates = true};
+
+static const FrameworkImport sglang_import = {
+    .programs = "sglang",
+    .unmodeled =
+        "disable-cuda-graph cpu-offload-gb speculative-algorithm lora-paths max-total-tokens "
+        "enable-two-batch-overlap enable-torch-compile enable-hierarchical-cache enable-eplb "
+        "moe-dense-tp-size",
+    .derived = sglang_derived,
+    .read_split = partition_read_split,
+    .names_model_last = true,
+    .abbreviates = true};
 
 static const FrameworkCommand vllm_command = {.environment = vllm_environment,
                                               .program = "vllm serve",
@@ -218,6 +273,7 @@ const Framework vllm_framework = {.name = "vLLM",
                                   .remainder = REMAINDER_BEFORE_LAST,
                                   .syntax = {"VLLM_", "=", "\n"},
                                   .command = &vllm_command,
+                                  .import = &vllm_import,
                                   .options = options};
 
 const Framework sglang_framework = {.name = "SGLang",
@@ -229,4 +285,5 @@ const Framework sglang_framework = {.name = "SGLang",
                                     .syntax = {"SGLANG_", "=", "\n"},
                                     .check = check_sglang,
                                     .command = &sglang_command,
+                                    .import = &sglang_import,
                                     .options = options};

@@ -61,6 +61,8 @@ bool cluster_build(Cluster *cluster, const Settings *settings, const char *defau
         if (settings->hardware && setting_given(settings, SET_GPU))
             replace_gpu(&kind->gpu, gpu);
         override(kind, settings);
+        if (settings->free_memory && !setting_given(settings, SET_MEMORY))
+            kind->gpu.memory_bytes = MAX(1, kind->gpu.memory_bytes - kind->gpu.used_bytes);
         kind->first_gpu = (int)gpus;
         gpus += (long)kind->nodes * kind->gpus_per_node;
         kind->domain_nodes = domain_nodes(kind, settings);

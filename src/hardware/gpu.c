@@ -15,6 +15,7 @@ static bool parse_capacity(const char *text, double *bytes, Error *error)
 
 const Figure gpu_figures[] = {
     {"memory", offsetof(Gpu, memory_bytes), parse_capacity},
+    {"used_memory", offsetof(Gpu, used_bytes), parse_size},
     {"memory_bandwidth", offsetof(Gpu, memory_bandwidth), parse_rate},
     {"memory_efficiency", offsetof(Gpu, memory_efficiency), parse_share},
     {"half_tflops", offsetof(Gpu, tflops[RATE_HALF]), parse_positive},

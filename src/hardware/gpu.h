@@ -13,6 +13,7 @@
  * the share of its rate that real work reaches. */
 typedef struct {
     Label name;
+    double used_bytes; /* of its memory, by others */
     double memory_bytes, memory_bandwidth, memory_efficiency;
     double tflops[RATE_COUNT]; /* 0 for a type that it cannot run */
     double compute_efficiency; /* of work whose shape is not known */

@@ -151,9 +151,9 @@ static void sum_ties(Model *model)
 {
     for (int i = 0; i < model->layer_count; i++)
         model->layers[i].tied_bytes = 0;
-    for (const Tie *tie = model->ties; tie < model->ties + model->tie_count; tie++)
-        for (int i = 0; i < tie->layer_count; i++)
-            model->layers[tie->layers[i]].tied_bytes += tie->bytes;
+    for (int t = 0; t < model->tie_count; t++)
+        for (int i = 0; i < model->ties[t].layer_count; i++)
+            model->layers[model->ties[t].layers[i]].tied_bytes += model->ties[t].bytes;
 }
 
 bool model_finish(Model *model, const char *file, Error *error)

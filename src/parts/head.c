@@ -35,9 +35,9 @@ static const Dimension dimensions[] = {
 
 /* Whether the width of the logits does not suit tensor cores. Frameworks that divide a vocabulary
  * over tp pad each part until it does. */
-static bool is_unaligned(const int *size, Mesh mesh)
+static bool is_unaligned(const int *size, const Workload *work)
 {
-    return mesh.tp == 1 && size[VOCABULARY] % 8;
+    return work->mesh.tp == 1 && !work->pads_vocabulary && size[VOCABULARY] % 8;
 }
 
 /* In 32 bits, over a divided vocabulary: each token's greatest logit, its label's logit and its sum
@@ -75,7 +75,7 @@ static void predict_words(OpBuilder *build, const int *size)
         build_norm(build, width);
     }
     Op *logits = build_widening(build, "logits", (Product){1, rows, width, words}, size[HEAD_BIAS]);
-    logits->unaligned = is_unaligned(size, build->work->mesh);
+    logits->unaligned = is_unaligned(size, build->work);
     logits->scratch_bytes /= MAX(1, build->work->loss_chunks);
     logits->weight.tied = size[TIED] ? words * width : 0;
     if (build->trains)
@@ -130,7 +130,7 @@ static void emit_mtp(OpBuilder *build, const int *size)
 
 static void warn(const int *size, const Workload *workload, Strings *warnings)
 {
-    if (size[PREDICTS_WORDS] && is_unaligned(size, workload->mesh))
+    if (size[PREDICTS_WORDS] && is_unaligned(size, workload))
         strings_add(warnings,
                     "the vocabulary of %d is no multiple of 8, which slows the head; if your "
                     "framework pads it, pad vocab_size too",

@@ -36,7 +36,7 @@ typedef struct {
     /* For recorded figures: the samples over the file's, and an element's size over the file's. */
     double batch_scale, size_scale;
     Timing timing;
-    bool sequence_parallel, flash;
+    bool sequence_parallel, flash, pads_vocabulary;
     bool comm_overlap, cuda_graphs, compiled;
     int zero, mtp, loss_chunks, lora_rank, lora_targets;
     Engine engine;

@@ -63,7 +63,8 @@ static void resolve_defaults(Setup *setup)
     if (!setting_given(settings, SET_CHUNKS))
         settings->chunks = setup->schedule->usual_chunks;
     if (!setting_given(settings, SET_OVERLAP))
-        settings->overlap = !setup->schedule->order;
+        settings->overlap = !setup->schedule->order ||
+                            (settings->target == TARGET_MEGATRON && settings->chunks > 1);
     if (!setting_given(settings, SET_OPTIMIZER))
         settings->optimizer = model->usual.optimizer;
     if (!setting_given(settings, SET_PRECISION))
@@ -186,6 +187,7 @@ static Workload workload_of(const Setup *setup)
                            : 1,
         .size_scale = inferred_bytes ? dtype_bytes(settings->precision) / inferred_bytes : 1,
         .sequence_parallel = settings->sequence_parallel,
+        .pads_vocabulary = settings->target == TARGET_MEGATRON,
         .flash = settings->attention == ATTENTION_FLASH,
         .comm_overlap = tuned && settings->comm_overlap,
         .cuda_graphs = tuned && settings->cuda_graphs,

@@ -70,9 +70,25 @@ static void warn_no_effect(const Setup *setup, Strings *warnings)
                               "and has no effect here; full applies to any model");
 }
 
+static void warn_of_used_memory(const Setup *setup, Strings *warnings)
+{
+    const double idle_bytes = 50e6;
+    const Cluster *cluster = setup_cluster(setup);
+    for (const NodeKind *kind = cluster->kinds; kind < cluster->kinds + cluster->kind_count; kind++)
+        if (kind->gpu.used_bytes > idle_bytes)
+            strings_add(
+                warnings, "%s is already in use on %s; %s", format_size(kind->gpu.used_bytes).text,
+                kind->gpus_per_node > 1 ? label_of("one of GPUs %d-%d", kind->first_gpu,
+                                                   kind->first_gpu + kind->gpus_per_node - 1)
+                                              .text
+                                        : label_of("GPU %d", kind->first_gpu).text,
+                setup->settings.free_memory ? "it is left out" : "--free-memory leaves it out");
+}
+
 void setup_warn(const Setup *setup, Strings *warnings)
 {
     warn_no_effect(setup, warnings);
     parts_warn(setup->model, &setup->job.workload, warnings);
+    warn_of_used_memory(setup, warnings);
     setup_warn_of_figures(setup, warnings);
 }

@@ -4,7 +4,10 @@
 #include "base/data.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "launch/smi.h"
+#include "read/job/job.h"
 #include "read/profiler/profile.h"
+#include "read/smi_cluster.h"
 #include "read/weights/described.h"
 #include "read/weights/hub_cache.h"
 #include "read/weights/weights.h"
@@ -15,8 +18,9 @@
 
 /* The first that recognises a file reads it. */
 static const Reader *const readers[] = {
-    &trace_reader, &saved_reader, &pipedream_dot_reader, &pipedream_reader,   &torchviz_reader,
-    &table_reader, &index_reader, &config_reader,        &layer_table_reader,
+    &trace_reader,    &saved_reader,  &pipedream_dot_reader, &pipedream_reader,
+    &torchviz_reader, &table_reader,  &index_reader,         &log_reader,
+    &launch_reader,   &config_reader, &layer_table_reader,
 };
 
 void document_free(Document *document)
@@ -80,7 +84,9 @@ static bool read_with(const Reader *reader, Reading *reading, Document *document
 static bool read_model(Reading *reading, Document *document, Error *error)
 {
     const Reader *reader = find_reader(reading->name, reading->text, error);
-    return reader && read_with(reader, reading, document, error);
+    if (reader && !reader->read && reading->only_model)
+        return fail(error, "%s: this is a %s, and no model", reading->name, reader->description);
+    return reader && (reader->read ? read_with : job_open)(reader, reading, document, error);
 }
 
 bool read_document_text(const char *name, const char *text, const Settings *settings,
@@ -111,14 +117,14 @@ static bool open_file(const char *path, Reading *reading, Error *error)
     return reading->rest != NULL;
 }
 
-/* Puts the whole file in `text` or, if it is a large trace, its head. */
+/* Puts the whole file in `text` or, if it is a large trace or log, its head. */
 static bool load(Reading *reading, Buffer *text, Error *error)
 {
     Source *source = reading->rest;
     if (!source_read(source, text, error))
         return false;
-    if (source_ended(source) || strlen(text->data) < text->length ||
-        !trace_reader.recognises(text->data)) {
+    const Reader *reader = source_ended(source) ? NULL : find_reader("", text->data, NULL);
+    if (reader != &log_reader && (reader != &trace_reader || strlen(text->data) < text->length)) {
         bool ok = source_text(source, text, error);
         source_close(source);
         reading->rest = NULL;
@@ -126,6 +132,7 @@ static bool load(Reading *reading, Buffer *text, Error *error)
             return false;
     }
     reading->text = text->data;
+    reading->length = text->length;
     return true;
 }
 
@@ -162,9 +169,10 @@ static bool read_cached(const char *name, const Settings *settings, Document *do
     return ok;
 }
 
-static bool read_path(const char *path, const Settings *settings, const Progress *progress,
-                      Document *document, Error *error)
+/* `reading` has only what is asked of it. */
+static bool read_path(const char *path, Reading reading, Document *document, Error *error)
 {
+    const Settings *settings = reading.settings;
     struct stat status;
     bool exists = stat(path, &status) == 0;
     if (exists && S_ISDIR(status.st_mode))
@@ -176,7 +184,6 @@ static bool read_path(const char *path, const Settings *settings, const Progress
         const char *text = find_built_in("examples/", "example", name, error);
         return text && read_document_text(name, text, settings, document, error);
     }
-    Reading reading = {.settings = settings, .progress = progress};
     Buffer text = {0};
     bool ok = open_file(path, &reading, error) &&
               (weights_recognise(reading.rest)
@@ -282,13 +289,20 @@ bool read_towers(Model **model, Plan *plan, const Settings *settings, Error *err
     return ok;
 }
 
+bool read_model_only(const char *path, const Settings *settings, Document *document, Error *error)
+{
+    return read_path(path, (Reading){.settings = settings, .only_model = true}, document, error);
+}
+
 bool read_document(const char *path, const Settings *settings, const Progress *progress,
                    Document *document, Error *error)
 {
-    if (!read_path(path, settings, progress, document, error))
+    if (!read_path(path, (Reading){.settings = settings, .progress = progress}, document, error))
         return false;
-    if (setting_given(settings, SET_TOWERS) &&
-        !read_towers(&document->model, &document->plan, settings, error)) {
+    document->is_plan = document->settings.gpus && !document->has_job;
+    if ((setting_given(settings, SET_TOWERS) &&
+         !read_towers(&document->model, &document->plan, settings, error)) ||
+        !job_apply(settings, document, error)) {
         document_free(document);
         return false;
     }
@@ -305,13 +319,21 @@ bool read_document(const char *path, const Settings *settings, const Progress *p
 bool read_hardware(Settings *settings, Error *error)
 {
     const char *name = settings->hardware;
-    if (access(name, F_OK) != 0 && !strpbrk(name, "/.")) {
+    bool is_name = access(name, F_OK) != 0 && !strpbrk(name, "/."),
+         local = is_name && text_equal(name, "local");
+    if (is_name && !local) {
         const char *text = find_built_in("clusters/", "cluster", name, error);
         return text && setting_set(settings, SET_HARDWARE_TEXT, text, error);
     }
-    Buffer text = {0};
-    bool ok = source_read_file(name, &text, error) &&
-              setting_set(settings, SET_HARDWARE_TEXT, text.length ? text.data : "\n", error);
+    Buffer text = {0}, cluster = {0};
+    bool ok = local ? smi_ask(&text, error) : source_read_file(name, &text, error);
+    if (ok && (local || smi_recognises(text.data)))
+        ok = smi_cluster(name, text.data, setting_given(settings, SET_GPU) ? settings->gpu : NULL,
+                         &cluster, error);
+    else
+        buffer_puts(&cluster, text.length ? text.data : "\n");
+    ok = ok && setting_set(settings, SET_HARDWARE_TEXT, buffer_text(&cluster), error);
     buffer_free(&text);
+    buffer_free(&cluster);
     return ok;
 }

@@ -13,13 +13,17 @@ typedef struct {
     Model *model;
     Settings settings; /* saved with it */
     Plan plan;         /* no stages if it has none */
+    bool is_plan;      /* the file is a saved plan */
+    bool has_job;      /* the job and the log that the settings name have been read */
 } Document;
 
 /* `path` may be "-", or "example:NAME". `settings` supply what the file leaves unsaid; if they name
  * a profile, its times are put on the model. On failure there is nothing to free. */
 bool read_document(const char *path, const Settings *settings, const Progress *progress,
                    Document *document, Error *error);
-/* The same for text that is already in memory, and tidy. */
+/* The same, but for no job, log or profile. */
+bool read_model_only(const char *path, const Settings *settings, Document *document, Error *error);
+/* As read_document(), for text that is already in memory, and tidy. */
 bool read_document_text(const char *name, const char *text, const Settings *settings,
                         Document *document, Error *error);
 void document_free(Document *document);

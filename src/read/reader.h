@@ -13,9 +13,11 @@ typedef struct {
     Model *model; /* the document's: empty at first */
     int skipped_lines;
     const char *first_skipped;
-    /* For a large trace only: `text` is then its head, untidied, and this holds the rest. */
+    /* For a large trace or log only: `text` is then its head, untidied, and this holds the rest. */
     Source *rest;
     const Progress *progress;
+    size_t length;           /* of `text`, where `rest` follows it */
+    bool only_model;         /* a job will not do */
     const char *path;        /* that was opened; NULL for text from elsewhere */
     long first_skipped_line; /* of what lay beyond the head, if nothing before was skipped */
 } Reading;

@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "model/blocks.h"
 #include "read/reader.h"
 #include "read/saved_fields.h"
 #include "read/weights/described.h"
@@ -194,10 +195,12 @@ static bool take_settings(const Json *saved, Settings *settings, Error *error)
 {
     for (int i = 0; i < json_count(saved); i++) {
         const Json *item = json_item(saved, i);
-        SettingId id = SET_HARDWARE_TEXT;
+        SettingId id = 0;
         if (!item->key || item->type != JSON_STRING)
             return fail(error, "each setting must be a name with a string");
-        if (!text_equal(item->key, setting_table[id].name) && !setting_find(item->key, &id, error))
+        while (id < SETTING_COUNT && !text_equal(item->key, setting_table[id].name))
+            id++; /* those that are only saved, too */
+        if (id == SETTING_COUNT && !setting_find(item->key, &id, error))
             return false;
         if (!setting_set(settings, id, item->string, error))
             return false;
@@ -261,8 +264,13 @@ static bool take_plan(const Json *saved, Document *document, Error *error)
     if (!saved)
         return true;
     document->plan = plan_new(document->model->layer_count);
-    return take_stages(json_get(saved, "stages"), document->model, &document->plan, error) &&
-           take_marks(saved, document->model, &document->plan, error) &&
+    if (!take_stages(json_get(saved, "stages"), document->model, &document->plan, error))
+        return false;
+    if (blocks_rejoin(document->model, &document->plan))
+        strings_add(&document->model->warnings,
+                    "a saved cut parted blocks that share keys or an indexer, and was moved to the "
+                    "nearest place that works");
+    return take_marks(saved, document->model, &document->plan, error) &&
            (setting_given(&document->settings, SET_GPUS) ||
             take_count(saved, "gpus", 1, MAX_GPUS, &document->settings.gpus, error));
 }

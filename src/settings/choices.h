@@ -32,7 +32,7 @@
     X(TARGET_NONE, "none") X(TARGET_MEGATRON, "megatron") X(TARGET_TORCH, "torch") \
     X(TARGET_TORCHTITAN, "torchtitan") X(TARGET_VLLM, "vllm") X(TARGET_SGLANG, "sglang") \
     X(TARGET_PIPEDREAM, "pipedream") X(TARGET_LLAMA_CPP, "llama.cpp") \
-    X(TARGET_DEVICE_MAP, "device-map")
+    X(TARGET_DEVICE_MAP, "device-map") X(TARGET_DEEPSPEED, "deepspeed")
 /* clang-format on */
 
 enum { SCHEDULES(CHOICE_ID) SCHEDULE_COUNT };

@@ -16,7 +16,7 @@ SETTING(NVLINK_DOMAIN, nvlink_domain, COUNT, "nvlink-domain", "Hardware", .argum
     .help = "GPUs that the fast links join, if more than a node", .usual = "the GPU's",
     .least = 1, .most = MAX_GPUS, .needs = HAS_NODES, .lasts = true)
 SETTING(HARDWARE, hardware, FILE, "hardware", "Hardware", .argument = "NAME|FILE",
-    .help = "a cluster, possibly of unlike nodes", .lasts = true,
+    .help = "a cluster; what nvidia-smi printed; or local, to ask it", .lasts = true,
     .rivals = RIVALS(SET_GPU, SET_GPUS, SET_GPUS_PER_NODE, SET_BANDWIDTH, SET_INTRA_BANDWIDTH,
                      SET_INTER_BANDWIDTH))
 SETTING(HARDWARE_TEXT, hardware_text, TEXT, "hardware-text", NULL,
@@ -35,6 +35,8 @@ SETTING(CUT_BANDWIDTH, cut_bandwidth, TEXT, "cut-bandwidth", "Hardware", .argume
 SETTING(MEMORY, memory_bytes, SIZE, "memory", "Hardware", .argument = "SIZE[,...]",
     .help = "capacity of each GPU; or one for each rank", .usual = "the GPU's", .least = 1,
     .each = EACH_RANK, .lasts = true)
+SETTING(FREE_MEMORY, free_memory, SWITCH, "free-memory", "Hardware",
+    .help = "leave out the memory that nvidia-smi shows in use", OFF_OR_ON, .lasts = true)
 SETTING(RESERVE, reserve_bytes, SIZE, "reserve", "Hardware", .argument = "SIZE",
     .help = "what each GPU holds beside tensors", .lasts = true,
     .usual = "the engine's for a config, else 1GB", .steps = "0 500MB 1GB 2GB 3GB 4GB 6GB 8GB")
@@ -227,6 +229,14 @@ SETTING(CPU_BANDWIDTH, cpu_bandwidth, RATE, "cpu-bandwidth", "Serving", .argumen
     .needs = CAN_SHARD | SERVES | USES_HOST, .lasts = true,
     .steps = "20GB/s 40GB/s 60GB/s 80GB/s 120GB/s 200GB/s 400GB/s")
 
+SETTING(JOB, job, FILE, "job", "Input", .argument = "FILE",
+    .help = "a launch script or config, whose settings and plan to start from", .effect = EFFECT_READ)
+SETTING(LOG, log, FILE, "log", "Input", .argument = "FILE",
+    .help = "the log of a run, to show beside the prediction", .effect = EFFECT_READ)
+SETTING(DEFINE, define, TEXT, "define", "Input", .argument = "NAME=VALUE,...",
+    .help = "variables of the launch script, or options that it lacks", .effect = EFFECT_READ)
+SETTING(JOB_TEXT, job_text, TEXT, "job-text", NULL, .help = "the launch file as it was read")
+SETTING(RUN_TEXT, run_text, TEXT, "run-text", NULL, .help = "what the job and its log say")
 SETTING(PROFILE, profile, FILE, "profile", "Input", .argument = "FILE",
     .help = "a profiler table, trace or capture that times the graph", .effect = EFFECT_READ,
     .needs = HAS_RECORDS)

@@ -314,11 +314,10 @@ void setting_choices(SettingId id, Strings *choices)
 
 const char *origin_name(Origin origin)
 {
-    static const char *const names[] = {[ORIGIN_DEFAULT] = "default",
-                                        [ORIGIN_USER] = "given",
-                                        [ORIGIN_FILE] = "saved",
-                                        [ORIGIN_OPTIMIZER] = "kept by the optimizer",
-                                        [ORIGIN_SEARCH] = "searched"};
+    static const char *const names[] = {
+        [ORIGIN_DEFAULT] = "default", [ORIGIN_USER] = "given",
+        [ORIGIN_FILE] = "saved",      [ORIGIN_OPTIMIZER] = "kept by the optimizer",
+        [ORIGIN_SEARCH] = "searched", [ORIGIN_IMPORTED] = "imported"};
     return names[origin];
 }
 

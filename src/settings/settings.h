@@ -42,6 +42,7 @@ typedef enum {
     ORIGIN_FILE,
     ORIGIN_OPTIMIZER, /* it keeps the batch of the plan that was optimized */
     ORIGIN_SEARCH,    /* the next search may choose again */
+    ORIGIN_IMPORTED,  /* from a job or its log; a search may choose again, too */
 } Origin;
 
 /* A field that was not given holds its fixed default, or 0 until setup_build() works one out from

@@ -1,5 +1,6 @@
 #include "base/alloc.h"
 #include "base/text.h"
+#include "export/measured.h"
 #include "export/serving_text.h"
 #include "export/summary.h"
 #include "tui/panels.h"
@@ -24,6 +25,14 @@ static void draw_subject(const App *app, Pen pen)
         pen_right(
             &pen, STYLE_WARNING,
             label_of(" !%d%s", session->warnings.count, pen.end < 100 ? "" : " to read").text);
+    Label measured = measured_label(&study);
+    bool far = study.as_run && measured_is_far(measured_step(&study));
+    if (*measured.text)
+        pen_right(&pen,
+                  far            ? STYLE_WARNING
+                  : study.as_run ? STYLE_BOLD
+                                 : STYLE_DIM,
+                  label_of(" %s", measured.text).text);
     Label layers =
         label_of("%d layer%s", setup->model->layer_count, text_plural(setup->model->layer_count));
     const char *guess = setup->model->guessed ? " SHAPE GUESSED" : "";
@@ -127,7 +136,7 @@ static void draw_answer(const Study *study, Pen pen)
          STYLE_BOLD, decodes ? 3 : 8},
         {fabs(study->gain - 1) >= 0.0005 ? gain : NO_LABEL,
          study->gain > 1 ? STYLE_GOOD : STYLE_BAD, 6},
-        {decodes ? NO_LABEL : summary_pace(prediction), STYLE_PLAIN, 5},
+        {decodes ? NO_LABEL : summary_pace(prediction), STYLE_PLAIN, study->run->log_name ? 8 : 5},
         {range_label(study->setup), STYLE_DIM, 2},
         {summary_budget(prediction), STYLE_ACCENT, 8},
         {label_of("limit: %s", prediction_limit(prediction).text), STYLE_WARNING, decodes ? 5 : 9},

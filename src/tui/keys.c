@@ -33,6 +33,7 @@ const Binding binding_table[] = {
     {"L", {'L'}, "prompt :link ", "give the highlighted cut its own link", "What if"},
     {"f", {'f'}, "freeze", "freeze this layer, fold or part, or thaw it", "What if"},
     {"F", {'F'}, "freeze ..", "likewise, all layers down to here", "What if"},
+    {"A", {'A'}, "calibrate", "calibrate the predictions to the log", "What if"},
     {"*", {'*'}, "prompt :scale ", "scale its time", "What if"},
 
     {"j Down", {'j', KEY_DOWN}, "cursor down", "down a row", "Moving", COUNT_MOVES},

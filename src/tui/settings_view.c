@@ -40,9 +40,9 @@ static void update(App *app, Scroll *scroll)
 static void draw_note(const Study *study, SettingId id, bool given, Pen pen)
 {
     const char *idle = setup_no_effect(study->setup, id);
-    Origin origin = study->setup->settings.origin[id];
-    if (given && origin != ORIGIN_USER)
-        pen_printf(&pen, STYLE_ACCENT, "%s: ", origin_name(origin));
+    Label source = in_force_source(study, id);
+    if (*source.text)
+        pen_printf(&pen, STYLE_ACCENT, "%s: ", source.text);
     if (idle)
         pen_text(&pen, given ? STYLE_WARNING : STYLE_DIM, "no effect: ");
     pen_clipped(&pen, STYLE_DIM, idle ? idle : setting_table[id].help);

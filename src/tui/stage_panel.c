@@ -1,4 +1,5 @@
 #include "base/alloc.h"
+#include "export/measured.h"
 #include "export/summary.h"
 #include "tui/meters.h"
 #include "tui/panels.h"
@@ -68,6 +69,17 @@ static int widest_gpus(const Session *session)
     return width;
 }
 
+/* At the right, in a field of one width for all ranks. */
+static void draw_logged(const Study *study, int rank, Pen *pen)
+{
+    Pair memory = measured_memory(study, rank);
+    if (study->run->measured.out_of_memory && run_full_rank(study->run) == rank)
+        pen_right(pen, STYLE_ALARM, " log FULL");
+    else
+        pen_right(pen, measured_is_far(memory) ? STYLE_WARNING : STYLE_DIM,
+                  label_of(" log %4s", format_figure(memory.measured / 1e9).text).text);
+}
+
 static void draw_rank(const App *app, int r, int gpus_width, Pen pen)
 {
     const Prediction *prediction = &app->shell->session.prediction;
@@ -84,6 +96,9 @@ static void draw_rank(const App *app, int r, int gpus_width, Pen pen)
     Pen gpus = pen_field(&pen, gpus_width + 2);
     pen_printf(&gpus, STYLE_DIM, " %s",
                summary_rank_gpus(app->shell->session.setup, &rank->placement).text);
+    Study study = session_study(&app->shell->session);
+    if (study.as_run && study.run->measured.rank_count + study.run->measured.out_of_memory)
+        draw_logged(&study, r, &pen);
     draw_memory_meter(app->shell->session.setup, &rank->memory, pen);
 }
 

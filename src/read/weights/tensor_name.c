@@ -80,7 +80,7 @@ static bool has_any(const char *name, const char *words, Match how)
 /* The first component that is a number, or NULL. */
 static const char *find_number(const char *name)
 {
-    for (const char *at = name; at; at = strchr(at, '.'), at += at != NULL) {
+    for (const char *at = name; at; at = strchr(at, '.') ? strchr(at, '.') + 1 : NULL) {
         size_t digits = strspn(at, "0123456789");
         if (digits && digits < 8 && (!at[digits] || at[digits] == '.'))
             return at;

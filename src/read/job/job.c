@@ -1,0 +1,105 @@
+#include "read/job/job.h"
+
+#include "base/text.h"
+#include "launch/launch.h"
+#include "launch/log.h"
+#include "read/job/job_model.h"
+#include "read/job/job_plan.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+const Reader launch_reader = {
+    .name = "job", .description = "launch script or config", .recognises = launch_recognises};
+const Reader log_reader = {
+    .name = "log", .description = "log of a run", .recognises = log_recognises};
+
+static const char *name_of(const char *path)
+{
+    return text_equal(path, "-") ? "stdin" : path;
+}
+
+static bool add_job_file(JobSources *job, const Settings *settings, Error *error)
+{
+    Buffer text = {0};
+    bool ok =
+        source_read_file(settings->job, &text, error) &&
+        (log_recognises(text.data)
+             ? job_sources_add_log(job, name_of(settings->job), text.data, text.length, NULL, error)
+             : job_sources_add_text(job, name_of(settings->job), text.data, settings->define,
+                                    error));
+    buffer_free(&text);
+    return ok;
+}
+
+static bool add_log_file(JobSources *job, const char *path, Error *error)
+{
+    Source *source = source_open(path, name_of(path), error);
+    if (!source)
+        return false;
+    bool ok = job_sources_add_log(job, name_of(path), "", 0, source, error);
+    source_close(source);
+    return ok;
+}
+
+/* Its text has been tidied, so a plain file is looked at again. */
+static bool ends_lines_with_crlf(const char *path)
+{
+    struct stat status;
+    FILE *file =
+        path && stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "rb") : NULL;
+    int last = 0;
+    for (int c; file && (c = getc(file)) != EOF && c != '\n';)
+        last = c;
+    if (file)
+        fclose(file);
+    return last == '\r';
+}
+
+static bool add_named(JobSources *job, const Settings *settings, Error *error)
+{
+    if (settings->job && !add_job_file(job, settings, error))
+        return false;
+    job->crlf = ends_lines_with_crlf(job->name);
+    return (!settings->log || add_log_file(job, settings->log, error)) &&
+           job_sources_join(job, settings->define, error);
+}
+
+bool job_open(const Reader *reader, Reading *reading, Document *document, Error *error)
+{
+    const Settings *settings = reading->settings;
+    JobSources job = {0};
+    bool ok =
+        (reader == &log_reader
+             ? job_sources_add_log(&job, reading->name, reading->text,
+                                   reading->rest ? reading->length : strlen(reading->text),
+                                   reading->rest, error)
+             : job_sources_add_text(&job, reading->name, reading->text, settings->define, error)) &&
+        add_named(&job, settings, error) && job_model_open(&job, settings, document, error);
+    if (ok && !job_plan_apply(&job, settings, document, error)) {
+        document_free(document);
+        ok = false;
+    }
+    if (ok)
+        document->has_job = true;
+    job_sources_free(&job);
+    return ok;
+}
+
+/* A log alone may come to a plan that was saved with its job. */
+bool job_apply(const Settings *settings, Document *document, Error *error)
+{
+    if (document->has_job || !(settings->job || settings->log))
+        return true;
+    JobSources job = {0};
+    const char *saved = document->settings.job_text;
+    bool ok =
+        (!saved || job_sources_add_text(&job, "the saved job", saved, settings->define, error)) &&
+        add_named(&job, settings, error);
+    if (ok)
+        job_model_compare(&job, document->model);
+    ok = ok && job_plan_apply(&job, settings, document, error);
+    job_sources_free(&job);
+    return ok;
+}

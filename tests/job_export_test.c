@@ -1,0 +1,180 @@
+/* Handing a job back, and reading our own exports. */
+#include "support/support.h"
+
+#include "settings/settings.h"
+#include "support/jobs.h"
+
+static const char *replaced(const char *text, const char *old, const char *new)
+{
+    const char *place = strstr(text, old);
+    assert_non_null(place);
+    return keep(text_format("%.*s%s%s", (int)(place - text), text, new, place + strlen(old)));
+}
+
+static void only_what_differs_changes(void **state)
+{
+    const char *script = megatron_script(""), *text = slurp(script);
+    assert_string_equal(run("%s --export job", script).out, text);
+    assert_string_equal(run("%s --tp 4 --export job", script).out, replaced(text, ":-2}", ":-4}"));
+    assert_string_equal(run("%s --gpus 32 --export job", script).out,
+                        replaced(text, "--nodes=2", "--nodes=4"));
+    assert_string_equal(run("%s --zero 0 --export job", script).out,
+                        replaced(text, "    --use-distributed-optimizer \\\n", ""));
+    assert_string_equal(
+        run("%s --split 9,7,7,3 --export job", script).out,
+        replaced(text, "size 4 \\\n",
+                 "size 4 \\\n    --pipeline-model-parallel-layout 'Et*8|t*7|t*7|t*2L' \\\n"));
+}
+
+static void a_config_keeps_its_form(void **state)
+{
+    const char *text = "model:\r\n  tensor_model_parallel_size: 2  # fits\r\n"
+                       "  recompute_granularity: full\r\n  recompute_method: uniform\r\n"
+                       "  recompute_num_layers: 1\r\n";
+    Run result = run("example:llama3-8b --job %s --tp 4 --recompute selective --export job",
+                     scratch("job.yaml", text));
+    assert_string_equal(result.out,
+                        "model:\r\n  tensor_model_parallel_size: 4  # fits\r\n"
+                        "  recompute_granularity: selective\r\n  recompute_method: null\r\n"
+                        "  recompute_num_layers: null\r\n");
+    assert_contains(result.err, "start it on 4 GPUs");
+}
+
+static void the_original_is_replaced_only_when_asked_twice(void **state)
+{
+    const char *script = megatron_script(""), *text = slurp(script);
+    assert_int_equal(run("%s --tp 4 --export job -o %s", script, script).status, 1);
+    assert_contains(run("%s -c 'set tp 4' -c 'export job %s'", script, script).out, "TP=${TP:-4}");
+    assert_string_equal(slurp(script), text);
+    run("%s -c 'set tp 4' -c 'export job %s' -c 'export job %s'", script, script, script);
+    assert_string_equal(slurp(script), replaced(text, ":-2}", ":-4}"));
+}
+
+/* One choice of each group, which are parted by semicolons and their choices by bars. */
+static const char *pick(uint64_t *seed, const char *groups)
+{
+    Buffer options = {0};
+    Strings list = strings_split(groups, ";");
+    for (int i = 0; i < list.count; i++) {
+        Strings choices = strings_split(list.items[i], "|");
+        buffer_printf(&options, " %s", choices.items[random_between(seed, 0, choices.count - 1)]);
+        strings_free(&choices);
+    }
+    strings_free(&list);
+    return keep(buffer_take(&options));
+}
+
+static void assert_same_prediction(const Json *a, const Json *b, const char *options)
+{
+    bool same =
+        number_at(a, "prediction.samples_per_s") == number_at(b, "prediction.samples_per_s") &&
+        json_count(at(a, "stages")) == json_count(at(b, "stages"));
+    for (int s = 0; same && s < json_count(at(a, "stages")); s++)
+        same = number_at(a, "stages.%d.layers", s) == number_at(b, "stages.%d.layers", s);
+    if (!same || number_at(a, "ranks.0.memory.total") != number_at(b, "ranks.0.memory.total"))
+        fail_test("%s\nwas %s\ncame back as %s", options, json_string(a, "arguments", ""),
+                  json_string(b, "arguments", ""));
+}
+
+#define TRAINING                                                                                   \
+    "--tp 1|--tp 2;--cp 1|--cp 2;--microbatch-size 1|--microbatch-size 2;"                         \
+    "--recompute none|--recompute selective|--recompute full;--seq-len 1024|--seq-len 4096;"
+#define MEGATRON                                                                                   \
+    TRAINING "--zero 0|--zero 1|--zero 3;--precision bf16|--precision fp16|--matmul fp8|"          \
+             "--grad-precision bf16;--grad-overlap on|--grad-overlap off;"
+#define SERVING                                                                                    \
+    "--tp 1|--tp 2;--stages 1|--split 20,14|--stages 3;--kv-precision fp8|--weights fp8|"          \
+    "--memory-fraction 0.8;--prefill-chunk 4096|--max-requests 64;--replicas 1"
+
+static void an_export_reads_back_as_its_plan(void **state)
+{
+    static const struct {
+        const char *target, *format, *workload, *groups;
+    } cases[] = {{"megatron", "megatron", "",
+                  MEGATRON "--stages 1|--split 20,14|--split 10,9,9,6 --schedule interleaved;"
+                           "--replicas 1|--replicas 2"},
+                 {"torchtitan", "torchtitan", "",
+                  TRAINING
+                  "--zero 2|--zero 3;--compile on|--compile off;--replicas 2|--replicas 4;"
+                  "--stages 1|--split 20,14 --schedule gpipe|--split 10,9,9,6 --schedule zbv"},
+                 {"deepspeed", "deepspeed", "",
+                  "--zero 0|--zero 2|--zero 3;--precision bf16|--precision fp16;--stages 1;"
+                  "--replicas 2|--replicas 8;--microbatch-size 1|--microbatch-size 4"},
+                 {"vllm", "command", "--output-len 100 --concurrency 8", SERVING},
+                 {"sglang", "command", "--output-len 100 --concurrency 8", SERVING},
+                 {"llama.cpp", "command", "--output-len 100 --weights q8_0",
+                  "--stages 1|--split 20,14|--split 9,20,5;--kv-precision q8_0|--cpu-layers 3"}};
+    uint64_t seed = 14;
+    for (int i = 0; i < 6 * COUNT_OF(cases); i++) {
+        int c = i % COUNT_OF(cases);
+        const char *fixed = keep(text_format("example:llama3-8b --gpu H100 %s", cases[c].workload));
+        const char *options = keep(text_format("--target %s --engine %s%s", cases[c].target,
+                                               cases[c].target, pick(&seed, cases[c].groups)));
+        const Json *json = run_json("%s %s", fixed, options);
+        const char *file =
+            scratch("export", run("%s %s --export %s", fixed, options, cases[c].format).out);
+        assert_same_prediction(
+            json,
+            run_json("%s --job %s --gpus %.0f", fixed, file, number_at(json, "prediction.gpus")),
+            options);
+    }
+}
+
+static void an_edited_script_reads_back_as_its_plan(void **state)
+{
+    uint64_t seed = 15;
+    for (int i = 0; i < 20; i++) {
+        const char *options = pick(&seed, MEGATRON "--gpus 16|--gpus 32;--stages 2|--split 9,7,7,3|"
+                                                   "--stages 4 --schedule interleaved --chunks 2");
+        const char *script = megatron_script(i % 2 ? "" : "--decoder-last-pipeline-num-layers 3");
+        const char *edited = scratch("new.sh", run("%s %s --export job", script, options).out);
+        assert_same_prediction(run_json("%s %s", script, options), run_json("%s", edited), options);
+    }
+}
+
+/* Each of its choices, or else two values. */
+static Label other_value(SettingId id, int index)
+{
+    if (setting_table[id].choices)
+        return label_of("%s", setting_choice(id, index) ? setting_choice(id, index) : "");
+    return index < 2 && setting_table[id].type == VALUE_COUNT ? label_of("%d", 2 << index)
+                                                              : NO_LABEL;
+}
+
+static void a_setting_is_carried_or_named(void **state)
+{
+    static const char *const targets[] = {"megatron", "torchtitan", "deepspeed"};
+    int compared = 0;
+    for (int i = 0; i < COUNT_OF(targets) * SETTING_COUNT; i++) {
+        const Setting *setting = &setting_table[i % SETTING_COUNT];
+        const char *target = targets[i / SETTING_COUNT];
+        const char *base = keep(text_format(
+            "example:llama3-8b --gpu B200 --tp 2 --replicas 4 --zero 2 --stages 1 --engine %s",
+            target));
+        Label value;
+        for (int v = 0; setting->of_job && *(value = other_value(i % SETTING_COUNT, v)).text; v++) {
+            const char *options = keep(text_format("%s --%s %s", base, setting->name, value.text));
+            Run usual = run("%s --export %s", base, target),
+                other = run("%s --export %s", options, target);
+            if (other.status == 2 || !text_equal(usual.out, other.out) ||
+                strstr(other.err, setting->name))
+                continue;
+            assert_same_prediction(run_json("%s", base), run_json("%s", options), options);
+            compared++;
+        }
+    }
+    assert_true(compared > 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(only_what_differs_changes),
+        cmocka_unit_test(a_config_keeps_its_form),
+        cmocka_unit_test(the_original_is_replaced_only_when_asked_twice),
+        cmocka_unit_test(an_export_reads_back_as_its_plan),
+        cmocka_unit_test(an_edited_script_reads_back_as_its_plan),
+        cmocka_unit_test(a_setting_is_carried_or_named),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
