@@ -26,6 +26,15 @@ static void only_what_differs_changes(void **state)
                  "size 4 \\\n    --pipeline-model-parallel-layout 'Et*8|t*7|t*7|t*2L' \\\n"));
 }
 
+static void a_script_with_too_few_gpus_gets_those_of_its_new_replicas(void **state)
+{
+    const char *script = megatron_script("--context-parallel-size 4");
+    Run result = run("%s --stages 2 --export job", script);
+    assert_contains(result.out, "--nodes=2");
+    assert_contains(run("%s -c 'set stages 2' -c 'set replicas 2' --export job", script).out,
+                    "--nodes=4");
+}
+
 static void a_config_keeps_its_form(void **state)
 {
     const char *text = "model:\r\n  tensor_model_parallel_size: 2  # fits\r\n"
@@ -170,6 +179,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_what_differs_changes),
+        cmocka_unit_test(a_script_with_too_few_gpus_gets_those_of_its_new_replicas),
         cmocka_unit_test(a_config_keeps_its_form),
         cmocka_unit_test(the_original_is_replaced_only_when_asked_twice),
         cmocka_unit_test(an_export_reads_back_as_its_plan),

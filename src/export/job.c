@@ -164,7 +164,10 @@ bool job_rewrite(const Study *study, Buffer *out, Strings *notes, Error *error)
         launch->dialect = rewriter.job.dialect;
         rewriter.variables = job_variables(settings->define);
         rewriter.changed = list_changes(run, launch);
-        if (run_gpus(run) != launch->server_gpus)
+        /* A file that names too few GPUs cannot give other replicas without more. */
+        if (run_gpus(run) != launch->server_gpus ||
+            (strings_find(&rewriter.changed, "replicas") >= 0 &&
+             run_value(run, "gpus") < launch->server_gpus))
             strings_add(&rewriter.changed, "gpus");
         Draft draft = best_draft(&rewriter);
         buffer_puts(out, buffer_text(&draft.text));
