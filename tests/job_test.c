@@ -103,8 +103,8 @@ static void every_framework_s_file_is_read(void **state)
          "  global_batch_size: 32\n  tensor_model_parallel_size: 4\n"
          "  pipeline_model_parallel_size: 2\n  optim: {name: distributed_fused_adam}\n",
          "megatron", 4, 2, 2, 1, 2},
-        {"model:\n  tensor_model_parallel_size: 2\ntrain:\n  micro_batch_size: 4\n"
-         "ddp:\n  grad_reduce_in_fp32: true\n",
+        {"```yaml\nmodel:\n  tensor_model_parallel_size: 2\ntrain:\n  micro_batch_size: 4\n"
+         "ddp:\n  grad_reduce_in_fp32: true\n```\n",
          "megatron", 2, 1, 1, 0, 4},
         {"[training]\nlocal_batch_size = 8\n[parallelism]\ndata_parallel_shard_degree = 4\n"
          "pipeline_parallel_degree = 2\npipeline_parallel_microbatch_size = 2\n",
@@ -188,7 +188,7 @@ static void each_change_gains_what_it_says(void **state)
 static void nvidia_smi_is_hardware(void **state)
 {
     const char *csv = scratch("smi.csv", "name, memory.total [MiB], memory.used [MiB]\n"
-                                         "NVIDIA GeForce RTX 4090, 24564 MiB, 2000 MiB\n"
+                                         "NVIDIA GeForce RTX 4090, 24564 MiB, 2000 MiB\n\n"
                                          "NVIDIA GeForce RTX 3080, 10240 MiB, 0 MiB\n");
     const Json *json = run_json("example:resnet18 --hardware %s", csv);
     assert_string_equal(json_string(at(json, "ranks.1"), "gpu", ""), "RTX3080");

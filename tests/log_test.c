@@ -242,6 +242,7 @@ static void a_query_is_read_in_each_form(void **state)
         "memory.free [MiB], memory.total [MiB], name\n15351, 15360, Tesla T4\n",
         "0, Tesla T4, 9 MiB, 15360 MiB, 30\n",
         "Tesla T4, 15360, 9",
+        "\"name\",\"memory.total\",\"memory.used\"\n \n\"Tesla T4\",\"15360\",\"9\"\n",
     };
     for (int i = 0; i < COUNT_OF(forms); i++) {
         Smi smi = read_smi(forms[i]);

@@ -12,6 +12,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#define FENCE "```"
 #define KEY_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.\"'"
 
 static const char *next_line(const char *line)
@@ -22,7 +23,7 @@ static const char *next_line(const char *line)
 static const char *skip_comments(const char *text)
 {
     const char *at = text_skip_space(text);
-    while (*at == '#' || text_starts(at, "//"))
+    while (*at == '#' || text_starts(at, "//") || text_starts(at, FENCE))
         at = next_line(at);
     return at;
 }
@@ -112,11 +113,26 @@ static bool read_syntax(const char *text, const Strings *variables, LaunchFile *
     return script_read(text, variables, file, error);
 }
 
+/* Markdown's fences around a paste become spaces, so that all else keeps its place. The caller
+ * frees it. */
+static char *unfenced(const char *text)
+{
+    char *plain = text_copy(text);
+    bool fenced = text_starts(text_skip_space(text), FENCE);
+    for (const char *line = text_skip_space(text); fenced && *line; line = next_line(line))
+        if (text_starts(line, FENCE))
+            memset(plain + (line - text), ' ', strcspn(line, "\n"));
+    return plain;
+}
+
 bool launch_parse_all(const char *name, const char *text, const Strings *variables,
                       LaunchFile *file, Error *error)
 {
     *file = (LaunchFile){0};
-    if (!read_syntax(text, variables ? variables : &(Strings){0}, file, error)) {
+    char *plain = unfenced(text);
+    bool ok = read_syntax(plain, variables ? variables : &(Strings){0}, file, error);
+    free(plain);
+    if (!ok) {
         size_t work = file->work;
         launch_free(file);
         file->work = work;

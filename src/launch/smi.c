@@ -241,7 +241,7 @@ static void read_line(Reading *reading, const char *line)
     if (*line == '|')
         read_table_line(reading, line);
     else if (read_listed(reading, line) || read_topology(reading, &words) ||
-             strstr(line, "nvidia-smi") || !*line)
+             strstr(line, "nvidia-smi"))
         reading->csv_width = reading->csv_rows = 0;
     else if (!read_csv_header(reading, &cells))
         read_csv_row(reading, &cells);
@@ -257,7 +257,7 @@ static char *plain_line(const char *text, size_t length)
         size_t digits = text[i] == '[' ? strspn(text + i + 1, "0123456789;") : 0;
         if (digits && text[i + 1 + digits] == 'm')
             i += 1 + digits;
-        else if (text[i] != '\033')
+        else if (!strchr("\033\"", text[i]))
             buffer_putc(&line, text[i]);
     }
     char *trimmed = text_trimmed(buffer_text(&line), line.length);

@@ -27,6 +27,8 @@ Strings job_variables(const char *defined)
 bool job_sources_add_text(JobSources *job, const char *name, const char *text, const char *defined,
                           Error *error)
 {
+    if (!*text_skip_space(text))
+        return fail(error, "%s: the file is empty", name);
     Strings variables = job_variables(defined);
     launch_free(&job->own);
     text_replace(&job->name, name);
