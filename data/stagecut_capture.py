@@ -888,7 +888,9 @@ class _Trace(TorchDispatchMode):
         self.current: dict[Hashable, _Value] = {}  # by view and tensor: like views may be made anew
         self.writer: dict[Hashable, int] = {}  # by storage: the last stretch to change it
         self.foreign: set[Hashable] = set()  # storages that were there before the step
-        self.overwritten: list[tuple[int, int]] = []  # made in one stretch, changed in another
+        self.unbroken: list[tuple[int, int]] = []  # from and to stretches that no cut may part
+        self.learned = {_storage(p) for p in model.parameters()}  # or computed from those
+        self.varying: dict[Hashable, int] = {}  # the makers of storages whose size those decide
         self.returned: list[_Value] = []
         self.unknown: set[str] = set()  # operators from outside ATen
         self.following, self.muted = True, False
@@ -954,6 +956,7 @@ class _Trace(TorchDispatchMode):
             self.operators.backward(op, given, [*written, *fresh])
             return output
         self.note(op, written, fresh, output)
+        self.note_sizes(op, read, {_storage(tensor) for tensor in (*written, *fresh)})
         if op != "detach":
             self.operators.forward(op, given, [*written, *fresh], len(self.stretches) - 1)
         return output
@@ -992,11 +995,24 @@ class _Trace(TorchDispatchMode):
             return entry.tensor
         return self.quietly(lambda: torch.ones_like(layout, device=entry.tensor.device))
 
+    def note_sizes(self, op: str, read: set[Hashable], made: set[Hashable]) -> None:
+        """A tensor whose size depends on the weights, as an expert's tokens do, cannot be sent."""
+        now = len(self.stretches) - 1
+        self.unbroken += [
+            (self.varying[storage], now) for storage in read if storage in self.varying
+        ]
+        if not read.isdisjoint(self.learned):
+            self.learned |= made
+            if op in ("nonzero", "masked_select", "_unique2"):
+                self.varying.update(dict.fromkeys(made, now))
+
     def note(self, op: str, written: list[Tensor], fresh: list[Tensor], output: Any) -> None:
         now, stretch = len(self.stretches) - 1, self.stretches[-1]
         for tensor in written:
-            if tensor.requires_grad and _storage(tensor) in self.writer:
-                self.overwritten.append((self.writer[_storage(tensor)], now))
+            if (
+                tensor.requires_grad and _storage(tensor) in self.writer
+            ):  # received, it would be a leaf
+                self.unbroken.append((self.writer[_storage(tensor)], now))
         for tensor in (*written, *fresh):
             self.writer[_storage(tensor)] = now
         for tensor in _tensors((written, output)):
@@ -1321,8 +1337,8 @@ def _gather(trace: _Trace) -> list[_Layer]:
     layers[-1].stretches += waiting
     layer_of = [index for index, layer in enumerate(layers) for _ in layer.stretches]
     _connect(trace, layers, layer_of)
-    for maker, writer in trace.overwritten:  # a stage may not write to what it has received
-        for layer in layers[layer_of[maker] + 1 : layer_of[writer] + 1]:
+    for first, last in set(trace.unbroken):
+        for layer in layers[layer_of[first] + 1 : layer_of[last] + 1]:
             layer.path = None
     return layers
 

@@ -70,7 +70,10 @@ def on_each_rank(work, *arguments, ranks=RANKS):
         connection = multiprocessing.connection.wait(waiting)[0]
         results[connection], failure = pickle.loads(connection.recv_bytes())
         if failure:
+            for own in processes:
+                own.close()
             for process in processes.values():
+                process.join(5)
                 process.terminate()
             _start.cache_clear()
             raise RuntimeError(failure)

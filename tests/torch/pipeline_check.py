@@ -42,6 +42,25 @@ def checkpointed_llama(reentrant):
     return job
 
 
+def thrice_tied():
+    model = Wired(lambda m, x: m.c(m.b(m.a(x)).tanh()) + x, **linears("abc"))
+    model.b.weight = model.c.weight = model.a.weight
+    return regression(model)
+
+
+def routed():
+    def mix(m, x):
+        output, (weights, choices) = torch.zeros_like(x), m.router(x).softmax(1).max(1)
+        for number, expert in enumerate(m.experts):
+            (rows,) = torch.where(choices == number)
+            if len(rows):
+                output = output.index_add(0, rows, expert(x[rows]) * weights[rows, None])
+        return output
+
+    mixture = Wired(mix, experts=nn.ModuleList(linears(range(8)).values()), **linears(["router"]))
+    return regression(Wired(lambda m, x: m.b(m.mixture(m.a(x))), mixture=mixture, **linears("ab")))
+
+
 class Doubling(torch.autograd.Function):
     @staticmethod
     def forward(ctx, x):
@@ -185,9 +204,17 @@ class Training(WithFile):
                 cuts = [path + ".layer.0.layer_norm" for path in paths]
                 self.check(models.small_t5, cuts, "--schedule", name)
 
-    def test_three_ranks_and_two_steps_of_a_tied_weight(self):
-        paths = ["transformer.h.1.ln_1", "transformer.h.2.mlp.c_proj"]
-        self.check(models.small_gpt2, paths, steps=2, ranks=3)
+    def test_gradients_of_a_tied_weight_add_up_over_steps(self):
+        self.check(models.small_gpt2, ["transformer.h.2.mlp.c_proj"], steps=2)
+
+    def test_three_ranks_that_share_a_weight(self):
+        self.check(thrice_tied, ["b", "c"], ranks=3)
+
+    def test_no_cut_parts_an_expert_from_its_router(self):
+        layers = capture_job(built(routed), self.file, depth=9)["layers"]
+        paths = [layer["path"] for layer in layers if "path" in layer]
+        self.assertEqual(paths, ["a", "mixture", "mixture.router", "b"])
+        self.check(routed, ["b"])
 
     def test_a_cut_where_padding_changes_the_course(self):
         self.check(models.small_llama, ["model.layers.1.self_attn.o_proj"])
