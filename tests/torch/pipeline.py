@@ -1,6 +1,7 @@
 """Gloo ranks on loopback, which do one piece of work after another."""
 
 import atexit
+import contextlib
 import datetime
 import functools
 import multiprocessing.connection
@@ -19,13 +20,6 @@ import torch.distributed as dist
 RANKS = 2
 
 
-def _receive(connection):
-    try:
-        return connection.recv_bytes()
-    except EOFError:
-        return None
-
-
 def _serve(rank, count, folder, connection):
     os.environ["GLOO_SOCKET_IFNAME"] = next(n for _, n in socket.if_nameindex() if n[:2] == "lo")
     torch.set_num_threads(1)
@@ -37,13 +31,14 @@ def _serve(rank, count, folder, connection):
         world_size=count,
         timeout=datetime.timedelta(minutes=3),
     )
-    while message := _receive(connection):
-        work, arguments = pickle.loads(message)
-        try:
-            result = work(*arguments), None
-        except Exception:
-            result = None, traceback.format_exc()
-        connection.send_bytes(pickle.dumps(result))
+    with contextlib.suppress(EOFError, ConnectionError):  # no more work
+        while True:
+            work, arguments = pickle.loads(connection.recv_bytes())
+            try:
+                result = work(*arguments), None
+            except Exception:
+                result = None, traceback.format_exc()
+            connection.send_bytes(pickle.dumps(result))
 
 
 @functools.cache
