@@ -155,6 +155,17 @@ static void a_users_mistakes_are_named(void **state)
     own_families("");
 }
 
+static void a_saved_cut_that_the_model_forbids_is_moved(void **state)
+{
+    const char *saved = run("%s --split 2,8 --export plan", config(SPARSE)).out;
+    const char *cut = strstr(saved, "\"block0\"]}");
+    assert_non_null(cut);
+    const char *parted =
+        keep(text_format("%.*s\"block0\", \"block1\", \"block2\"]}, {\"layers\": [%s",
+                         (int)(cut - saved), saved, strstr(cut, "\"block3\"")));
+    assert_contains(warnings_of(run_json("%s", scratch("plan.json", parted))), "was moved");
+}
+
 static void towers_are_parts_or_layers_or_off(void **state)
 {
     const char *llava = config(LLAVA);
@@ -358,6 +369,7 @@ int main(void)
         cmocka_unit_test(the_corpus_has_its_answers),
         cmocka_unit_test(a_users_family_opens_and_travels_with_a_plan),
         cmocka_unit_test(a_users_mistakes_are_named),
+        cmocka_unit_test(a_saved_cut_that_the_model_forbids_is_moved),
         cmocka_unit_test(towers_are_parts_or_layers_or_off),
         cmocka_unit_test(a_frozen_tower_runs_no_backward),
         cmocka_unit_test(an_encoders_output_crosses_every_later_cut),

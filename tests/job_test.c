@@ -170,6 +170,17 @@ static void a_saved_plan_keeps_its_job(void **state)
     assert_string_equal(run("%s --export job", plan).out, slurp(megatron_script("")));
 }
 
+static void a_plan_of_format_2_opens_whole(void **state)
+{
+    const char *plan = fixture("job-plan-format-2.json");
+    const Json *json = run_json("%s", plan);
+    assert_string_equal(layout_of(json), "3,1");
+    assert_close(number_at(json, "measured.step_ms"), 120);
+    assert_string_equal(warnings_of(json), "");
+    assert_contains(run("%s --tp 1 --export job", plan).out, "TP=1\n");
+    assert_close(number_at(run_json("%s --search", plan), "settings.tp"), 1);
+}
+
 static void each_change_gains_what_it_says(void **state)
 {
     const char *script = megatron_script("--recompute-granularity full");
@@ -216,6 +227,7 @@ int main(void)
         cmocka_unit_test(every_framework_s_file_is_read),
         cmocka_unit_test(the_log_stands_beside_the_prediction),
         cmocka_unit_test(a_saved_plan_keeps_its_job),
+        cmocka_unit_test(a_plan_of_format_2_opens_whole),
         cmocka_unit_test(each_change_gains_what_it_says),
         cmocka_unit_test(nvidia_smi_is_hardware),
     };

@@ -5,6 +5,7 @@
 #include "launch/log.h"
 #include "read/job/job_model.h"
 #include "read/job/job_plan.h"
+#include "read/job/run.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -87,9 +88,22 @@ bool job_open(const Reader *reader, Reading *reading, Document *document, Error 
     return ok;
 }
 
+/* What a saved plan has as its job had it is still the job's, and a search may change it. */
+static void mark_imported(Settings *settings)
+{
+    JobRun run = run_parse(settings->run_text);
+    for (int id = 0; id < SETTING_COUNT; id++)
+        if (setting_given(settings, id) && setting_table[id].type < VALUE_TEXT &&
+            setting_number(settings, id) == run_value(&run, setting_key(id).text))
+            settings->origin[id] = ORIGIN_IMPORTED;
+    run_free(&run);
+}
+
 /* A log alone may come to a plan that was saved with its job. */
 bool job_apply(const Settings *settings, Document *document, Error *error)
 {
+    if (!document->has_job)
+        mark_imported(&document->settings);
     if (document->has_job || !(settings->job || settings->log))
         return true;
     JobSources job = {0};
