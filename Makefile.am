@@ -25,6 +25,19 @@ include tests/llama/module.am
 include tests/torch/module.am
 include src/parts/module.am
 include src/launch/module.am
+include data/bundle/module.am
+
+# Stops `make check` before it compiles a test. The variable keeps automake from taking this for
+# a rule that replaces its own.
+if !HAVE_CMOCKA
+needs_cmocka = check-am
+$(needs_cmocka): no-cmocka
+endif
+.PHONY: no-cmocka
+no-cmocka:
+	@echo "The tests need cmocka: install the package libcmocka-dev (Debian, Ubuntu) or" >&2
+	@echo "libcmocka-devel (Fedora), and run ./bootstrap again. stagecut itself does not." >&2
+	@exit 1
 
 # For linters.
 .PHONY: print-flags

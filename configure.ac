@@ -17,8 +17,11 @@ PKG_PROG_PKG_CONFIG
 AS_IF([test -z "$PKG_CONFIG"], [AC_MSG_ERROR([pkg-config is missing: install the package pkg-config])])
 
 dnl STAGECUT_NEED(VARIABLE, pkg-config module, Debian package, Fedora package)
+dnl bootstrap reads these lines too.
+stagecut_missing=
 AC_DEFUN([STAGECUT_NEED], [PKG_CHECK_MODULES([$1], [$2], [],
-  [AC_MSG_ERROR([$2 is missing: install the package $3 (Debian, Ubuntu) or $4 (Fedora)])])])
+  [stagecut_missing="$stagecut_missing
+  $2: the package $3 (Debian, Ubuntu) or $4 (Fedora)"])])
 STAGECUT_NEED([NCURSES], [ncursesw], [libncurses-dev], [ncurses-devel])
 STAGECUT_NEED([READLINE], [readline], [libreadline-dev], [readline-devel])
 STAGECUT_NEED([CGRAPH], [libcgraph], [libgraphviz-dev], [graphviz-devel])
@@ -26,7 +29,11 @@ STAGECUT_NEED([YAJL], [yajl], [libyajl-dev], [yajl-devel])
 STAGECUT_NEED([ZLIB], [zlib], [zlib1g-dev], [zlib-devel])
 STAGECUT_NEED([INIH], [inih], [libinih-dev], [inih-devel])
 STAGECUT_NEED([YAML], [yaml-0.1], [libyaml-dev], [libyaml-devel])
-STAGECUT_NEED([CMOCKA], [cmocka], [libcmocka-dev], [libcmocka-devel])
+AS_IF([test -n "$stagecut_missing"], [AC_MSG_ERROR([these libraries are missing:$stagecut_missing
+If you cannot install them, run "make bundle" on a machine that has them, and unpack its tarball here.])])
+
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
+AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
