@@ -29,7 +29,7 @@ static void a_script_opens_alone(void **state)
     assert_string_equal(layout_of(json), "6,6,6,6");
     assert_close(number_at(json, "settings.tp"), 2);
     assert_close(number_at(json, "stages.0.replicas"), 2);
-    assert_close(number_at(json, "settings.microbatches"), 64 / 2 / 2);
+    assert_close(number_at(json, "settings.microbatches"), 16);
     assert_close(number_at(json, "settings.zero"), 1);
     assert_close(number_at(json, "settings.seq_len"), 4096);
     assert_setting(json, "gpu", "H100");

@@ -114,7 +114,7 @@ static bool enter(Session *session, State *state, Error *error)
 {
     if (!state_take_cuts(state, error))
         return false;
-    bool same_setup = state->model == session->now.model &&
+    bool same_setup = session->setup && state->model == session->now.model &&
                       settings_equal(&state->settings, &session->now.settings);
     Setup *setup = same_setup ? session->setup : NEW(Setup, 1);
     Predictor fresh = {setup}, *predictor = same_setup ? &session->predictor : &fresh;

@@ -202,7 +202,7 @@ static bool carry_out(Import *import, const char *statement, const FrameworkOpti
             assign(import, name.text, NAN, option);
         return true;
     }
-    if (assignment.unreadable)
+    if (option && assignment.unreadable)
         return fail(error, "%.60s: '%.40s' is not a value that is known for it", option->name,
                     option->value ? option->value : "");
     bool is_off = option && !assignment.reads_it && !row->text && number_of(option->value) == 0;

@@ -82,7 +82,7 @@ static double read_window(const char *text)
 
 #define RECOMPUTES_ALL "recompute.full & !recompute_layers.given"
 #define RECOMPUTES_SOME "recompute.full & recompute_layers"
-#define NOT_NEMO .only = IN(PLAIN) | IN(SECTIONS)
+#define NOT_NEMO .only = (IN(PLAIN) | IN(SECTIONS))
 #define NOT_READ .gives = ""
 
 /* clang-format off */

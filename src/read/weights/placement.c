@@ -35,7 +35,7 @@ static int layer_of(const Map *map, const Model *model, TensorName name, int tow
     if (name.section == SECTION_DRAFT || (name.section == SECTION_TOWER && towers == TOWERS_OFF))
         return NO_LAYER;
     const Counts *blocks = &map->blocks[name.section];
-    if (name.block != NO_BLOCK && name.block < blocks->count)
+    if (name.block >= 0 && name.block < blocks->count)
         return blocks->items[name.block];
     if (name.section == SECTION_TOWER)
         return name.block == NO_BLOCK || !blocks->count ? 0 : blocks->items[blocks->count - 1];
