@@ -35,7 +35,7 @@ signal() { kill "-$1" "$(explorer_child "$(terminal display -p '#{pane_pid}')" |
 open() {
     signal KILL 2>/dev/null || true # or the last explorer would leave its plan to be recovered
     rm -rf .local .config ./*.json
-    terminal new-window "env PS1='ready> ' ENV= sh -i"
+    terminal new-window "exec env PS1='ready> ' ENV= sh -i"
     terminal kill-window -a
     terminal resize-window -x "$1" -y "$2"
     see 'ready>'
@@ -45,5 +45,5 @@ open() {
 # drag COLUMN ROW COLUMN ROW
 drag() { keys -l "$(report 0 "$1" "$2" M)$(report 32 "$3" "$4" M)$(report 0 "$3" "$4" m)"; }
 
-terminal new-session -d -x 80 -y 24 sh
+terminal new-session -d -x 80 -y 24 'exec sh'
 terminal set -g status off
