@@ -2,88 +2,91 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "base/units.h"
 
-#include <cgraph.h>
-#include <stdio.h>
-
+/* cgraph would write the clusters in the order of their names' addresses. */
 struct DotWriter {
-    Agraph_t *graph, *cluster;
+    Buffer text;
     int cluster_count;
+    bool in_cluster;
 };
 
-static void declare(Agraph_t *graph, int kind, const char *name, const char *value)
+static void put_id(Buffer *text, const char *id)
 {
-    agattr(graph, kind, (char *)name, (char *)value);
+    buffer_putc(text, '"');
+    for (; *id; id++)
+        buffer_add(text, *id == '"' ? "\\\"" : id, 1 + (*id == '"'));
+    buffer_putc(text, '"');
 }
 
-static void set_label(void *object, const char *label)
+static void put_label(Buffer *text, const char *label)
 {
-    Buffer text = {0};
+    buffer_puts(text, "label=\"");
     while (*label) {
         uint32_t character = text_next(&label);
         if (character == '\n')
-            buffer_puts(&text, "\\n");
-        else if (character == '\\')
-            buffer_puts(&text, "\\\\");
+            buffer_puts(text, "\\n");
+        else if (character == '\\' || character == '"')
+            buffer_printf(text, "\\%c", (char)character);
         else if (character == '&')
-            buffer_puts(&text, "&amp;");
+            buffer_puts(text, "&amp;");
         else
-            text_put(&text, text_is_control(character) ? '?' : character);
+            text_put(text, text_is_control(character) ? '?' : character);
     }
-    agset(object, "label", (char *)buffer_text(&text));
-    buffer_free(&text);
+    buffer_putc(text, '"');
+}
+
+static void leave_cluster(DotWriter *writer)
+{
+    buffer_puts(&writer->text, writer->in_cluster ? "\t}\n" : "");
+    writer->in_cluster = false;
 }
 
 DotWriter *dot_writer_new(const char *label)
 {
     DotWriter *writer = NEW(DotWriter, 1);
-    Agraph_t *graph = writer->graph = writer->cluster = agopen("stagecut", Agdirected, NULL);
-    declare(graph, AGRAPH, "label", "");
-    declare(graph, AGRAPH, "labelloc", "t");
-    declare(graph, AGNODE, "label", "");
-    declare(graph, AGNODE, "fillcolor", "white");
-    declare(graph, AGNODE, "shape", "box");
-    declare(graph, AGNODE, "style", "filled");
-    declare(graph, AGEDGE, "label", "");
-    set_label(graph, label);
+    buffer_puts(&writer->text, "digraph stagecut {\n\tgraph [");
+    put_label(&writer->text, label);
+    buffer_puts(&writer->text, ", labelloc=t];\n\tnode [shape=box, style=filled];\n");
     return writer;
 }
 
 void dot_writer_cluster(DotWriter *writer, const char *label)
 {
-    Label name = label_of("cluster_%d", writer->cluster_count++);
-    writer->cluster = agsubg(writer->graph, name.text, 1);
-    set_label(writer->cluster, label);
+    leave_cluster(writer);
+    buffer_printf(&writer->text, "\tsubgraph cluster_%d {\n\t\tgraph [", writer->cluster_count++);
+    put_label(&writer->text, label);
+    buffer_puts(&writer->text, "];\n");
+    writer->in_cluster = true;
 }
 
 void dot_writer_node(DotWriter *writer, const char *id, const char *label, const char *color)
 {
-    Agnode_t *node = agnode(writer->cluster, (char *)id, 1);
-    set_label(node, label);
-    agset(node, "fillcolor", (char *)color);
+    buffer_puts(&writer->text, "\t\t");
+    put_id(&writer->text, id);
+    buffer_printf(&writer->text, " [fillcolor=\"%s\", ", color);
+    put_label(&writer->text, label);
+    buffer_puts(&writer->text, "];\n");
 }
 
 void dot_writer_edge(DotWriter *writer, const char *from, const char *to, const char *label)
 {
-    Agraph_t *graph = writer->graph;
-    Agedge_t *edge =
-        agedge(graph, agnode(graph, (char *)from, 1), agnode(graph, (char *)to, 1), NULL, 1);
-    if (label)
-        set_label(edge, label);
+    leave_cluster(writer);
+    buffer_putc(&writer->text, '\t');
+    put_id(&writer->text, from);
+    buffer_puts(&writer->text, " -> ");
+    put_id(&writer->text, to);
+    if (label) {
+        buffer_puts(&writer->text, " [");
+        put_label(&writer->text, label);
+        buffer_putc(&writer->text, ']');
+    }
+    buffer_puts(&writer->text, ";\n");
 }
 
-bool dot_writer_finish(DotWriter *writer, Buffer *out, Error *error)
+void dot_writer_finish(DotWriter *writer, Buffer *out)
 {
-    char *text = NULL;
-    size_t length = 0;
-    FILE *stream = open_memstream(&text, &length);
-    bool ok = stream && agwrite(writer->graph, stream) == 0;
-    ok = stream && fclose(stream) == 0 && ok;
-    if (ok)
-        buffer_add(out, text, length);
-    free(text);
-    agclose(writer->graph);
+    leave_cluster(writer);
+    buffer_printf(out, "%s}\n", writer->text.data);
+    buffer_free(&writer->text);
     free(writer);
-    return ok || fail(error, "cgraph could not write the graph");
 }

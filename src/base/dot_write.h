@@ -1,4 +1,4 @@
-/* Writes a directed graph in DOT, through cgraph. */
+/* Writes a directed graph in DOT. */
 #ifndef STAGECUT_DOT_WRITE_H
 #define STAGECUT_DOT_WRITE_H
 
@@ -15,6 +15,6 @@ void dot_writer_node(DotWriter *writer, const char *id, const char *label, const
 /* `label` may be NULL. */
 void dot_writer_edge(DotWriter *writer, const char *from, const char *to, const char *label);
 /* Appends the graph to `out`, and frees the writer. */
-bool dot_writer_finish(DotWriter *writer, Buffer *out, Error *error);
+void dot_writer_finish(DotWriter *writer, Buffer *out);
 
 #endif

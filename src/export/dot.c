@@ -71,6 +71,7 @@ static void add_edges(const Study *study, const Strings *ids, DotWriter *writer)
 
 bool export_dot(const Study *study, Buffer *out, Error *error)
 {
+    (void)error;
     const Setup *setup = study->setup;
     Buffer title = {0};
     add_line(&title, setup->model->name);
@@ -84,5 +85,6 @@ bool export_dot(const Study *study, Buffer *out, Error *error)
     add_edges(study, &ids, writer);
     strings_free(&ids);
     buffer_free(&title);
-    return dot_writer_finish(writer, out, error);
+    dot_writer_finish(writer, out);
+    return true;
 }
