@@ -44,10 +44,23 @@ static bool take_split(State *state, Error *error)
     return ok;
 }
 
+/* Those that the global batch calls for, if the number of micro-batches is given too; else 0. */
+static int implied_replicas(const Settings *settings)
+{
+    long batch = (long)settings->microbatches * MAX(1, settings->microbatch_size);
+    bool implied = setting_given(settings, SET_GLOBAL_BATCH) &&
+                   setting_given(settings, SET_MICROBATCHES) && batch && !settings->straight &&
+                   settings->schedule != SCHEDULE_PIPEDREAM &&
+                   settings->schedule != SCHEDULE_SERVE && settings->global_batch % batch == 0;
+    return implied ? (int)(settings->global_batch / batch) : 0;
+}
+
 static int usual_replicas(const Settings *settings)
 {
     Counts replicas = counts_of(settings->replicas);
-    int usual = replicas.count ? replicas.items[0] : mesh_replica_step(mesh_of(settings));
+    int usual = replicas.count
+                    ? replicas.items[0]
+                    : MAX(implied_replicas(settings), mesh_replica_step(mesh_of(settings)));
     free(replicas.items);
     return usual;
 }
@@ -229,17 +242,21 @@ static bool take_shape(State *state, const Setup *setup, Counts replicas, Error 
     if (!ranks && !plan->stage_count)
         ranks = per_stage_ranks(settings);
     int wanted = ranks * settings->chunks;
+    bool is_new = settings->split || settings->layout || !plan->stage_count ||
+                  (wanted && wanted != plan->stage_count);
     if (settings->split || settings->layout) {
         if (settings->stages && wanted != plan->stage_count)
             return fail_usage(error, "%s gives %d stages, but stages %d asks for %d",
                               settings->split ? "split" : "layout", plan->stage_count, ranks,
                               wanted);
-    } else if (!plan->stage_count || (wanted && wanted != plan->stage_count)) {
+    } else if (is_new) {
         if (!cut_evenly(state, setup, wanted, error))
             return false;
         if (!wanted && !state->settings.gpus)
             state->settings.gpus = usual_gpus(setup);
     }
+    if (is_new && implied_replicas(settings))
+        plan_set_replicas(plan, implied_replicas(settings));
     return take_replicas(plan, settings, replicas, error);
 }
 
