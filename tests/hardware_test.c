@@ -35,7 +35,7 @@ static void the_catalog_is_complete(void **state)
         Gpu gpu;
         assert_true(gpu_find(names.items[i], &gpu, NULL));
         for (const Figure *figure = gpu_figures; figure->key; figure++)
-            if (!strstr("fp8_tflops fp4_tflops tuned_attention nvlink_domain used_memory",
+            if (!strstr("bf16 fp8_tflops fp4_tflops tuned_attention nvlink_domain used_memory",
                         figure->key))
                 assert_true(*figure_in(figure, &gpu, figure->key) > 0);
     }

@@ -79,7 +79,10 @@ bool dot_parse(const char *name, const char *text, const char *start, const char
     if (!dot_scan_limits(start, *end, &excess, error))
         return fail_at(error, "%s:%d", name, text_line_of(text, excess));
     int first_line = text_line_of(text, start);
-    char *source = text_format("#line 1\n%.*s", (int)(*end - start), start);
+    Buffer statements = {0};
+    buffer_puts(&statements, "#line 1\n");
+    dot_scan_split_chains(start, *end, &statements);
+    char *source = buffer_take(&statements);
     agseterr(AGMAX);
     agreseterrors();
     Agraph_t *parsed = agmemread(source);

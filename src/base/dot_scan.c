@@ -12,7 +12,8 @@ enum {
     MOST_ATTRIBUTES = 200,
     MOST_EDGES = 8000000,
     LONGEST_TOKEN = 1 << 16,
-    MOST_LISTED_NODES = 2000
+    MOST_LISTED_NODES = 2000,
+    LONGEST_CHAIN = 500
 };
 
 static bool in_word(char c)
@@ -49,6 +50,11 @@ static const char *token_end(const char *at)
     return at;
 }
 
+static const char *next_token(const char *at)
+{
+    return skip_blanks(token_end(at));
+}
+
 const char *dot_find(const char *text)
 {
     for (const char *at = text; (at = strcasestr(at, "digraph")); at++) {
@@ -66,7 +72,7 @@ const char *dot_find(const char *text)
 const char *dot_scan_end(const char *start)
 {
     int depth = 0;
-    for (const char *at = start; *at; at = skip_blanks(token_end(at))) {
+    for (const char *at = start; *at; at = next_token(at)) {
         depth += *at == '{';
         if (*at == '}' && --depth == 0)
             return at + 1;
@@ -95,7 +101,7 @@ bool dot_scan_limits(const char *start, const char *end, const char **at, Error 
     char previous = 0;
     for (const char *next = start; ok && next < end; previous = **at) {
         *at = next;
-        next = skip_blanks(token_end(next));
+        next = next_token(next);
         depth += (**at == '{') - (**at == '}');
         bool is_edge = text_starts(*at, "->");
         in_list = **at == '[' || (in_list && **at != ']');
@@ -117,6 +123,51 @@ bool dot_scan_limits(const char *start, const char *end, const char **at, Error 
     return ok;
 }
 
+static bool is_id(const char *token)
+{
+    return *token == '"' || in_word(*token);
+}
+
+/* From a node: the token after the last node of its chain. */
+static const char *chain_end(const char *node)
+{
+    const char *at = next_token(node);
+    while ((text_starts(at, "->") || *at == ':') && is_id(next_token(at)))
+        at = next_token(next_token(at));
+    return at;
+}
+
+static const char *attributes_end(const char *at)
+{
+    for (bool in_list = false; *at && (in_list || *at == '['); at = next_token(at))
+        in_list = *at != ']';
+    return at;
+}
+
+void dot_scan_split_chains(const char *start, const char *end, Buffer *out)
+{
+    const char *copied = start, *attributes = start, *after = start;
+    int edges = 0;
+    for (const char *at = start; at < end; at = next_token(at)) {
+        if (!text_starts(at, "->"))
+            continue;
+        const char *node = next_token(at);
+        if (at >= attributes) {
+            attributes = chain_end(node);
+            after = attributes_end(attributes);
+            edges = 0;
+        }
+        if (++edges < LONGEST_CHAIN || !text_starts(next_token(node), "->"))
+            continue;
+        buffer_add(out, copied, token_end(node) - copied);
+        buffer_add(out, attributes, after - attributes);
+        buffer_putc(out, ';');
+        copied = node;
+        edges = 0;
+    }
+    buffer_add(out, copied, end - copied);
+}
+
 static int node_named(const Names *ids, const char *token)
 {
     size_t length = token_end(token) - token, quotes = *token == '"' && length >= 2;
@@ -134,7 +185,7 @@ void dot_scan_lines(const char *start, const char *end, int first_line, DotGraph
     bool *declared = NEW(bool, graph->node_count), in_list = false, after_arrow = false;
     int line = first_line;
     for (const char *at = start, *next; at < end; at = next) {
-        next = skip_blanks(token_end(at));
+        next = next_token(at);
         in_list = *at == '[' || (in_list && *at != ']');
         int index = in_list ? -1 : node_named(&ids, at);
         if (index >= 0) {

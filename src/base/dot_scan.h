@@ -3,6 +3,7 @@
 #ifndef STAGECUT_DOT_SCAN_H
 #define STAGECUT_DOT_SCAN_H
 
+#include "base/buffer.h"
 #include "base/dot.h"
 
 /* Just after the brace that closes the graph at `start`, or NULL. */
@@ -11,5 +12,8 @@ const char *dot_scan_end(const char *start);
 bool dot_scan_limits(const char *start, const char *end, const char **at, Error *error);
 /* Fills in the nodes' lines; `start` is on `first_line`. */
 void dot_scan_lines(const char *start, const char *end, int first_line, DotGraph *graph);
+/* Copies the graph, with each long chain a -> b -> ... as several statements: on one of thousands,
+ * cgraph's parser runs out of stack. */
+void dot_scan_split_chains(const char *start, const char *end, Buffer *out);
 
 #endif

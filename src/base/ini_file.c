@@ -22,9 +22,27 @@ static void announce_section(Parser *parser, const char *line)
     const char *end = strchr(line, ']');
     if (*line != '[' || !end)
         return;
+    if (*text_skip_space(end + 1) && *text_skip_space(end + 1) != ';') {
+        parser->failed =
+            !fail(parser->error, "'%.40s' follows the section's name: give it a line of its own",
+                  text_skip_space(end + 1));
+        return;
+    }
     char *section = text_trimmed(line + 1, end - line - 1);
     parser->failed = !parser->handler(parser->context, section, NULL, NULL, parser->error);
     free(section);
+}
+
+/* A ';' begins a comment only at the start of a word. */
+static size_t length_before_comment(const char *line)
+{
+    size_t length = 0;
+    while (line[length] && !strchr("#\n", line[length]) &&
+           (line[length] != ';' || (length && !strchr(" \t]", line[length - 1]))))
+        length++;
+    while (length && isblank((unsigned char)line[length - 1]))
+        length--;
+    return length;
 }
 
 /* Hands inih one line without its indentation, which inih would take for a continuation. */
@@ -37,9 +55,7 @@ static char *next_line(char *line, int size, void *stream)
     const char *start = parser->rest + strspn(parser->rest, " \t");
     size_t length = strcspn(start, "\n");
     parser->rest = start + length + (start[length] != '\0');
-    length = MIN(length, strcspn(start, "#\n"));
-    if (*start == ';')
-        length = 0;
+    length = length_before_comment(start);
     if (length + 1 >= (size_t)size) {
         parser->failed = !fail(parser->error, "the line is longer than %d bytes", size - 2);
         return NULL;

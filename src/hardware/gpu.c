@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "hardware/device_name.h"
 
 #include <math.h>
 #include <string.h>
@@ -22,6 +23,7 @@ const Figure gpu_figures[] = {
     {"fp32_tflops", offsetof(Gpu, tflops[RATE_FP32]), parse_positive},
     {"fp8_tflops", offsetof(Gpu, tflops[RATE_FP8]), parse_positive},
     {"fp4_tflops", offsetof(Gpu, tflops[RATE_FP4]), parse_positive},
+    {"bf16", offsetof(Gpu, bf16), parse_number},
     {"compute_efficiency", offsetof(Gpu, compute_efficiency), parse_share},
     {"matmul_efficiency", offsetof(Gpu, matmul_efficiency), parse_share},
     {"fp8_efficiency", offsetof(Gpu, fp8_efficiency), parse_share},
@@ -94,33 +96,9 @@ bool gpu_find(const char *name, Gpu *gpu, Error *error)
     return found;
 }
 
-/* "T4" is in "Tesla T4", but not in "T400". */
-static bool has_word(const char *text, const char *word)
-{
-    const char *at = strcasestr(text, word);
-    return at && (at == text || strchr(" -_", at[-1])) && strchr(" -_", at[strlen(word)]);
-}
-
 bool gpu_identify(const char *device, Gpu *gpu)
 {
-    if (gpu_find(device, gpu, NULL))
-        return true;
-    Strings names = {0};
-    gpu_names(&names);
-    size_t longest = 0;
-    for (int i = 0; i < names.count; i++) {
-        char *list = catalog_value("gpus", names.items[i], "devices");
-        Strings words = strings_split(list, ",");
-        for (int w = 0; w < words.count; w++)
-            if (strlen(words.items[w]) > longest && has_word(device, words.items[w])) {
-                longest = strlen(words.items[w]);
-                gpu_find(names.items[i], gpu, NULL);
-            }
-        strings_free(&words);
-        free(list);
-    }
-    strings_free(&names);
-    return longest > 0;
+    return gpu_find(device, gpu, NULL) || device_name_match(device, gpu);
 }
 
 bool gpu_runs(const Gpu *gpu, DtypeId dtype)

@@ -16,6 +16,7 @@ typedef struct {
     double used_bytes; /* of its memory, by others */
     double memory_bytes, memory_bandwidth, memory_efficiency;
     double tflops[RATE_COUNT]; /* 0 for a type that it cannot run */
+    double bf16;               /* 0: its 16-bit rate is for fp16 alone */
     double compute_efficiency; /* of work whose shape is not known */
     /* Of a large product, and of flash attention, that runs alone. */
     double matmul_efficiency, fp8_efficiency, fp4_efficiency, attention_efficiency;

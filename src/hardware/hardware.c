@@ -96,3 +96,12 @@ bool hardware_is_uniform(const Hardware *hardware, int gpus)
 {
     return cluster_is_uniform(&hardware->clusters[0], gpus);
 }
+
+const Gpu *hardware_without_bf16(const Hardware *hardware)
+{
+    for (int c = 0; c < hardware->cluster_count; c++)
+        for (int k = 0; k < hardware->clusters[c].kind_count; k++)
+            if (!hardware->clusters[c].kinds[k].gpu.bf16)
+                return &hardware->clusters[c].kinds[k].gpu;
+    return NULL;
+}

@@ -30,6 +30,8 @@ bool hardware_build(Hardware *hardware, const Settings *settings, const char *de
                     Error *error);
 void hardware_free(Hardware *hardware);
 
+/* A GPU that cannot compute in bf16, or NULL. */
+const Gpu *hardware_without_bf16(const Hardware *hardware);
 /* An index into `clusters`. */
 int hardware_cluster_of(const Hardware *hardware, int rank);
 double hardware_capacity_bytes(const Hardware *hardware, RankGpus place);

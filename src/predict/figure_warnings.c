@@ -47,7 +47,7 @@ static void warn_of_origin(const Setup *setup, Strings *warnings)
                     "times were measured on %s, which is not in the GPU catalog: they are used as "
                     "they are, with the memory and links of %s",
                     origin, setup->hardware.cluster_count > 1 ? "each GPU" : first);
-    else if (setting_given(settings, SET_GPU))
+    else if (setting_given(settings, SET_GPU) || setting_given(settings, SET_HARDWARE))
         strings_add(warnings, "the file does not say where its times were measured, so gpu has no "
                               "effect on them; --profile-gpu names the GPU to rescale them from");
 }

@@ -85,10 +85,32 @@ static void warn_of_used_memory(const Setup *setup, Strings *warnings)
                 setup->settings.free_memory ? "it is left out" : "--free-memory leaves it out");
 }
 
+static void warn_of_precision(const Setup *setup, Strings *warnings)
+{
+    const Gpu *gpu = hardware_without_bf16(&setup->hardware);
+    if (gpu && setup->settings.precision == DTYPE_BF16)
+        strings_add(warnings, "%s has no bf16, so times are those of fp16; use --precision fp16",
+                    gpu->name.text);
+}
+
+static void warn_of_factor(const Setup *setup, SettingId id, Strings *warnings)
+{
+    const double large = 2;
+    double factor = setting_number(&setup->settings, id);
+    if (factor > large || factor < 1 / large)
+        strings_add(
+            warnings,
+            "%s %.3g is a large correction: check the settings, and the units of what was measured",
+            setting_table[id].name, factor);
+}
+
 void setup_warn(const Setup *setup, Strings *warnings)
 {
     warn_no_effect(setup, warnings);
     parts_warn(setup->model, &setup->job.workload, warnings);
     warn_of_used_memory(setup, warnings);
+    warn_of_precision(setup, warnings);
+    warn_of_factor(setup, SET_TIME_FACTOR, warnings);
+    warn_of_factor(setup, SET_MEMORY_FACTOR, warnings);
     setup_warn_of_figures(setup, warnings);
 }

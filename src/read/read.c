@@ -5,6 +5,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "launch/smi.h"
+#include "read/csv/header.h"
+#include "read/foreign.h"
 #include "read/job/job.h"
 #include "read/profiler/profile.h"
 #include "read/smi_cluster.h"
@@ -38,9 +40,16 @@ static const char *trouble_with(const char *text)
 
 static const Reader *find_reader(const char *name, const char *text, Error *error)
 {
+    if (header_opens(text)) /* its layers' names may look like any other format */
+        return &layer_table_reader;
     for (int i = 0; i < COUNT_OF(readers); i++)
         if (readers[i]->recognises(text))
             return readers[i];
+    const char *advice = foreign_text_advice(text);
+    if (advice) {
+        error_set(error, STATUS_BAD_INPUT, "%s: %s", name, advice);
+        return NULL;
+    }
     Strings formats = {0};
     for (int i = 0; i < COUNT_OF(readers); i++)
         strings_add(&formats, "%s", readers[i]->description);
@@ -121,6 +130,9 @@ static bool open_file(const char *path, Reading *reading, Error *error)
 static bool load(Reading *reading, Buffer *text, Error *error)
 {
     Source *source = reading->rest;
+    const char *advice = foreign_binary_advice(reading->name, source);
+    if (advice)
+        return fail(error, "%s: %s", reading->name, advice);
     if (!source_read(source, text, error))
         return false;
     const Reader *reader = source_ended(source) ? NULL : find_reader("", text->data, NULL);

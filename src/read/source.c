@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "read/gzip.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,7 +11,6 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
@@ -20,7 +20,9 @@ static const double MOST_TEXT_BYTES = 2e9, MOST_BYTES = 64e9, FREELY_EXPANDED_BY
 
 struct Source {
     const char *name;
-    gzFile file;
+    Gzip *file;
+    unsigned char peeked[SOURCE_MOST_PEEKED];
+    size_t peeked_count;
     double file_bytes; /* or NAN */
     double read_bytes; /* once expanded */
     bool ended;
@@ -33,17 +35,15 @@ struct Source {
 Source *source_open(const char *path, const char *name, Error *error)
 {
     int descriptor = text_equal(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-    gzFile file = descriptor < 0 ? NULL : gzdopen(descriptor, "rb");
-    if (!file) {
+    if (descriptor < 0) {
         error_set(error, STATUS_BAD_INPUT, "%s: %s", name, strerror(errno));
         return NULL;
     }
-    gzbuffer(file, 1 << 16);
     struct stat status;
     bool sized = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) && status.st_size;
     Source *source = NEW(Source, 1);
     source->name = name;
-    source->file = file;
+    source->file = gzip_open(descriptor);
     source->file_bytes = sized ? (double)status.st_size : NAN;
     return source;
 }
@@ -52,24 +52,29 @@ void source_close(Source *source)
 {
     if (source->wide)
         iconv_close(source->converter);
-    gzclose(source->file);
+    gzip_close(source->file);
     free(source);
 }
 
 size_t source_bytes(Source *source, void *bytes, size_t count)
 {
-    return gzfread(bytes, 1, count, source->file);
+    size_t again = MIN(count, source->peeked_count);
+    memcpy(bytes, source->peeked, again);
+    source->peeked_count -= again;
+    memmove(source->peeked, source->peeked + again, source->peeked_count);
+    return again + gzip_read(source->file, (char *)bytes + again, count - again);
 }
 
 void source_peek(Source *source, unsigned char *bytes, size_t count)
 {
-    for (size_t left = source_bytes(source, bytes, count); left > 0; left--)
-        gzungetc(bytes[left - 1], source->file);
+    source->peeked_count += gzip_read(source->file, source->peeked + source->peeked_count,
+                                      SOURCE_MOST_PEEKED - source->peeked_count);
+    memcpy(bytes, source->peeked, MIN(count, source->peeked_count));
 }
 
 double source_size(const Source *source)
 {
-    return gzdirect(source->file) ? source->file_bytes : NAN;
+    return gzip_is_packed(source->file) ? NAN : source->file_bytes;
 }
 
 bool source_ended(const Source *source)
@@ -79,24 +84,17 @@ bool source_ended(const Source *source)
 
 double source_fraction(const Source *source)
 {
-    return (double)gzoffset(source->file) / source->file_bytes;
+    return gzip_offset(source->file) / source->file_bytes;
 }
 
 static bool check_read(const Source *source, Error *error)
 {
-    int cause;
-    gzerror(source->file, &cause);
-    if (cause == Z_ERRNO)
-        return fail(error, "%s: %s", source->name, strerror(errno));
-    if (cause != Z_OK)
-        return fail(error, "%s: the gzip data is %s", source->name,
-                    cause == Z_BUF_ERROR ? "truncated" : "damaged");
+    if (!gzip_check(source->file, error))
+        return fail_at(error, "%s", source->name);
     if (fmax(source->read_bytes, source->file_bytes) > MOST_BYTES)
         return fail(error, "%s: larger than the limit of %.0f GB", source->name, MOST_BYTES / 1e9);
-    if (source->read_bytes <= FREELY_EXPANDED_BYTES || gzdirect(source->file))
-        return true;
-    double packed_bytes = (double)gzoffset(source->file); /* which a pipe does not tell */
-    return packed_bytes <= 0 || source->read_bytes <= MOST_EXPANSION * packed_bytes ||
+    return source->read_bytes <= FREELY_EXPANDED_BYTES ||
+           source->read_bytes <= MOST_EXPANSION * gzip_offset(source->file) ||
            fail(error, "%s: the gzip data expands more than the limit of %d times", source->name,
                 MOST_EXPANSION);
 }
@@ -147,7 +145,7 @@ bool source_read(Source *source, Buffer *bytes, Error *error)
 {
     bool first = source->read_bytes == 0;
     int wanted = BLOCK_BYTES - (int)source->held;
-    int length = gzread(source->file, source->block + source->held, wanted);
+    int length = (int)source_bytes(source, source->block + source->held, wanted);
     source->read_bytes += length;
     source->ended = length < wanted;
     if (!check_read(source, error))

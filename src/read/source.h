@@ -7,6 +7,8 @@
 
 typedef struct Source Source;
 
+enum { SOURCE_MOST_PEEKED = 64 };
+
 /* "-" is standard input. `name` is for messages, and is borrowed. */
 Source *source_open(const char *path, const char *name, Error *error);
 void source_close(Source *source);

@@ -121,6 +121,14 @@ bool header_find(const char *text, Header *header)
     return false;
 }
 
+bool header_opens(const char *text)
+{
+    Header header;
+    size_t length = strcspn(text, "\n");
+    return length < LONGEST_HEADER && is_header(text, length, &header) &&
+           header_check(&header, NULL, NULL);
+}
+
 static void note_ignored(const Header *header, Strings *notes)
 {
     Record record = {0};
@@ -145,13 +153,12 @@ bool header_check(const Header *header, Strings *notes, Error *error)
 {
     for (Column c = 0; c < COLUMN_SAVED; c++)
         if (header->cell[c] < 0)
-            return fail(error,
-                        "the layer table has no column %s; it needs name, forward_ms, backward_ms, "
-                        "output_bytes and parameter_bytes",
+            return fail(error, "the layer table has no column %s; it needs " NEEDED_COLUMNS,
                         columns[c].name);
     if (header->repeated)
         return fail(error, "the column %s is there twice", header->repeated);
-    note_ignored(header, notes);
+    if (notes)
+        note_ignored(header, notes);
     return true;
 }
 

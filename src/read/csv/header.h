@@ -6,6 +6,8 @@
 #include "read/csv/record.h"
 
 /* Those before COLUMN_SAVED are required. */
+#define NEEDED_COLUMNS "name, forward_ms, backward_ms, output_bytes and parameter_bytes"
+
 typedef enum {
     COLUMN_NAME,
     COLUMN_FORWARD,
@@ -29,6 +31,8 @@ typedef struct {
 
 /* The first line that names three of the columns. */
 bool header_find(const char *text, Header *header);
+/* Whether the first line is a header with every column that is needed. */
+bool header_opens(const char *text);
 /* Fails if a column is missing or repeated. Notes those that are ignored. */
 bool header_check(const Header *header, Strings *notes, Error *error);
 /* If `record` holds only units, makes them those of the columns. */

@@ -2,6 +2,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "read/profiler/table_notes.h"
+#include "read/profiler/table_totals.h"
 
 #include <math.h>
 #include <string.h>
@@ -181,6 +182,10 @@ bool table_profile(Reading *reading, Profile *profile, Error *error)
         strings_add(&profile->warnings,
                     "the file has %d tables: using table %d, at line %d; --table N chooses", count,
                     number, table.line);
+    if (ok && table_drop_false_self_times(&table))
+        strings_add(&profile->warnings,
+                    "the table's Self column repeats its totals, so nested rows are told by their "
+                    "names; torch.utils.bottleneck also lists only the slowest calls");
     if (ok)
         take_table(&table, profile);
     table_free(&table);

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "read/profiler/html.h"
 #include "read/profiler/table_columns.h"
 
 #include <math.h>
@@ -21,7 +22,12 @@ typedef struct {
 bool table_text_recognised(const char *text)
 {
     Columns columns;
-    return columns_find(text, &columns);
+    if (columns_find(text, &columns))
+        return true;
+    char *plain = strstr(text, "Name") ? html_to_text(text) : NULL;
+    bool found = plain && columns_find(plain, &columns);
+    free(plain);
+    return found;
 }
 
 static bool at_line_end(const char *at)
@@ -199,7 +205,7 @@ static void skip_preamble(Reading *reading, const char *header)
             reading_skip(reading, line, line_end(line));
 }
 
-bool table_text_parse(Reading *reading, int number, Table *table, int *count, Error *error)
+static bool parse_tables(Reading *reading, int number, Table *table, int *count, Error *error)
 {
     *table = (Table){0};
     *count = 0;
@@ -227,6 +233,20 @@ bool table_text_parse(Reading *reading, int number, Table *table, int *count, Er
                                     "%s:%d: the profiler table has no rows; is the file "
                                     "truncated?",
                                     reading->name, table->line);
+}
+
+bool table_text_parse(Reading *reading, int number, Table *table, int *count, Error *error)
+{
+    char *plain = html_to_text(reading->text);
+    if (!plain)
+        return parse_tables(reading, number, table, count, error);
+    Reading shown = {.name = reading->name, .text = plain};
+    bool ok = parse_tables(&shown, number, table, count, error);
+    reading->skipped_lines = shown.skipped_lines;
+    if (shown.first_skipped)
+        reading->first_skipped_line = text_line_of(plain, shown.first_skipped);
+    free(plain);
+    return ok;
 }
 
 void table_free(Table *table)

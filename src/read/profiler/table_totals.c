@@ -77,6 +77,36 @@ static void look_through(const Table *table, TableTotals *totals)
     totals->kernels_only = kernel_ms > 0 && op_ms == 0;
 }
 
+/* Whether one of the rows must run within the other: a layer's op, or a node, and another name of
+ * its family. Products are left out, since addmm and mm lie side by side. */
+static bool must_nest(const TableRow *a, const TableRow *b)
+{
+    OpName first = op_name(a->name), second = op_name(b->name);
+    if (text_equal(a->name, b->name) || !text_equal(first.family.text, second.family.text))
+        return false;
+    if (op_activity(a->name) == ACTIVITY_NODE)
+        return row_is_backward_op(b);
+    return first.kind > NAME_HELPER && second.kind == first.kind &&
+           !op_is(&first, "addmm mm bmm") && op_activity(b->name) == ACTIVITY_OP &&
+           !row_is_backward_op(a) && !row_is_backward_op(b);
+}
+
+bool table_drop_false_self_times(Table *table)
+{
+    enum { MOST_PAIRED = 60 };
+    bool nests = false;
+    for (int i = 0; i < table->row_count; i++)
+        if (table->rows[i].self_ms[CLOCK_HOST] != table->rows[i].total_ms[CLOCK_HOST])
+            return false;
+    for (int i = 0; i < MIN(table->row_count, MOST_PAIRED); i++)
+        for (int k = 0; !nests && k < MIN(table->row_count, MOST_PAIRED); k++)
+            nests = must_nest(&table->rows[i], &table->rows[k]);
+    for (int i = 0; nests && i < table->row_count; i++)
+        for (Clock clock = 0; clock < CLOCK_COUNT; clock++)
+            table->rows[i].self_ms[clock] = NAN;
+    return nests;
+}
+
 TableTotals totals_of(const Table *table)
 {
     TableTotals totals = {.gradients = NEW(double, table->row_count)};

@@ -30,5 +30,8 @@ double row_own_ms(const TableRow *row, Clock clock);
 bool row_is_on_device(const TableRow *row);
 /* As convolution_backward is. */
 bool row_is_backward_op(const TableRow *row);
+/* torch.utils.bottleneck once printed each row's total as its own time too. Returns whether the
+ * table is such a one, and then leaves it as those are that have no column of own times. */
+bool table_drop_false_self_times(Table *table);
 
 #endif

@@ -1,6 +1,7 @@
 /* Reads the Chrome traces that torch.profiler exports. */
 #include "base/text.h"
 #include "read/profiler/trace_ops.h"
+#include "read/profiler/trace_ranks.h"
 #include "read/profiler/trace_text.h"
 
 /* By CallKind. */
@@ -82,6 +83,7 @@ bool trace_profile(Reading *reading, Profile *profile, Error *error)
         trace_free(&trace);
         return false;
     }
+    trace_keep_one_rank(&trace, &profile->warnings);
     Calls calls = calls_of(&trace);
     promote_bare_launches(&calls);
     Steps steps = steps_of(&trace, &calls);

@@ -61,6 +61,7 @@ static const struct {
 typedef struct {
     Trace *trace;
     Texts threads;
+    Label maker; /* of an accelerator whose events have categories of their own */
     Strings devices;
     double kernel_device; /* NAN until a kernel tells */
     int depth, event_depth;
@@ -81,6 +82,14 @@ static Key key_of(const char *text, size_t length)
     return KEY_OTHER;
 }
 
+/* MTIA gives its copies and waits the category of its kernels. */
+static bool is_kernel(const char *category, const char *name)
+{
+    if (text_equal(category, "mtia_ccp_events"))
+        return !text_starts(name, "dma_") && !text_starts(name, "event_");
+    return strcasecmp(category, "kernel") == 0 || text_equal(category, "hpu_op");
+}
+
 /* False for what takes no part in any layer's time: copies, Python's frames, the GPU's annotations.
  */
 static bool classify(const Parser *parser, EventKind *kind)
@@ -94,13 +103,21 @@ static bool classify(const Parser *parser, EventKind *kind)
              (text_equal(category, "python_function") &&
               text_starts(buffer_text(&parser->name), MODULE_PREFIX)))
         *kind = EVENT_SCOPE;
-    else if (strcasecmp(category, "kernel") == 0)
+    else if (is_kernel(category, buffer_text(&parser->name)))
         *kind = EVENT_KERNEL;
     else if (strcasestr(category, "runtime") || text_ends(category, "_driver"))
         *kind = EVENT_LAUNCH;
     else
         return false;
     return true;
+}
+
+/* As in "mtia_runtime" and "hpu_op". ROCm's events have CUDA's categories. */
+static void note_maker(Parser *parser)
+{
+    const char *category = buffer_text(&parser->category), *end = strchr(category, '_');
+    if (end && !*parser->maker.text && !text_starts(category, "cuda"))
+        parser->maker = label_of("%.*s", (int)(end - category), category);
 }
 
 static bool finish_event(Parser *parser, Error *error)
@@ -121,6 +138,11 @@ static bool finish_event(Parser *parser, Error *error)
     int thread = texts_add(&parser->threads, parser->thread.data);
     if (thread >= MOST_THREADS || trace->event_count >= MOST_EVENTS)
         return fail(error, "more than %d events or %d threads", MOST_EVENTS, MOST_THREADS);
+    if (thread == trace->thread_count)
+        APPEND(trace->process_of, trace->thread_count,
+               texts_add(&trace->processes, buffer_text(&parser->process)));
+    if (kind == EVENT_KERNEL || kind == EVENT_LAUNCH)
+        note_maker(parser);
     event->thread = thread;
     event->kind = kind;
     event->name = texts_add(&trace->texts, name);
@@ -259,6 +281,8 @@ bool trace_read(Reading *reading, Trace *trace, Error *error)
     bool listed = parser.kernel_device >= 0 && parser.kernel_device < parser.devices.count;
     if (parser.devices.count)
         trace->device = text_copy(parser.devices.items[listed ? (int)parser.kernel_device : 0]);
+    else if (*parser.maker.text)
+        trace->device = text_copy(parser.maker.text);
 
     Buffer *texts[] = {&parser.category, &parser.name, &parser.process, &parser.thread,
                        &parser.dims};
@@ -274,4 +298,6 @@ void trace_free(Trace *trace)
     free(trace->events);
     texts_free(&trace->texts);
     free(trace->device);
+    texts_free(&trace->processes);
+    free(trace->process_of);
 }

@@ -28,8 +28,9 @@ typedef struct {
 typedef struct {
     TraceEvent *events;
     int event_count;
-    Texts texts;
-    char *device; /* the name of the GPU that ran the first kernel, or NULL */
+    Texts texts, processes;
+    int *process_of, thread_count; /* by thread */
+    char *device;                  /* the name of the GPU that ran the first kernel, or NULL */
 } Trace;
 
 /* Whether or not it succeeds, call trace_free(). */

@@ -1,6 +1,7 @@
 #include "read/profiler/trace_steps.h"
 
 #include "base/alloc.h"
+#include "read/profiler/trace_passes.h"
 
 /* A run of calls. */
 typedef struct {
@@ -61,7 +62,8 @@ static void divide_training(Divider *divider, const bool *owns)
     }
 }
 
-/* Without backward, a step ends at a marker or where the first outermost module is called again. */
+/* Without backward, a step ends at a marker, where the first outermost module is called again, or
+ * else where the whole model repeats. */
 static void divide_inference(Divider *divider)
 {
     const Calls *calls = divider->calls;
@@ -83,6 +85,12 @@ static void divide_inference(Divider *divider)
         }
     }
     free(outermost);
+    if (divider->step_count > 1 || calls->module_count)
+        return;
+    Counts starts = passes_find(divider->trace, calls);
+    for (int i = 0; i < starts.count; i++)
+        cut(divider, starts.items[i]);
+    free(starts.items);
 }
 
 static int compare_sizes(const void *a, const void *b)

@@ -101,10 +101,38 @@ Value rule_convolution(Inference *inference, GradNode *op)
     return is_stated ? out : inference_guess(inference, op, GUESS_WINDOW, out);
 }
 
+/* max_pool1d(x, x.size(2)): the pool is flattened for a layer that has room only for its channels.
+ * Alone and over an image, that more likely tells of a small input, unless the user gave one. */
+static bool pools_everything(const Inference *inference, const GradNode *op)
+{
+    enum { MOST_BETWEEN = 8 };
+    const GradNode *next = op;
+    int views = 0;
+    for (int step = 0; next->uses && step < MOST_BETWEEN; step++) {
+        next = &inference->graph->ops[next->first_user];
+        if (next->kind == KIND_SQUEEZE || next->kind == KIND_RESHAPE)
+            views++;
+        else if (next->kind != KIND_SAME)
+            break;
+    }
+    double channels = shape_dim(&op->in.shape, 1);
+    if (next->kind == KIND_CONCATENATE)
+        return views && next->wanted_features > channels &&
+               next->wanted_features < 2 * channels * next->operand_count;
+    bool of_sequence = op->in.shape.rank == 3; /* whose pool has a squeeze of its own */
+    return op->wanted_features == channels && next->kind != KIND_TRANSPOSE &&
+           (of_sequence ? views > 1 : views && inference->given.known);
+}
+
 Value rule_pool(Inference *inference, GradNode *op)
 {
     TensorShape sizes = label_numbers(op->label, "kernel_size");
     Value out = op->in;
+    if (!sizes.rank && pools_everything(inference, op)) {
+        out.shape =
+            square_image(shape_dim(&out.shape, 0), shape_dim(&out.shape, 1), 1, out.shape.rank);
+        return inference_guess(inference, op, GUESS_WINDOW, out);
+    }
     int axes = sizes.rank > 1 ? sizes.rank : out.shape.rank - 2;
     for (int axis = 0; axis < axes; axis++) {
         Window window = {.size = op->stride, .stride = op->stride, .padding = 0, .dilation = 1};
