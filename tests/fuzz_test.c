@@ -38,11 +38,24 @@ static void other_fixtures_seed_their_targets(void **state)
     assert_false(replay(fuzz_target("trace"), fixture("diamond.txt")));
 }
 
+static void fixtures_that_open_are_predicted_and_exported(void **state)
+{
+    glob_t found;
+    assert_int_equal(glob(fixture("*.*"), 0, NULL, &found), 0);
+    assert_int_equal(glob(fixture("*/*.*"), GLOB_APPEND, NULL, &found), 0);
+    int opened = 0;
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        opened += replay(fuzz_target("export"), found.gl_pathv[i]);
+    assert_true(opened >= 10);
+    globfree(&found);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(findings_stay_fixed),
         cmocka_unit_test(other_fixtures_seed_their_targets),
+        cmocka_unit_test(fixtures_that_open_are_predicted_and_exported),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -19,7 +19,8 @@ cd .build/fuzz
 objects=
 for file in $(find "$source/src/base" "$source/src/settings" "$source/src/hardware" \
     "$source/src/model" "$source/src/parts" "$source/src/framework" "$source/src/read" \
-    "$source/src/launch" "$source/tests/fuzz" -name '*.c') "$embedded"; do
+    "$source/src/launch" "$source/src/cost" "$source/src/predict" "$source/src/optimize" \
+    "$source/src/export" "$source/src/command" "$source/tests/fuzz" -name '*.c') "$embedded"; do
     objects="$objects $(echo "${file#"$source"/}" | tr / _).o"
     echo "${objects##* }: $file; \$(COMPILE)"
 done >objects.mk

@@ -2,6 +2,8 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "command/shell.h"
+#include "export/export.h"
 #include "fuzz/jobs.h"
 #include "hardware/cluster.h"
 #include "hardware/cluster_file.h"
@@ -53,6 +55,43 @@ static bool open_file(const char *path, const char *text)
     return ok;
 }
 
+static void export_all(Shell *shell)
+{
+    const Prediction *prediction = &shell->session.prediction;
+    fuzz_require(!(prediction->samples_per_s < 0), "no negative throughput");
+    for (const Exporter *exporter = export_table; exporter->name; exporter++) {
+        Buffer out = {0};
+        Error error = {0};
+        bool ok = shell_export(shell, exporter->name, NULL, &out, &error);
+        fuzz_require(ok || *error.message, "a reason for a refused export");
+        /* A job is handed back with the text that it came with. */
+        fuzz_require(!strchr(buffer_text(&out), '\033') || text_equal(exporter->name, "job"),
+                     "no escape character in an export");
+        buffer_free(&out);
+    }
+}
+
+/* Goes on from any file that opens to its prediction, and to every export under a few schedules. */
+static bool predict_and_export(const char *path, const char *text)
+{
+    (void)text;
+    static const char *const changes[] = {"set schedule 1f1b", "set recompute full",
+                                          "set schedule serve", "set output-len 8"};
+    Settings settings = settings_default();
+    setting_set(&settings, SET_TIME_LIMIT, "0", NULL);
+    Shell shell = {0};
+    Error error;
+    bool ok = shell_open(&shell, path, &settings, NULL, &error);
+    if (ok)
+        export_all(&shell);
+    for (int i = 0; ok && i < COUNT_OF(changes); i++)
+        if (shell_run(&shell, changes[i], &error))
+            export_all(&shell);
+    shell_free(&shell);
+    settings_free(&settings);
+    return ok;
+}
+
 static bool match(const char *path, const char *text)
 {
     const char *mark = strstr(text, PROFILE_MARK);
@@ -98,6 +137,7 @@ const FuzzTarget fuzz_targets[] = {
     {"safetensors", NULL, open_file}, /* these two are told by their seeds */
     {"gguf", NULL, open_file},
     {"any", NULL, open_file}, /* gzip, encodings and detection */
+    {"export", NULL, predict_and_export},
     {"match", NULL, match},
     {"hardware", NULL, parse_hardware},
     {"script", NULL, fuzz_script},
