@@ -180,6 +180,23 @@ static void a_hardware_file_loses_no_text(void **state)
     assert_contains(run("--hardware %s --report", path).out, "4 x T4");
 }
 
+static void a_mixed_cluster_shows_its_range_of_rates(void **state)
+{
+    const char *path =
+        scratch("mixed.ini", "[node]\ngpu = H100\ngpus = 2\n[node]\ngpu = T4\ngpus = 2\n");
+    assert_contains(run("--hardware %s --report", path).out, "2 nodes at 12.5 GB/s to 400 GB/s");
+}
+
+static void pins_outlast_new_cuts(void **state)
+{
+    static const char *const commands[] = {"set target megatron", "set stages 2",
+                                           "set layout Et*16|t*16L"};
+    for (int i = 0; i < COUNT_OF(commands); i++)
+        assert_contains(
+            run("example:llama3-8b --pin block5 -c '%s' --export plan", commands[i]).out,
+            "\"pinned\": [\"block5\"]");
+}
+
 static void devices_are_not_taken_for_their_namesakes(void **state)
 {
     static const char *const cases[][2] = {
@@ -283,6 +300,8 @@ int main(void)
         cmocka_unit_test(one_statement_may_chain_thousands),
         cmocka_unit_test(what_follows_a_gzip_member_is_read),
         cmocka_unit_test(a_hardware_file_loses_no_text),
+        cmocka_unit_test(a_mixed_cluster_shows_its_range_of_rates),
+        cmocka_unit_test(pins_outlast_new_cuts),
         cmocka_unit_test(devices_are_not_taken_for_their_namesakes),
         cmocka_unit_test(doubtful_settings_are_told),
         cmocka_unit_test(a_csv_is_known_by_its_header),

@@ -111,6 +111,19 @@ bool cluster_is_uniform(const Cluster *cluster, int gpus)
            (cluster->flat_bandwidth > 0 || cluster_domains(cluster, 0, gpus - 1) == 1);
 }
 
+/* Of the kinds of node up to `last`: their one rate, or the slowest and the fastest. */
+static void put_network_rates(const Cluster *cluster, int last, Buffer *text)
+{
+    double least = INFINITY, most = 0;
+    for (const NodeKind *kind = cluster->kinds; kind <= cluster->kinds + last; kind++) {
+        least = fmin(least, kind->domain_nodes * kind->gpu.inter_bandwidth);
+        most = fmax(most, kind->domain_nodes * kind->gpu.inter_bandwidth);
+    }
+    if (least < most)
+        buffer_printf(text, "%s to ", format_rate(least).text);
+    buffer_puts(text, format_rate(most).text);
+}
+
 char *cluster_describe(const Cluster *cluster, int gpus)
 {
     Buffer text = {0};
@@ -120,15 +133,16 @@ char *cluster_describe(const Cluster *cluster, int gpus)
         buffer_printf(&text, "%s%d x %s", k ? " + " : "", end - cluster->kinds[k].first_gpu,
                       cluster->kinds[k].gpu.name.text);
     }
-    const Gpu *gpu = &cluster->kinds[0].gpu;
-    int domains = cluster_domains(cluster, 0, gpus - 1),
-        nodes_each = cluster->kinds[0].domain_nodes;
-    if (cluster->flat_bandwidth > 0)
-        buffer_printf(&text, ", %s", format_rate(cluster->flat_bandwidth).text);
-    else if (domains == 1)
-        buffer_printf(&text, ", %s", format_rate(gpu->intra_bandwidth).text);
-    else
-        buffer_printf(&text, ", %d %s at %s", domains, nodes_each > 1 ? "racks" : "nodes",
-                      format_rate(nodes_each * gpu->inter_bandwidth).text);
+    int domains = cluster_domains(cluster, 0, gpus - 1);
+    buffer_puts(&text, ", ");
+    if (cluster->flat_bandwidth > 0) {
+        buffer_puts(&text, format_rate(cluster->flat_bandwidth).text);
+    } else if (domains == 1) {
+        buffer_puts(&text, format_rate(cluster->kinds[0].gpu.intra_bandwidth).text);
+    } else {
+        buffer_printf(&text, "%d %s at ", domains,
+                      cluster->kinds[0].domain_nodes > 1 ? "racks" : "nodes");
+        put_network_rates(cluster, last, &text);
+    }
     return buffer_take(&text);
 }
