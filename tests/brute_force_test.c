@@ -4,7 +4,7 @@
 #include "optimize/optimize.h"
 #include "read/read.h"
 
-enum { MOST_LAYERS = 7, TRANSFORMERS = 1, WHAT_IFS = 2, SHARDING = 4 };
+enum { MOST_LAYERS = 7, TRANSFORMERS = 1, WHAT_IFS = 2, SHARDING = 4, AUTO = 8 };
 
 typedef struct {
     uint64_t seed;
@@ -326,6 +326,10 @@ static void check_schedules(const int *schedules, int count, int cases, unsigned
             make_sharding(&c);
         if (with & WHAT_IFS)
             make_what_ifs(&c);
+        if (with & AUTO) {
+            setting_give(&c.settings, SET_RECOMPUTE, RECOMPUTE_AUTO);
+            set(&c, "memory", "%dMB", pick(&c, 120, 600));
+        }
         fitting += check_case(&c, number);
     }
     /* Both kinds of case must be common, or the test shows little. */
@@ -378,6 +382,13 @@ static void sharded_plans_are_the_best(void **state)
     check_every_schedule(900, SHARDING | TRANSFORMERS);
 }
 
+static void plans_that_choose_their_recomputation_are_the_best(void **state)
+{
+    const int schedules[] = {SCHEDULE_1F1B, SCHEDULE_GPIPE, SCHEDULE_INTERLEAVED, SCHEDULE_ZBV};
+    check_schedules(schedules, COUNT_OF(schedules), 400, AUTO);
+    check_schedules(schedules, COUNT_OF(schedules), 200, AUTO | TRANSFORMERS);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -386,8 +397,9 @@ int main(void)
         cmocka_unit_test(chunked_plans_are_the_best),
         cmocka_unit_test(plans_for_transformers_are_the_best),
         cmocka_unit_test(plans_with_what_ifs_are_the_best),
-        cmocka_unit_test(sharded_plans_are_the_best),
         cmocka_unit_test(plans_for_transformers_with_what_ifs_are_the_best),
+        cmocka_unit_test(sharded_plans_are_the_best),
+        cmocka_unit_test(plans_that_choose_their_recomputation_are_the_best),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

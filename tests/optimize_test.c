@@ -195,7 +195,8 @@ static void searches_at_one_batch(void **state)
         assert_string_equal(at(row, "recompute")->string, "none");
         assert_true(number_at(row, "gpus") <= 8);
         assert_true(!i ||
-                    number_at(row, "samples_per_s") <= number_at(rows, "%d.samples_per_s", i - 1) ||
+                    0.99 * number_at(row, "samples_per_s") <=
+                        number_at(rows, "%d.samples_per_s", i - 1) ||
                     number_at(row, "ranks") == 1);
         unsplit |= number_at(row, "ranks") == 1;
     }

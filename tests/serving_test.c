@@ -198,7 +198,7 @@ static void the_optimizer_finds_the_best_cut(void **state)
             least = split.status ? least : fmin(least, predicted(json, cases[c][1]));
             json_free(json);
         }
-        const Json *best = run_json("%s --stages 2 --optimize", job);
+        const Json *best = run_json("%s --stages 2 -c balance", job);
         assert_close(predicted(best, cases[c][1]), least);
         assert_true(json_flag(at(best, "optimizer"), "proven", false));
     }

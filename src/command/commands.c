@@ -39,7 +39,7 @@ const Command command_table[] = {
         command_gpu, COMPLETE_GPU, .prepares = true, .since = 1},
     {"memory", "[STAGE] SIZE|default", "give a stage its own memory",
         command_memory, .prepares = true, .since = 1},
-    {"recompute", "[[STAGE] none|selective|full|N]", "change what a stage recomputes; N is its first blocks",
+    {"recompute", "[[STAGE] none|selective|full|auto|N]", "change what a stage recomputes; N is its first blocks",
         command_recompute, COMPLETE_WORDS, .prepares = true, .since = 1},
     {"link", "[CUT] RATE|default", "give a cut its own link",
         command_link, .prepares = true, .since = 1},

@@ -96,8 +96,13 @@ static bool run_optimizer(Shell *shell, Request request, Error *error)
     Answer answer = {0};
     bool ok = optimize(&request, &answer, error) &&
               take_answer(shell, &answer.plan, &answer.settings, answer.outcome, error);
+    bool reordered = ok && start.settings.lists[SET_GPU] &&
+                     !text_equal(start.settings.lists[SET_GPU], answer.settings.lists[SET_GPU]);
     if (ok)
-        tell_outcome(shell, before_merit, !plan_equal(&start.plan, &answer.plan));
+        tell_outcome(shell, before_merit, reordered || !plan_equal(&start.plan, &answer.plan));
+    if (reordered)
+        shell_say(shell, "the GPUs now stand as %s (:balance keeps an order)",
+                  answer.settings.lists[SET_GPU]);
     shell->amend = amend;
     answer_free(&answer);
     state_free(&start);
@@ -108,7 +113,8 @@ bool command_optimize(Shell *shell, const char *argument, Error *error)
 {
     if (*argument && !text_equal(argument, "pipeline"))
         return fail_usage(error, "usage: optimize [pipeline]");
-    return run_optimizer(shell, (Request){.needs_pipeline = *argument}, error);
+    return run_optimizer(
+        shell, (Request){.orders_gpus = !shell->yields, .needs_pipeline = *argument}, error);
 }
 
 bool command_balance(Shell *shell, const char *argument, Error *error)

@@ -80,7 +80,8 @@ bool command_memory(Shell *shell, const char *argument, Error *error)
 static const char *next_recomputation(const Session *session, int stage)
 {
     Pricing pricing = session->prediction.stages[stage].pricing;
-    int mode = (session->setup->variants.items[pricing.variant].recompute + 1) % RECOMPUTE_COUNT;
+    int mode =
+        (session->setup->variants.items[pricing.variant].recompute + 1) % (RECOMPUTE_FULL + 1);
     bool useless = mode == RECOMPUTE_SELECTIVE && !(session->setup->traits & HAS_ATTENTION);
     return setting_choice(SET_RECOMPUTE, mode + useless);
 }

@@ -176,6 +176,9 @@ static void tell_held(Shell *shell, const bool held[SETTING_COUNT], const Trial 
                      ? label_of("max-tpot %g", settings->max_tpot_ms)
                      : label_of("one request for each replica");
     shell_say(shell, "held fixed: %s%s", load.text, buffer_text(&names));
+    if (best->outcome.timed_out)
+        shell_say(shell, "the search ran out of time before it had ruled out all other plans; "
+                         "time-limit gives it more");
     if (best->serving.too_slow)
         shell_say(shell, "nothing found meets max-tpot %g, so the quickest come first",
                   settings->max_tpot_ms);
@@ -230,6 +233,7 @@ bool command_explain(Shell *shell, const char *argument, Error *error)
     shell_find_pipeline(shell);
     shell_find_changes(shell);
     Study study = shell_study(shell);
+    study.progress = shell->session.progress;
     shell->page_title = "explain";
     explain_plan(&study, &shell->page);
     return true;

@@ -107,6 +107,11 @@ static Label change_label(double gain, bool fitted, bool fits)
                                    : ", does not fit");
 }
 
+static bool goes_on(const Study *study)
+{
+    return progress_report(study->progress, "explaining", NAN);
+}
+
 static Label try_move(const Study *study, Predictor *predictor, Plan *plan, int cut, int by)
 {
     Prediction moved = {0};
@@ -133,7 +138,7 @@ static void explain_cuts(const Study *study, Buffer *out)
                   cuts > MOST_CUTS ? " (those near the bottleneck)" : "", "", "up", "down");
     Predictor predictor = {study->setup};
     Plan plan = plan_copy(study->plan);
-    for (int cut = first; cut <= MIN(cuts, first + MOST_CUTS - 1); cut++)
+    for (int cut = first; cut <= MIN(cuts, first + MOST_CUTS - 1) && goes_on(study); cut++)
         buffer_printf(out, "  cut %-4d %-24s %s\n", cut,
                       try_move(study, &predictor, &plan, cut, -1).text,
                       try_move(study, &predictor, &plan, cut, 1).text);
@@ -154,14 +159,19 @@ static void try_hardware(const Study *study, const char *what, const Settings *s
 {
     const Model *model = study->setup->model;
     Trial same, recut;
+    if (!goes_on(study))
+        return;
     trial_predict(&same, model, settings, study->plan, NULL);
-    Settings loose = settings_with_gpus(settings, settings->gpus);
+    Settings loose = settings->gpus == study->setup->settings.gpus
+                         ? *settings
+                         : settings_with_gpus(settings, settings->gpus);
     trial_optimize(&recut,
                    &(Request){.model = model,
                               .settings = &loose,
                               .start = study->plan,
                               .time_limit_s = SHARE_EACH * loose.time_limit_s,
-                              .quick = true},
+                              .quick = true,
+                              .progress = study->progress},
                    NULL);
     buffer_printf(out, "  %-24s %-24s %s\n", what, trial_label(study, &same).text,
                   trial_label(study, &recut).text);
@@ -245,6 +255,8 @@ char *explain_misfit(const Study *study)
                   format_size(memory->capacity).text);
     if (study->remedies && study->remedies->count)
         buffer_printf(&text, "the cheapest remedy found is %s", study->remedies->items[0].name);
+    else if (study->remedies && study->remedies->cut_short)
+        buffer_puts(&text, "time ran out before a remedy was found, and time-limit gives it more");
     else
         buffer_printf(&text, "more GPUs%s did not help, so it takes GPUs with more memory",
                       study->setup->traits & SERVES ? " and narrower types"

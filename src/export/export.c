@@ -5,6 +5,7 @@
 #include "export/launch_line.h"
 #include "framework/options.h"
 #include "framework/target.h"
+#include "predict/auto_recompute.h"
 #include "predict/warnings.h"
 
 const Exporter export_table[] = {
@@ -46,6 +47,32 @@ static const Exporter *find_exporter(const char *format)
     return NULL;
 }
 
+static bool write_study(const Exporter *exporter, const Study *study, Buffer *out, Error *error)
+{
+    Launch launch = launch_of(study);
+    if (!target_check(exporter->target, launch.model, launch.settings, launch.plan,
+                      launch.microbatches, error))
+        return false;
+    if (exporter->write)
+        return exporter->write(study, out, error);
+    bool ok = framework_write_options(framework_of(exporter->target), &launch, out, error);
+    buffer_putc(out, '\n');
+    return ok;
+}
+
+/* No framework knows recompute auto, so it is told what that chose. */
+static bool write_as_chosen(const Exporter *exporter, const Study *study, Buffer *out, Error *error)
+{
+    Settings settings = auto_recompute_settings(study->setup, study->prediction);
+    Setup setup = *study->setup;
+    setup.settings = settings;
+    Study chosen = *study;
+    chosen.setup = &setup;
+    bool ok = write_study(exporter, &chosen, out, error);
+    settings_free(&settings);
+    return ok;
+}
+
 bool export_study(const char *format, const Study *study, Buffer *out, Error *error)
 {
     const Exporter *exporter = find_exporter(format);
@@ -56,15 +83,10 @@ bool export_study(const char *format, const Study *study, Buffer *out, Error *er
         strings_free(&names);
         return false;
     }
-    Launch launch = launch_of(study);
-    if (!target_check(exporter->target, launch.model, launch.settings, launch.plan,
-                      launch.microbatches, error))
-        return false;
-    if (exporter->write)
-        return exporter->write(study, out, error);
-    bool ok = framework_write_options(framework_of(exporter->target), &launch, out, error);
-    buffer_putc(out, '\n');
-    return ok;
+    bool for_framework = exporter->target || exporter->write == export_command;
+    return for_framework && study->setup->variants.chooses
+               ? write_as_chosen(exporter, study, out, error)
+               : write_study(exporter, study, out, error);
 }
 
 /* A framework may have a setting, and yet not each of its choices. */

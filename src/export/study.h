@@ -13,14 +13,15 @@ typedef struct {
     const Prediction *prediction;
     const Outcome *outcome;
     const Strings *warnings;
-    const Trials *remedies; /* for a plan that does not fit; NULL if none were sought */
-    const Trial *pipeline;  /* the best, where the optimizer found none best; else NULL */
-    const Trials *search;   /* NULL if there has been none */
-    const Trials *changes;  /* likewise */
-    const JobRun *run;      /* of the job that was imported; {0} if none was */
-    bool as_run;            /* nothing has been changed from that */
-    const bool *in_file;    /* by setting: the file gives it, perhaps through its plan */
-    const char *path;       /* of the file that the model came from */
+    const Trials *remedies;   /* for a plan that does not fit; NULL if none were sought */
+    const Trial *pipeline;    /* the best, where the optimizer found none best; else NULL */
+    const Trials *search;     /* NULL if there has been none */
+    const Trials *changes;    /* likewise */
+    const JobRun *run;        /* of the job that was imported; {0} if none was */
+    bool as_run;              /* nothing has been changed from that */
+    const bool *in_file;      /* by setting: the file gives it, perhaps through its plan */
+    const Progress *progress; /* of long work; it may stop that */
+    const char *path;         /* of the file that the model came from */
     bool shows_decode;    /* layers and stages are shown for a step of decoding, not for a prompt */
     const char *baseline; /* what `gain` is over: "start", "default", "unfit start" */
     double gain;          /* over the starting plan, by the objective, or NAN */

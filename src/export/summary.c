@@ -70,8 +70,9 @@ Label summary_outcome(const Outcome *outcome, const Prediction *prediction)
     if (!prediction->fits)
         return label_of(outcome->kept_shape
                             ? (outcome->proven ? "no cuts fit" : "no cuts that fit were found")
-                        : outcome->proven ? "no plan fits"
-                                          : "no plan that fits was found");
+                        : outcome->proven    ? "no plan fits"
+                        : outcome->timed_out ? "no plan that fits was found in time"
+                                             : "no plan that fits was found");
     if (prediction->tight)
         return label_of(outcome->proven ? "nothing leaves the headroom"
                                         : "nothing found leaves the headroom");

@@ -20,6 +20,12 @@ typedef struct {
 
 static void search_nearby(Bisection *search, int most_nodes);
 
+static bool tries_every_count(const Problem *problem)
+{
+    enum { MOST_COUNTS = 32768 };
+    return problem->replicas.count || problem->slots <= MOST_COUNTS;
+}
+
 /* Every count of replicas or, if not `all`, counts about an eighth apart. */
 static Counts list_choices(const Problem *problem, bool all)
 {
@@ -109,7 +115,7 @@ static double search_lattice(Bisection *search, const Lattice *lattice)
         for (packing.mode = PACK_FULL; provable && packing.slots > 0; packing.slots--)
             bound_ms = fmin(bound_ms, bisect(search, packing, true));
     }
-    if (lattice->complete)
+    if (lattice->complete && tries_every_count(problem))
         problem->lower_bound_ms = fmax(problem->lower_bound_ms, bound_ms);
     return bound_ms;
 }
@@ -233,7 +239,7 @@ static void search_each_count(Bisection *search)
 void solve_asynchronous(Problem *problem)
 {
     Bisection search = {.problem = problem,
-                        .choices = list_choices(problem, true),
+                        .choices = list_choices(problem, tries_every_count(problem)),
                         .slack_bytes = INFINITY,
                         .floor_ms = simple_bound_ms(problem),
                         .lean = problem->uniform && !problem->ranks};

@@ -77,6 +77,13 @@ static bool rest_can_keep_up(const Brancher *brancher, int stage, int node)
                                target_ms(brancher));
 }
 
+static Load load_by_lattice(const Layers *layers, Pricing pricing)
+{
+    const Brancher *brancher = layers->source;
+    spend(brancher, brancher->lattice->count / 8);
+    return lattice_partial_load(brancher->lattice, pricing, layers->from, layers->to);
+}
+
 static Slice slice_of(const Brancher *brancher, int stage, int from, End end)
 {
     const Lattice *lattice = brancher->lattice;
@@ -88,8 +95,8 @@ static Slice slice_of(const Brancher *brancher, int stage, int from, End end)
                    .received = first->cut,
                    .sent = last->cut};
     if (pricing.blocks != ALL_BLOCKS) {
-        slice.load = lattice_partial_load(lattice, pricing, from, end.node);
-        spend(brancher, lattice->count / 8);
+        pipeline_load_slice(brancher->pipeline, &slice,
+                            (Layers){load_by_lattice, brancher, from, end.node}, lattice->count);
         return slice;
     }
     uint64_t kind;

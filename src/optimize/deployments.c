@@ -130,13 +130,16 @@ Trials deployments_search(const Request *request, const Trial *now, const bool h
     double began_s = clock_seconds();
     Deployments deployments = deployments_list(now, held);
     Trials all = {0};
-    for (int i = 0; i < deployments.count && search_goes_on(request, began_s, i, deployments.count);
-         i++) {
+    int done = 0;
+    for (; done < deployments.count && search_goes_on(request, began_s, done, deployments.count);
+         done++) {
         Trial trial;
-        if (deployment_try(&trial, request, deployments.items[i]) && trial.fits && !trial.tight)
+        if (deployment_try(&trial, request, deployments.items[done]) && trial.fits && !trial.tight)
             trials_add(&all, &trial, "%s", "");
         trial_free(&trial);
     }
+    for (int i = 0; i < all.count; i++)
+        all.items[i].outcome.timed_out = done < deployments.count;
     free(deployments.items);
     return take_best(&all);
 }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "optimize/asynchronous.h"
+#include "optimize/gpu_order.h"
 #include "optimize/serving.h"
 #include "optimize/synchronous.h"
 
@@ -20,7 +21,7 @@ static bool explain_failure(const Problem *problem, Error *error)
                       *problem->refusal.message ? ": " : "", problem->refusal.message);
 }
 
-bool optimize(const Request *request, Answer *answer, Error *error)
+static bool solve(const Request *request, Answer *answer, Score *score, Error *error)
 {
     Problem problem;
     if (!problem_begin(&problem, request, error))
@@ -28,7 +29,9 @@ bool optimize(const Request *request, Answer *answer, Error *error)
     bool capacity = problem.setup.settings.objective == OBJECTIVE_CAPACITY;
     problem.lower_bound_ms = capacity ? -INFINITY : 0;
     problem_allow(&problem, SEARCH_SHARE);
-    problem_offer(&problem, request->start);
+    if (!problem.ranks ||
+        request->start->stage_count == problem.ranks * problem.setup.settings.chunks)
+        problem_offer(&problem, request->start);
     if (problem.setup.traits & DECODES && !capacity)
         solve_serving(&problem);
     else if (problem.setup.schedule->order)
@@ -51,7 +54,69 @@ bool optimize(const Request *request, Answer *answer, Error *error)
                             .lower_bound_ms = capacity || !fits ? NAN : bound_ms,
                             .seconds = clock_seconds() - problem.began_s}};
     }
+    *score = problem.score;
     problem_free(&problem);
+    return ok;
+}
+
+static void join_outcomes(Outcome *all, Outcome more)
+{
+    all->proven &= more.proven;
+    all->timed_out |= more.timed_out;
+    all->lower_bound_ms = fmin(all->lower_bound_ms, more.lower_bound_ms);
+}
+
+/* Each order gets an equal share of the time that is left. Of equal ones, the earlier stays. */
+static bool solve_orders(const Request *request, const GpuOrders *orders, Answer *answer,
+                         Error *error)
+{
+    double began_s = clock_seconds();
+    Request own = *request;
+    own.time_limit_s /= orders->count;
+    Score best, score;
+    if (!solve(&own, answer, &best, error))
+        return false;
+    Outcome outcome = answer->outcome;
+    int done = 1;
+    for (; done < orders->count; done++) {
+        double share = (clock_seconds() - began_s) / request->time_limit_s;
+        if (!(share < 1) || !progress_report(request->progress, "ordering the GPUs", share))
+            break;
+        Answer other;
+        own =
+            (Request){.model = request->model,
+                      .settings = &orders->items[done],
+                      .start = request->start,
+                      .time_limit_s = (1 - share) * request->time_limit_s / (orders->count - done),
+                      .needs_pipeline = request->needs_pipeline};
+        if (!solve(&own, &other, &score, NULL))
+            continue;
+        join_outcomes(&outcome, other.outcome);
+        score.spread = best.spread;
+        if (score_better(score, best)) {
+            answer_free(answer);
+            *answer = other;
+            best = score;
+        } else {
+            answer_free(&other);
+        }
+    }
+    outcome.timed_out |= done < orders->count;
+    outcome.proven &= orders->complete && done == orders->count;
+    if (!orders->complete || done < orders->count)
+        outcome.lower_bound_ms = NAN;
+    outcome.seconds = clock_seconds() - began_s;
+    answer->outcome = outcome;
+    return true;
+}
+
+bool optimize(const Request *request, Answer *answer, Error *error)
+{
+    Score score;
+    GpuOrders orders = request->orders_gpus ? gpu_orders_list(request->settings) : (GpuOrders){0};
+    bool ok = orders.count > 1 ? solve_orders(request, &orders, answer, error)
+                               : solve(request, answer, &score, error);
+    gpu_orders_free(&orders);
     return ok;
 }
 

@@ -28,7 +28,11 @@ typedef struct {
     double time_limit_s;
     bool quick;          /* cut only the listed order, and attempt no proof */
     bool keeps_shape;    /* the ranks and replicas stay those of `start` */
+    bool orders_gpus;    /* those of a list for each rank may change places */
     bool needs_pipeline; /* one rank will not do */
+    /* If not 0, a step this long is of no use. An answer that is no shorter then means only that
+     * none is, unless it timed out. */
+    double cutoff_ms;
     const Progress *progress;
     /* If not NULL, it is shown the best plan so far now and then. */
     void (*watch)(void *context, const Plan *plan, const Settings *settings);

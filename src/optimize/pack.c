@@ -4,6 +4,9 @@
 
 #include <math.h>
 
+/* Beyond this much work at one node, the clock is watched there too. */
+enum { LONG_GATHER = 20000 };
+
 enum { FEW_PLACEMENTS = 128, PLACEMENTS_KEPT = 4096 }; /* powers of two */
 enum { MOST_OPENINGS = 4000000, BUCKETS = 1024, GUESSED_CLOSERS = 4 };
 
@@ -180,7 +183,8 @@ static void insert(Sweep *sweep, int node, OpenList *labels, Open label)
     push(labels, label);
 }
 
-/* Carries the open stages of every node one step up down to this one. Returns the work done. */
+/* Carries the open stages of every node one step up down to this one. Returns the work done, or -1
+ * if time runs out. */
 static long gather(Sweep *sweep, int node, OpenList *labels, const OpenList *above)
 {
     const Node *own = &sweep->lattice->nodes[node];
@@ -198,6 +202,8 @@ static long gather(Sweep *sweep, int node, OpenList *labels, const OpenList *abo
             if (weigh(sweep, node, step, &label))
                 insert(sweep, node, labels, label);
             work += 1 + sweep->setup->model->tie_count;
+            if (work > LONG_GATHER && problem_spend(sweep->problem, labels->count / BUCKETS + 1))
+                return -1;
         }
     }
     int kept = first;
@@ -372,6 +378,8 @@ static PackResult run(Sweep *sweep, Score *score)
         }
         int first = sweep->first_label[node] = labels->count;
         long work = gather(sweep, node, labels, &sweep->levels[(level + 1) % 2]);
+        if (work < 0)
+            return PACK_GAVE_UP;
         if (node == 0 && !list_closers(sweep, node, labels, first))
             return PACK_NONE;
         if (node == 0) {

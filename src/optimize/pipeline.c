@@ -2,18 +2,20 @@
 
 #include "base/alloc.h"
 #include "framework/target.h"
+#include "predict/auto_recompute.h"
 
 #include <math.h>
 
-bool pipeline_build(Pipeline *pipeline, Problem *problem, int ranks, int replicas)
+static bool build(Pipeline *pipeline, Problem *problem, int ranks, int replicas, int most_listed)
 {
     const Setup *setup = &problem->setup;
     const Settings *settings = &setup->settings;
     Shape shape = {ranks, settings->chunks, setup_microbatches(setup, ranks, replicas)};
+    Shape listed = {ranks, shape.chunks, MIN(shape.microbatches, most_listed)};
     Timetable timetable;
     if (!target_check_schedule(settings->target, settings, ranks, shape.microbatches,
                                &problem->refusal) ||
-        !timetable_build(&timetable, setup->schedule, shape, &problem->refusal))
+        !timetable_build(&timetable, setup->schedule, listed, &problem->refusal))
         return false;
     int stages = ranks * shape.chunks;
     *pipeline = (Pipeline){.problem = problem,
@@ -25,7 +27,7 @@ bool pipeline_build(Pipeline *pipeline, Problem *problem, int ranks, int replica
                            .held = COPY(timetable.held, stages),
                            .pricings = NEW(Pricing, stages),
                            .links = NEW(Link, stages),
-                           .simulated = timetable.actions.count > 0};
+                           .simulated = 2.0 * stages * shape.microbatches <= MAX_SIMULATED_ACTIONS};
     for (int i = 0; i < setup->model->layer_count; i++)
         pipeline->least_ms += load_ms(setup_least_load(setup, i));
     for (int r = 0; r < ranks; r++)
@@ -44,6 +46,16 @@ bool pipeline_build(Pipeline *pipeline, Problem *problem, int ranks, int replica
     timetable_free(&problem->predictor.timetable);
     problem->predictor.timetable = timetable;
     return true;
+}
+
+bool pipeline_build(Pipeline *pipeline, Problem *problem, int ranks, int replicas)
+{
+    return build(pipeline, problem, ranks, replicas, INT_MAX);
+}
+
+bool pipeline_sketch(Pipeline *pipeline, Problem *problem, int ranks, int replicas)
+{
+    return build(pipeline, problem, ranks, replicas, ranks);
 }
 
 void pipeline_free(Pipeline *pipeline)
@@ -66,15 +78,40 @@ bool pipeline_keeps_places(const Places *places, const Plan *plan)
     return true;
 }
 
+void pipeline_load_slice(const Pipeline *pipeline, Slice *slice, Layers layers, int blocks)
+{
+    Pricing pricing = pipeline->pricings[slice->stage];
+    if (pricing.blocks != CHOSEN_BLOCKS) {
+        slice->load = layers.load(&layers, pricing);
+        return;
+    }
+    Fewest fewest = fewest_up_to(blocks);
+    for (bool known = false; !known;) {
+        known = fewest_is_known(fewest);
+        slice->load = layers.load(&layers, pricing_with(pricing, fewest_next(fewest), blocks));
+        Memory memory = pipeline_memory(pipeline, slice);
+        fewest_note(&fewest, memory.total <= memory.budget);
+        known |= !fewest.enough && memory.total <= memory.budget;
+        problem_spend(pipeline->problem, 2);
+    }
+}
+
+static Load load_by_sums(const Layers *layers, Pricing pricing)
+{
+    return prefix_sums_load(layers->source, pricing, layers->from, layers->to);
+}
+
 Slice pipeline_slice(const Pipeline *pipeline, const PrefixSums *sums, int stage, int first,
                      int end)
 {
-    return (Slice){.stage = stage,
-                   .load = prefix_sums_load(sums, pipeline->pricings[stage], first, end),
+    Slice slice = {.stage = stage,
                    .before = &sums->least_before[first],
                    .through = &sums->least_before[end],
                    .received = sums->cuts[first],
                    .sent = sums->cuts[end]};
+    pipeline_load_slice(pipeline, &slice, (Layers){load_by_sums, sums, first, end},
+                        prefix_sums_blocks(sums, first, end));
+    return slice;
 }
 
 Memory pipeline_memory(const Pipeline *pipeline, const Slice *slice)
@@ -205,5 +242,7 @@ double pipeline_target_ms(const Problem *problem, int ranks, int replicas)
 {
     bool fewer_gpus = mesh_gpus(problem->setup.mesh, ranks * replicas) < problem->score.gpus;
     double best_ms = problem_target(problem);
+    if (problem->request->cutoff_ms > 0 && problem->request->cutoff_ms < best_ms)
+        return problem->request->cutoff_ms;
     return fewer_gpus ? nextafter(best_ms * (1 + TOLERANCE), INFINITY) : best_ms * (1 - TOLERANCE);
 }

@@ -35,10 +35,22 @@ typedef struct {
 
 /* False, with nothing to free, if the schedule cannot run in this shape. */
 bool pipeline_build(Pipeline *pipeline, Problem *problem, int ranks, int replicas);
+/* Likewise but far sooner, and good only for bounds on memory: its stages may hold too little. */
+bool pipeline_sketch(Pipeline *pipeline, Problem *problem, int ranks, int replicas);
 void pipeline_free(Pipeline *pipeline);
 
 /* Whether the plan cuts only at these places, and at each that it must. */
 bool pipeline_keeps_places(const Places *places, const Plan *plan);
+/* Some layers, and how to find their load. */
+typedef struct Layers {
+    Load (*load)(const struct Layers *layers, Pricing pricing);
+    const void *source;
+    int from, to;
+} Layers;
+
+/* Fills in the load of a slice that has at most so many blocks. Under recompute auto it recomputes
+ * the fewest with which it fits alone. */
+void pipeline_load_slice(const Pipeline *pipeline, Slice *slice, Layers layers, int blocks);
 /* The stage of positions first to end - 1. */
 Slice pipeline_slice(const Pipeline *pipeline, const PrefixSums *sums, int stage, int first,
                      int end);

@@ -14,7 +14,7 @@ typedef struct {
     double deadline_s;
 } Finder;
 
-static bool fits_with(const Finder *finder, const Settings *settings, Trial *trial)
+static bool fits_with(Finder *finder, const Settings *settings, Trial *trial)
 {
     Request request = {.model = finder->now->model,
                        .settings = settings,
@@ -22,8 +22,10 @@ static bool fits_with(const Finder *finder, const Settings *settings, Trial *tri
                        .time_limit_s = SHARE_EACH * settings->time_limit_s,
                        .quick = true};
     *trial = (Trial){0};
-    if (clock_seconds() < finder->deadline_s && trial_optimize(trial, &request, NULL) &&
-        (!trial->fits || trial->tight))
+    bool late = clock_seconds() >= finder->deadline_s;
+    bool ran = !late && trial_optimize(trial, &request, NULL);
+    finder->found.cut_short |= late || trial->outcome.timed_out;
+    if (ran && (!trial->fits || trial->tight))
         trial_free(trial);
     return trial->fits;
 }

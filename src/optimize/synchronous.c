@@ -144,10 +144,42 @@ static void cut_by_score(ShapeSearch *search, Candidate *candidate, bool by_shor
     consider(search, candidate);
 }
 
+static double cost_if_it_fits(const void *context, int stage, int first, int end)
+{
+    return shortfall_of_stage(context, stage, first, end) > 0 ? INFINITY : 0;
+}
+
+/* Whether no cuts can both fit and keep to the cutoff, which needs no simulation. */
+static bool is_hopeless(ShapeSearch *search, const Candidate *candidate)
+{
+    Problem *problem = search->problem;
+    Pipeline pipeline;
+    if (!(problem->request->cutoff_ms > 0) || !problem->is_chain ||
+        !pipeline_sketch(&pipeline, problem, candidate->ranks, candidate->replicas))
+        return false;
+    search->pipeline = &pipeline;
+    Cutter cutter = {.problem = problem,
+                     .sums = &search->sums,
+                     .places = &search->places,
+                     .score = cost_if_it_fits,
+                     .context = search,
+                     .most_ms = problem->request->cutoff_ms / pipeline.shape.microbatches /
+                                pipeline.replicas};
+    bool exact = true,
+         cut = chain_spread(&search->sums, &search->places, pipeline.stage_count, &search->plan);
+    plan_set_replicas(&search->plan, candidate->replicas);
+    bool hopeless = !cut || (isinf(chain_least_worst(&cutter, &search->plan, &exact)) && exact &&
+                             pipeline.simulated);
+    search->pipeline = NULL;
+    pipeline_free(&pipeline);
+    return hopeless;
+}
+
 static void seed(ShapeSearch *search, Candidate *candidate, bool by_shortfall)
 {
     Pipeline pipeline;
-    if (!pipeline_build(&pipeline, search->problem, candidate->ranks, candidate->replicas)) {
+    if (is_hopeless(search, candidate) ||
+        !pipeline_build(&pipeline, search->problem, candidate->ranks, candidate->replicas)) {
         candidate->bound = INFINITY;
         return;
     }
@@ -181,6 +213,8 @@ static void polish_candidates(ShapeSearch *search)
         bool promising = unfit ? candidate->bound < problem_target(problem) || i == 0
                                : may_win(search, candidate) &&
                                      candidate->score.cost <= problem_target(problem) * PROMISING;
+        double cutoff_ms = problem->request->cutoff_ms;
+        promising &= !(cutoff_ms > 0) || candidate->score.cost <= cutoff_ms * PROMISING;
         if (!candidate->first || !promising || problem_spend(problem, 1))
             continue;
         chain_spread(&search->sums, &search->places,
@@ -340,7 +374,8 @@ static void search_candidates(ShapeSearch *search)
     for (int i = 0; i < search->count && !problem_spend(problem, 1); i++)
         if (may_win(search, &search->candidates[i]))
             seed(search, &search->candidates[i], false);
-    if (isinf(problem_target(problem))) { /* the longest pipelines hold the least on each GPU */
+    if (isinf(problem_target(problem)) &&
+        !(problem->request->cutoff_ms > 0)) { /* the longest pipelines hold the least on each GPU */
         qsort(search->candidates, search->count, sizeof(Candidate), compare_ranks);
         for (int i = 0; i < MIN(search->count, MOST_UNFIT_SHAPES); i++)
             seed(search, &search->candidates[i], true);

@@ -52,27 +52,35 @@ bool trial_optimize(Trial *trial, const Request *request, Error *error)
     return ok;
 }
 
-bool trial_optimize_shape(Trial *trial, const Request *request, const Settings *settings, int ranks,
-                          int replicas)
+bool trial_optimize_in_shape(Trial *trial, const Request *request, int ranks, int replicas)
 {
-    const double limit_s = 0.05;
+    const Settings *settings = request->settings;
     Settings shaped = *settings;
     Label count = label_of("%d", replicas);
     if (ranks) {
         setting_give(&shaped, SET_STAGES, ranks);
         shaped.replicas = count.text;
     }
-    Request quick = {.model = request->model,
-                     .settings = &shaped,
-                     .start = request->start,
-                     .time_limit_s = limit_s,
-                     .quick = true};
-    if (!trial_optimize(trial, &quick, NULL))
+    Request own = *request;
+    own.settings = &shaped;
+    if (!trial_optimize(trial, &own, NULL))
         return false;
     trial->settings.stages = settings->stages;
     trial->settings.origin[SET_STAGES] = settings->origin[SET_STAGES];
     text_replace(&trial->settings.replicas, settings->replicas);
     return true;
+}
+
+bool trial_optimize_shape(Trial *trial, const Request *request, const Settings *settings, int ranks,
+                          int replicas)
+{
+    const double limit_s = 0.05;
+    Request quick = {.model = request->model,
+                     .settings = settings,
+                     .start = request->start,
+                     .time_limit_s = fmin(limit_s, request->time_limit_s / 8),
+                     .quick = true};
+    return trial_optimize_in_shape(trial, &quick, ranks, replicas);
 }
 
 void trial_free(Trial *trial)

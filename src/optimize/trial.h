@@ -25,8 +25,10 @@ typedef struct {
 bool trial_predict(Trial *trial, const Model *model, const Settings *settings, const Plan *plan,
                    Error *error);
 bool trial_optimize(Trial *trial, const Request *request, Error *error);
-/* Quickly, with other settings than the request's, in this shape or, if `ranks` is 0, in any. The
- * shape is the result's, and no limit on later optimizing. */
+/* In this shape or, if `ranks` is 0, in any. The shape is the result's, and no limit on later
+ * optimizing. */
+bool trial_optimize_in_shape(Trial *trial, const Request *request, int ranks, int replicas);
+/* Likewise, but quickly, and with other settings than the request's. */
 bool trial_optimize_shape(Trial *trial, const Request *request, const Settings *settings, int ranks,
                           int replicas);
 void trial_free(Trial *trial);
@@ -36,6 +38,7 @@ double trial_merit(const Trial *trial);
 typedef struct {
     Trial *items;
     int count;
+    bool cut_short; /* by the time limit */
 } Trials;
 
 /* Takes over the trial, and leaves it as {0}. */

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "predict/auto_recompute.h"
 #include "predict/pace.h"
 #include "predict/serving.h"
 
@@ -99,6 +100,9 @@ static void load_stage(const Predictor *predictor, const Plan *plan, int s, Pred
     stage->rank = predictor->timetable.rank_of[s];
     RankPrediction *rank = &prediction->ranks[stage->rank];
     stage->pricing = placement_pricing(setup, &rank->placement, s);
+    if (stage->pricing.blocks == CHOSEN_BLOCKS)
+        stage->pricing = pricing_with(stage->pricing, stage->chosen_blocks,
+                                      prefix_sums_blocks(sums, first, end));
     stage->rest = prefix_sums_rest(sums, stage->pricing, first, end);
     stage->load = prefix_sums_load(sums, stage->pricing, first, end);
     for (GroupId group = 0; group < GROUP_COUNT; group++)
@@ -239,6 +243,20 @@ static void fill_memory(const Predictor *predictor, Prediction *prediction)
     free(peaks);
 }
 
+static void load_all(const Predictor *predictor, const Plan *plan, const int *recomputed,
+                     Prediction *prediction)
+{
+    for (int s = 0; recomputed && s < prediction->stage_count; s++) {
+        prediction->stages[s] = (StagePrediction){.chosen_blocks = recomputed[s]};
+        prediction->ranks[predictor->timetable.rank_of[s]] = (RankPrediction){0};
+    }
+    prediction->gpus = 0;
+    prediction->shortfall_bytes = 0;
+    load_stages(predictor, plan, prediction);
+    share_weights(predictor, plan, prediction);
+    fill_memory(predictor, prediction);
+}
+
 bool predict(Predictor *predictor, const Plan *plan, Prediction *prediction, Error *error)
 {
     const Setup *setup = predictor->setup;
@@ -251,9 +269,10 @@ bool predict(Predictor *predictor, const Plan *plan, Prediction *prediction, Err
                         .stage_count = plan->stage_count,
                         .rank_count = shape.ranks,
                         .microbatches = shape.microbatches};
-    load_stages(predictor, plan, &fresh);
-    share_weights(predictor, plan, &fresh);
-    fill_memory(predictor, &fresh);
+    if (setup->variants.chooses)
+        auto_recompute_choose(predictor, plan, load_all, &fresh);
+    else
+        load_all(predictor, plan, NULL, &fresh);
     fresh.serving = NO_SERVING;
     if (setup->traits & DECODES)
         serving_predict(setup, plan, &fresh);

@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
     Load load;
     int rank, in_flight;
+    int chosen_blocks; /* by recompute auto */
     Pricing pricing;
     int rest;                          /* the position from which pricing.rest holds */
     double compute_ms;                 /* C(i) */

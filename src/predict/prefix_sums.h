@@ -47,4 +47,9 @@ Load prefix_sums_load(const PrefixSums *sums, Pricing pricing, int first, int en
 double prefix_sums_collective_ms(const PrefixSums *sums, Pricing pricing, GroupId group, int first,
                                  int end);
 
+static inline int prefix_sums_blocks(const PrefixSums *sums, int first, int end)
+{
+    return sums->blocks_before[end] - sums->blocks_before[first];
+}
+
 #endif

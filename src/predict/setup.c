@@ -114,6 +114,14 @@ static bool check_settings(const Setup *setup, Error *error)
                           "takes any number",
                           name, schedule->usual_chunks, text_plural(schedule->usual_chunks),
                           settings->chunks);
+    for (int s = 0; !schedule->order && s < per_stage_count(settings, EACH_STAGE); s++) {
+        Settings own = per_stage_settings(settings, 0, s);
+        bool automatic = own.recompute == RECOMPUTE_AUTO;
+        settings_free(&own);
+        if (automatic)
+            return fail_usage(
+                error, "recompute auto needs a synchronous schedule, such as 1f1b, not %s", name);
+    }
     if (settings->objective == OBJECTIVE_CAPACITY && !schedule->forward_only)
         return fail_usage(error, "objective capacity needs schedule serve");
     if (settings->objective == OBJECTIVE_LATENCY && !(setup->traits & DECODES))
@@ -271,7 +279,7 @@ static unsigned traits_of(const Setup *setup)
     bool recomputes = false;
     for (int s = 0, count = per_stage_count(settings, EACH_STAGE); !recomputes && s < count; s++) {
         Settings own = per_stage_settings(settings, 0, s);
-        recomputes = own.recompute == RECOMPUTE_FULL;
+        recomputes = own.recompute >= RECOMPUTE_FULL;
         settings_free(&own);
     }
     unsigned serving = serving_traits(setup);

@@ -40,6 +40,8 @@ static Recomputation recomputation_of(const Settings *settings, int stage, Phase
     if (recomputation.mode == RECOMPUTE_FULL && setting_given(&own, SET_RECOMPUTE_LAYERS))
         recomputation = own.recompute_layers ? (Recomputation){RECOMPUTE_FULL, own.recompute_layers}
                                              : (Recomputation){RECOMPUTE_NONE, ALL_BLOCKS};
+    if (recomputation.mode == RECOMPUTE_AUTO)
+        recomputation = (Recomputation){RECOMPUTE_FULL, CHOSEN_BLOCKS};
     settings_free(&own);
     return recomputation;
 }
@@ -53,6 +55,7 @@ static void list_stages(Variants *variants, const Settings *settings, Phase phas
         APPEND(variants->stages, variants->stage_count, own);
         used[own.mode] = true;
         variants->partial |= own.blocks != ALL_BLOCKS;
+        variants->chooses |= own.blocks == CHOSEN_BLOCKS;
     }
     used[RECOMPUTE_NONE] |= variants->partial;
     for (int mode = 0; mode < RECOMPUTE_COUNT; mode++)

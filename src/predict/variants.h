@@ -7,7 +7,8 @@
 
 #include <limits.h>
 
-enum { ALL_BLOCKS = INT_MAX };
+/* Under recompute auto, the count depends on the plan. */
+enum { ALL_BLOCKS = INT_MAX, CHOSEN_BLOCKS = INT_MAX - 1 };
 
 typedef struct {
     LayerCost *costs; /* by layer */
@@ -30,6 +31,7 @@ typedef struct {
     int mode_count;                  /* of recomputation in use, */
     int mode_index[RECOMPUTE_COUNT]; /* and the place of each among them */
     bool partial;                    /* some stage recomputes only some of its blocks */
+    bool chooses;                    /* some stage has CHOSEN_BLOCKS */
     Variant *items;                  /* by device, and then by mode */
     int count;
     /* Bounds take each figure of a layer from the variant in which it is least. With several, that
@@ -57,6 +59,13 @@ static inline Pricing variants_pricing(const Variants *variants, int device, int
     int first = device * variants->mode_count;
     return (Pricing){first + variants->mode_index[own.mode],
                      first + variants->mode_index[RECOMPUTE_NONE], own.blocks};
+}
+
+/* What a pricing with CHOSEN_BLOCKS becomes, if so many of a stage's `blocks` are recomputed. */
+static inline Pricing pricing_with(Pricing pricing, int recomputed, int blocks)
+{
+    return (Pricing){recomputed ? pricing.variant : pricing.rest, pricing.rest,
+                     recomputed && recomputed < blocks ? recomputed : ALL_BLOCKS};
 }
 
 #endif

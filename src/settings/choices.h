@@ -15,7 +15,7 @@
 #define OPTIMIZERS(X) \
     X(OPTIMIZER_SGD, "sgd") X(OPTIMIZER_MOMENTUM, "momentum") X(OPTIMIZER_ADAM, "adam")
 #define RECOMPUTATIONS(X) \
-    X(RECOMPUTE_NONE, "none") X(RECOMPUTE_SELECTIVE, "selective") X(RECOMPUTE_FULL, "full")
+    X(RECOMPUTE_NONE, "none") X(RECOMPUTE_SELECTIVE, "selective") X(RECOMPUTE_FULL, "full") X(RECOMPUTE_AUTO, "auto")
 #define ATTENTIONS(X) X(ATTENTION_FLASH, "flash") X(ATTENTION_EAGER, "eager")
 #define ENGINES(X) \
     X(ENGINE_MEGATRON, "megatron") X(ENGINE_TORCHTITAN, "torchtitan") X(ENGINE_FSDP, "fsdp") \

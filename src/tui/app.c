@@ -84,11 +84,17 @@ bool app_run(App *app, const char *line)
     return ok;
 }
 
-void app_refresh(App *app)
+bool app_refresh(App *app)
 {
     const char *command = views[app->view]->catch_up ? views[app->view]->catch_up(app) : NULL;
-    if (command)
-        app_run(app, command);
+    if (!command)
+        return false;
+    app->shell->yields = app->view == VIEW_EXPLAIN;
+    app_run(app, command);
+    if (app->shell->yields && app->typed_ahead_count) /* it gave way, and is not whole */
+        app->explanation.revision = app->shell->session.revision - 1;
+    app->shell->yields = false;
+    return true;
 }
 
 Rect app_list_area(const App *app)

@@ -138,8 +138,9 @@ void app_message(App *app, Style style, const char *format, ...) PRINTF_LIKE(3);
 void app_update(App *app);
 /* Moves the current view's cursor to a row, or scrolls if it has none. */
 void app_move_to(App *app, int row);
-/* Runs what the current view needs after a change, which may take a while. */
-void app_refresh(App *app);
+/* Runs what the current view needs after a change, which may take a while. False if that
+ * is nothing. */
+bool app_refresh(App *app);
 void app_draw(App *app);
 /* The rows of the body that the current view's list has. */
 Rect app_list_area(const App *app);

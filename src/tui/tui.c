@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "tui/count.h"
+#include "tui/keys.h"
 #include "tui/mouse.h"
 #include "tui/prompt.h"
 #include "tui/recovery.h"
@@ -13,6 +14,28 @@
 #include <unistd.h>
 
 static const double FRAME_S = 0.1;
+
+/* A key that only looks at the plan works at once; unless others are waiting, or it came before
+ * the work was shown, and so is meant for its result. */
+static bool look(App *app, int key)
+{
+    static const char *const looking[] = {"cursor", "goto",     "shade",     "zoom",
+                                          "phase",  "view map", "view next", "view previous"};
+    const Binding *binding = keys_binding(views[app->view], key);
+    bool waits = !binding || app->work_shown_s < app->work_began_s || app->typed_ahead_count ||
+                 app->shell->yields || (key >= '0' && key <= '9');
+    for (int i = 0; !waits && i < COUNT_OF(looking); i++) {
+        if (strncmp(binding->command, looking[i], strlen(looking[i])) != 0)
+            continue;
+        bool amend = app->shell->amend;
+        double began_s = app->work_began_s;
+        app_run(app, binding->command);
+        app->shell->amend = amend;
+        app->work_began_s = began_s;
+        return true;
+    }
+    return false;
+}
 
 /* During long work: shows how it goes, stops at Esc, and keeps other keys for afterwards. */
 static bool show_progress(void *context, const char *what, double done)
@@ -26,7 +49,7 @@ static bool show_progress(void *context, const char *what, double done)
         if (event.type == EVENT_HANGUP ||
             (event.type == EVENT_KEY && (event.key == KEY_ESCAPE || event.key == CONTROL('C'))))
             return false;
-        if (event.type == EVENT_KEY)
+        if (event.type == EVENT_KEY && !look(app, event.key))
             APPEND(app->typed_ahead, app->typed_ahead_count, event);
     }
     bool goes_on = !(app->shell->yields && app->typed_ahead_count);
@@ -96,8 +119,9 @@ static void handle(App *app, Event event)
 static void run_loop(App *app)
 {
     while (!app->shell->quit) {
-        app_refresh(app);
         app_draw(app);
+        if (app_refresh(app))
+            app_draw(app);
         int count_ms = count_wait_ms(app);
         Event event = next_event(app, count_ms < 0 ? mouse_tick_ms(app) : count_ms);
         double began_s = clock_seconds();

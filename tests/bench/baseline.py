@@ -14,6 +14,10 @@ from optimizer import CASES, COMMON, STRAIGHT
 
 RUNS = 7
 CONFIG = "--gpu H100 --gpus 64 --tp 4 --global-batch 256"
+SEARCHES = [
+    ("llama-3.1-405b.json", "--gpus 8192 --seq-len 8192 --global-batch 2048"),
+    ("deepseek-v3.json", "--gpus 1024 --seq-len 4096 --global-batch 4096"),
+]
 
 
 def report(name: str, ms: list[float], megabytes: list[float], note: str) -> None:
@@ -31,6 +35,13 @@ def compare_optimizing(programs: list[str], file: str, flags: str) -> None:
     sides = list(zip(*turns))
     ms = [1000 * min(run.seconds for run in side) for side in sides]
     report(Path(file).stem, ms, [max(run.peak_megabytes for run in side) for side in sides], flags)
+
+
+def compare_searching(programs: list[str], file: str, flags: str) -> None:
+    arguments = [file, *f"--gpu H100 --target megatron --search --json {flags}".split()]
+    runs = [run_once([program, *arguments]) for program in programs]
+    ms = [1000 * run.seconds for run in runs]
+    report(Path(file).stem, ms, [run.peak_megabytes for run in runs], flags)
 
 
 def peak_megabytes(explorer: Explorer) -> float:
@@ -58,6 +69,11 @@ def main(program: str, baseline: str, profiles: str) -> None:
             if Path(file).exists():
                 compare_optimizing(programs, file, flags)
         compare_optimizing(programs, "example:llama3-70b", CONFIG)
+        print("searching")
+        for model, flags in SEARCHES:
+            config = Path(profiles).parent / "configs" / model
+            if config.exists():
+                compare_searching(programs, str(config), flags)
         print("key to frame")
         for file in (f"{profiles}/nasnetalarge.txt", short, long):
             if Path(file).exists():
