@@ -47,6 +47,11 @@ static void a_config_keeps_its_form(void **state)
                         "  recompute_granularity: selective\r\n  recompute_method: null\r\n"
                         "  recompute_num_layers: null\r\n");
     assert_contains(result.err, "start it on 4 GPUs");
+    text = "{\"train_batch_size\": 64, \"train_micro_batch_size_per_gpu\": 4,\n"
+           " \"gradient_accumulation_steps\": 2}\n";
+    result = run("example:llama3-8b --job %s --microbatch-size 1 --export job",
+                 scratch("ds.json", text));
+    assert_string_equal(result.out, replaced(replaced(text, ": 4,", ": 1,"), ": 2}", ": 8}"));
 }
 
 static void the_original_is_replaced_only_when_asked_twice(void **state)

@@ -162,6 +162,21 @@ static void the_log_stands_beside_the_prediction(void **state)
     assert_contains(warnings_of(json), "ran out of memory on GPU 5, in stage 1");
 }
 
+static void a_server_is_calibrated_by_its_cache(void **state)
+{
+    static const char *const logs[] = {
+        "INFO [utils.py:3] non-default args: {'model': 'a/b', 'tensor_parallel_size': 2}\n"
+        "INFO GPU KV cache size: 880,000 tokens\n",
+        "[2026-01-01] server_args=ServerArgs(model_path='a/b', tp_size=2, "
+        "mem_fraction_static=0.85)\n"
+        "[2026-01-01 TP1] KV Cache is allocated. #tokens: 880000, K size: 1 GB, V size: 1 GB\n"};
+    for (int i = 0; i < COUNT_OF(logs); i++) {
+        const Json *json = run_json("example:llama3-8b --gpu H100 --log %s -c calibrate",
+                                    scratch("server.log", logs[i]));
+        assert_near(number_at(json, "prediction.kv_tokens"), 880000, 1e-3);
+    }
+}
+
 static void a_saved_plan_keeps_its_job(void **state)
 {
     const char *plan = scratch("saved.json", NULL);
@@ -226,6 +241,7 @@ int main(void)
         cmocka_unit_test(a_job_finds_its_model_or_asks_for_it),
         cmocka_unit_test(every_framework_s_file_is_read),
         cmocka_unit_test(the_log_stands_beside_the_prediction),
+        cmocka_unit_test(a_server_is_calibrated_by_its_cache),
         cmocka_unit_test(a_saved_plan_keeps_its_job),
         cmocka_unit_test(a_plan_of_format_2_opens_whole),
         cmocka_unit_test(each_change_gains_what_it_says),

@@ -50,13 +50,44 @@ static bool take_logged(const Shell *shell, const Memory *peak, double *ms, doub
     Pair memory = measured_memory(&study, -1);
     *ms = measured_step(&study).measured;
     *bytes = peak->total + (memory.measured / memory.predicted - 1) * (peak->total - peak->reserve);
-    if (isnan(*ms) && isnan(*bytes))
-        return fail_usage(
-            error,
-            "calibrate needs a step's time, or a log (set log FILE) that has steps or memory");
+    if (isnan(*ms) && isnan(*bytes) && !(study.run->measured.kv_tokens > 0))
+        return fail_usage(error, "calibrate needs a step's time, or a log (set log FILE) that has "
+                                 "steps, memory or a KV cache");
     return study.as_run ||
            fail_usage(error,
                       "the log is of the job before your changes: undo them, and calibrate first");
+}
+
+static double cache_with_reserve(const State *now, double reserve_bytes)
+{
+    Settings settings = settings_with(&now->settings, SET_RESERVE, reserve_bytes);
+    Trial trial;
+    double tokens =
+        trial_predict(&trial, now->model, &settings, &now->plan, NULL) ? trial.kv_tokens : NAN;
+    trial_free(&trial);
+    return tokens;
+}
+
+/* A server's log has only its cache, which is what the reserve leaves, and so follows it in a line.
+ */
+static bool calibrate_cache(Shell *shell, double tokens, double reserve_bytes, Error *error)
+{
+    const State *now = &shell->session.now;
+    const double STEP_BYTES = 1e8;
+    double before = cache_with_reserve(now, reserve_bytes);
+    double per_byte = (before - cache_with_reserve(now, reserve_bytes + STEP_BYTES)) / STEP_BYTES;
+    double wanted_bytes = round(reserve_bytes + (before - tokens) / per_byte);
+    if (!(per_byte > 0 && wanted_bytes >= 0))
+        return fail_usage(
+            error, "no reserve gives the log's KV cache: check gpu, weights and memory-fraction");
+    State state = state_copy(now);
+    state.outcome.ran = false;
+    setting_give(&state.settings, SET_RESERVE, wanted_bytes);
+    if (!shell_commit(shell, &state, error))
+        return false;
+    shell_say(shell, "the reserve is %s, which gives the log's KV cache",
+              format_size(wanted_bytes).text);
+    return true;
 }
 
 bool command_calibrate(Shell *shell, const char *argument, Error *error)
@@ -70,6 +101,9 @@ bool command_calibrate(Shell *shell, const char *argument, Error *error)
     bool off = text_equal(argument, "off");
     if (!off && !parse_measures(argument, &ms, &bytes, error))
         return false;
+    const JobRun *run = &shell->session.run;
+    if (!*argument && shell->session.as_run && run->log_name && run->measured.kv_tokens > 0)
+        return calibrate_cache(shell, run->measured.kv_tokens, reserve_bytes, error);
     if (!*argument && !take_logged(shell, peak, &ms, &bytes, error))
         return false;
     if (bytes <= reserve_bytes)

@@ -119,6 +119,8 @@ static void set_option(Editor *editor, const FrameworkOption *row, OptionKind ki
     const char *value = *written  ? own(editor, import_plain_value(written))
                         : is_flag ? NULL
                                   : "true";
+    /* A config's own number follows no other edit, and a framework may check it against them. */
+    optional &= !present || present->follows || editor->job->own.syntax == SYNTAX_SHELL;
     if (is_flag && text_equal(value, "true"))
         value = NULL;
     if (kind == OPTION_VARIABLE && editor->job->own.syntax != SYNTAX_SHELL)

@@ -10,7 +10,8 @@ static bool check(const Launch *launch, Error *error)
 /* clang-format off */
 static const FrameworkOption options[] = {
     {"train_batch_size", .value = "microbatch_size * microbatches * replicas", .gives = "step_samples"},
-    {"train_micro_batch_size_per_gpu", .value = "microbatch_size", .also = "per-device-train-batch-size"},
+    {"train_micro_batch_size_per_gpu", .value = "microbatch_size", .also = "per-device-train-batch-size",
+        .gives = "microbatch_size; own_size"},
     {"gradient_accumulation_steps", .value = "microbatches", .gives = "accumulated"},
     {"fp16.enabled", .when = "precision.fp16", .text = "true", .also = "fp16 fp16_enabled"},
     {"bf16.enabled", .when = "precision.bf16", .text = "true", .also = "bf16 bfloat16.enabled bfloat16_enabled"},
@@ -26,9 +27,9 @@ static const FrameworkOption options[] = {
 };
 
 static const char *const derived[] = {
-    "stated_replicas = step_samples / (microbatch_size * accumulated)",
+    "stated_replicas = step_samples / (own_size * accumulated)",
     "microbatch_size = microbatch_size ?? (step_samples ? max(1, step_samples / (accumulated ?? 1) / replicas) : 1)",
-    "global_batch = step_samples ?? microbatch_size * (accumulated ?? 1) * replicas",
+    "global_batch = step_samples ?? (own_size ?? microbatch_size) * (accumulated ?? 1) * replicas",
     "precision = precision ?? fp32",
     "zero = zero ?? 0",
     "grad_overlap = zero ? grad_overlap ?? zero = 3 : missing",
