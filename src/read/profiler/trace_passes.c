@@ -94,7 +94,8 @@ Counts passes_find(const Trace *trace, const Calls *calls)
     Counts starts = {0};
     const int *weighted = finder.weighted.items;
     int count = finder.weighted.count, period = shortest_period(&finder);
-    bool repeats = period < count && count % period == 0 && is_whole_model(&finder, period);
+    bool repeats =
+        weighted && period < count && count % period == 0 && is_whole_model(&finder, period);
     for (int i = period; repeats && i < count; i += period) {
         int lead = 0; /* the ops before its first weight, as the first pass has them */
         while (lead < weighted[0] && weighted[i] - lead - 1 > weighted[i - 1] &&
