@@ -35,6 +35,18 @@ static void a_script_with_too_few_gpus_gets_those_of_its_new_replicas(void **sta
                     "--nodes=4");
 }
 
+static void automatic_recomputation_is_written_as_it_chose(void **state)
+{
+    const char *script = megatron_script(""),
+               *options = "--split 19,3,3,1 --memory 10GB --recompute auto";
+    Run result = run("%s %s --export job", script, options);
+    assert_contains(result.out, "--recompute-method block");
+    assert_string_equal(result.err, "");
+    assert_close(number_at(run_json("%s", scratch("new.sh", result.out)), "prediction.step_ms"),
+                 number_at(run_json("%s %s", script, options), "prediction.step_ms"));
+    assert_string_equal(run("%s %s --export megatron", script, options).err, "");
+}
+
 static void a_config_keeps_its_form(void **state)
 {
     const char *text = "model:\r\n  tensor_model_parallel_size: 2  # fits\r\n"
@@ -185,6 +197,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_what_differs_changes),
         cmocka_unit_test(a_script_with_too_few_gpus_gets_those_of_its_new_replicas),
+        cmocka_unit_test(automatic_recomputation_is_written_as_it_chose),
         cmocka_unit_test(a_config_keeps_its_form),
         cmocka_unit_test(the_original_is_replaced_only_when_asked_twice),
         cmocka_unit_test(an_export_reads_back_as_its_plan),

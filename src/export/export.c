@@ -60,17 +60,14 @@ static bool write_study(const Exporter *exporter, const Study *study, Buffer *ou
     return ok;
 }
 
-/* No framework knows recompute auto, so it is told what that chose. */
-static bool write_as_chosen(const Exporter *exporter, const Study *study, Buffer *out, Error *error)
+const Study *study_as_chosen(const Study *study, ChosenStudy *chosen)
 {
-    Settings settings = auto_recompute_settings(study->setup, study->prediction);
-    Setup setup = *study->setup;
-    setup.settings = settings;
-    Study chosen = *study;
-    chosen.setup = &setup;
-    bool ok = write_study(exporter, &chosen, out, error);
-    settings_free(&settings);
-    return ok;
+    *chosen = (ChosenStudy){*study->setup, *study};
+    chosen->setup.settings = study->setup->variants.chooses
+                                 ? auto_recompute_settings(study->setup, study->prediction)
+                                 : settings_copy(&study->setup->settings);
+    chosen->study.setup = &chosen->setup;
+    return &chosen->study;
 }
 
 bool export_study(const char *format, const Study *study, Buffer *out, Error *error)
@@ -84,9 +81,11 @@ bool export_study(const char *format, const Study *study, Buffer *out, Error *er
         return false;
     }
     bool for_framework = exporter->target || exporter->write == export_command;
-    return for_framework && study->setup->variants.chooses
-               ? write_as_chosen(exporter, study, out, error)
-               : write_study(exporter, study, out, error);
+    ChosenStudy chosen = {0};
+    bool ok =
+        write_study(exporter, for_framework ? study_as_chosen(study, &chosen) : study, out, error);
+    settings_free(&chosen.setup.settings);
+    return ok;
 }
 
 /* A framework may have a setting, and yet not each of its choices. */
@@ -156,20 +155,23 @@ char *export_left_out(const char *format, const Study *study)
     int target = launches ? launch_target(study) : exporter ? exporter->target : TARGET_NONE;
     const Framework *framework = framework_of(target);
     Strings notes = {0};
+    ChosenStudy chosen;
+    if (exporter && exporter->write == export_job)
+        note_job(study, &notes);
+    study = study_as_chosen(study, &chosen);
     if (launches)
         launch_list_notes(study, &notes);
     else if (target == TARGET_VLLM)
         note_length(study, &notes);
     if (launches || framework->describes_job)
         note_settings(target, study, launches, &notes);
-    if (exporter && exporter->write == export_job)
-        note_job(study, &notes);
     if (target == TARGET_DEEPSPEED && study->prediction->rank_count > 1)
         strings_add(&notes, "its JSON has no pipeline: give PipelineModule the stages yourself");
     if (target == TARGET_TORCHTITAN && study->setup->settings.recompute == RECOMPUTE_FULL)
         strings_add(&notes, "import FullAC from torchtitan.distributed.activation_checkpoint");
     note_features(framework, study->setup->model, &notes);
     char *note = notes.count ? strings_join(&notes, "; ") : NULL;
+    settings_free(&chosen.setup.settings);
     strings_free(&notes);
     return note;
 }

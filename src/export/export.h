@@ -15,6 +15,15 @@ typedef struct {
 
 extern const Exporter export_table[];
 
+typedef struct {
+    Setup setup;
+    Study study;
+} ChosenStudy;
+
+/* No framework knows recompute auto, so this study's settings are what that chose. The caller frees
+ * those; the rest is borrowed. */
+const Study *study_as_chosen(const Study *study, ChosenStudy *chosen);
+
 /* Appends the study in that format. A plan that the format cannot express is bad usage. */
 bool export_study(const char *format, const Study *study, Buffer *out, Error *error);
 /* A note on the settings that matter to the job and that the format lacks, or NULL. The caller

@@ -147,7 +147,7 @@ static void tell_rest(const Rewriter *rewriter, const Draft *draft, Strings *not
     free(unsaid);
 }
 
-bool job_rewrite(const Study *study, Buffer *out, Strings *notes, Error *error)
+static bool rewrite(const Study *study, Buffer *out, Strings *notes, Error *error)
 {
     const Settings *settings = &study->setup->settings;
     const JobRun *run = study->run;
@@ -177,6 +177,14 @@ bool job_rewrite(const Study *study, Buffer *out, Strings *notes, Error *error)
     strings_free(&rewriter.changed);
     strings_free(&rewriter.variables);
     job_sources_free(&rewriter.job);
+    return ok;
+}
+
+bool job_rewrite(const Study *study, Buffer *out, Strings *notes, Error *error)
+{
+    ChosenStudy chosen;
+    bool ok = rewrite(study_as_chosen(study, &chosen), out, notes, error);
+    settings_free(&chosen.setup.settings);
     return ok;
 }
 
