@@ -30,7 +30,7 @@ static void the_catalog_is_complete(void **state)
 {
     Strings names = {0};
     gpu_names(&names);
-    assert_int_equal(names.count, 35);
+    assert_int_equal(names.count, 49);
     for (int i = 0; i < names.count; i++) {
         Gpu gpu;
         assert_true(gpu_find(names.items[i], &gpu, NULL));

@@ -200,6 +200,14 @@ static void pins_outlast_new_cuts(void **state)
 static void devices_are_not_taken_for_their_namesakes(void **state)
 {
     static const char *const cases[][2] = {
+        {"NVIDIA A100-PCIE-40GB", "A100-40-PCIe"},
+        {"NVIDIA A800-SXM4-40GB", "A800-40"},
+        {"NVIDIA A800-SXM4-80GB", "A800-80"},
+        {"NVIDIA H200 NVL", "H200-NVL"},
+        {"NVIDIA GH200 144G HBM3e", "GH200-144"},
+        {"Tesla V100-PCIE-16GB", "V100-16-PCIe"},
+        {"Tesla V100S-PCIE-32GB", "V100S"},
+        {"NVIDIA GeForce RTX 4070 Ti SUPER", "RTX4070TiSuper"},
         {"A100-SXM-80GB", "A100-80"},
         {"nvidia_a100_80gb", "A100-80"},
         {"NVIDIA A800 80GB PCIe", "A100-80-PCIe"},
