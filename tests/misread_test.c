@@ -296,6 +296,13 @@ static void clusters_are_drawn_in_order(void **state)
     }
 }
 
+static void the_default_precision_is_one_that_the_gpu_has(void **state)
+{
+    assert_string_equal(
+        at(run_json("example:llama3-8b --gpu T4 --memory 99GB"), "settings.precision")->string,
+        "fp16");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -317,6 +324,7 @@ int main(void)
         cmocka_unit_test(a_refusal_says_what_to_do),
         cmocka_unit_test(the_global_batch_gives_the_replicas),
         cmocka_unit_test(clusters_are_drawn_in_order),
+        cmocka_unit_test(the_default_precision_is_one_that_the_gpu_has),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -314,6 +314,9 @@ static bool describe_job(Setup *setup, const Settings *settings, Error *error)
     setup->traits = traits_of(setup);
     if (!build_hardware(setup, error))
         return false;
+    if (!setting_given(settings, SET_PRECISION) && setup->settings.precision == DTYPE_BF16 &&
+        setup->model->traits & COUNTS_TOKENS && hardware_without_bf16(&setup->hardware))
+        setup->settings.precision = DTYPE_FP16;
     serving_resolve(setup);
     setup->job = (Job){.model = setup->model,
                        .workload = workload_of(setup),
