@@ -7,6 +7,7 @@
 #include "tui/terminal.h"
 
 #include <curses.h>
+#include <errno.h>
 #include <readline/history.h>
 #include <readline/readline.h>
 #include <string.h>
@@ -22,7 +23,6 @@ static struct {
     Strings words; /* that could complete the line */
     char *choices; /* to show */
     FILE *nowhere;
-    bool added_history;
 } prompt;
 
 static int give_byte(FILE *stream)
@@ -110,14 +110,22 @@ void prompt_init(const Shell *shell)
     free(path);
 }
 
+/* Appends at once, so that neither another explorer nor a crash loses the line. */
+static void remember(const char *line)
+{
+    add_history(line);
+    char *path = file_user_path(USER_STATE, "history");
+    if (!path)
+        return;
+    file_make_folders(path);
+    if (append_history(1, path) == ENOENT)
+        write_history(path);
+    history_truncate_file(path, HISTORY_LINES);
+    free(path);
+}
+
 void prompt_finish(void)
 {
-    char *path = file_user_path(USER_STATE, "history");
-    if (path && prompt.added_history) {
-        file_make_folders(path);
-        write_history(path);
-    }
-    free(path);
     free(prompt.choices);
     if (prompt.nowhere)
         fclose(prompt.nowhere);
@@ -171,10 +179,8 @@ char *prompt_feed(int key)
         return NULL;
     const char *line = prompt.line ? prompt.line : "";
     const HIST_ENTRY *last = history_get(history_base + history_length - 1);
-    if (prompt.sign == ':' && *line && (!last || !text_equal(last->line, line))) {
-        add_history(line);
-        prompt.added_history = true;
-    }
+    if (prompt.sign == ':' && *line && (!last || !text_equal(last->line, line)))
+        remember(line);
     char *command = text_format("%s%s", prompt.sign == '/' ? "find " : "", line);
     text_replace(&prompt.line, NULL);
     prompt.sign = 0;
