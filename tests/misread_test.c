@@ -303,6 +303,13 @@ static void the_default_precision_is_one_that_the_gpu_has(void **state)
         "fp16");
 }
 
+static void bytes_are_whole(void **state)
+{
+    const Json *json = run_json("example:vgg19 --profile-batch 7 --microbatch-size 3");
+    assert_true(fmod(number_at(json, "layers.0.output_bytes"), 1) == 0);
+    assert_true(fmod(number_at(json, "ranks.0.memory.total"), 1) == 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -325,6 +332,7 @@ int main(void)
         cmocka_unit_test(the_global_batch_gives_the_replicas),
         cmocka_unit_test(clusters_are_drawn_in_order),
         cmocka_unit_test(the_default_precision_is_one_that_the_gpu_has),
+        cmocka_unit_test(bytes_are_whole),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -8,6 +8,11 @@
 
 #include <math.h>
 
+static void put_bytes(JsonWriter *json, const char *key, double bytes)
+{
+    json_put_number(json, key, round(bytes));
+}
+
 static double if_known(bool known, double value)
 {
     return known ? value : NAN;
@@ -22,7 +27,7 @@ static void put_model(JsonWriter *json, const Setup *setup)
     json_put_number(json, "parameters", setup->parameters);
     json_put_number(json, "trained_parameters", setup->trained_parameters);
     json_put_flag(json, "exact", !setup->model->guessed);
-    json_put_number(json, "parameter_bytes", setup->parameter_bytes);
+    put_bytes(json, "parameter_bytes", setup->parameter_bytes);
     json_put_number(json, "forward_flops", setup->forward_flops);
     json_put_string(json, "device", model->device);
     json_open_object(json, "details");
@@ -55,8 +60,8 @@ static void put_parts(JsonWriter *json, const Study *study, int position, Priced
         json_put_number(json, "forward_ms", part->forward_ms);
         json_put_number(json, "backward_ms",
                         if_known(study->setup->traits & TRAINS, part->backward_ms));
-        json_put_number(json, "saved_bytes", part->saved_bytes);
-        json_put_number(json, "parameter_bytes", part->parameter_bytes);
+        put_bytes(json, "saved_bytes", part->saved_bytes);
+        put_bytes(json, "parameter_bytes", part->parameter_bytes);
         json_close_object(json);
     }
     json_close_array(json);
@@ -75,9 +80,9 @@ static void put_layer(JsonWriter *json, const Study *study, int position, int st
     json_put_number(json, "stage", stage);
     json_put_number(json, "forward_ms", cost->load.forward_ms);
     json_put_number(json, "backward_ms", if_known(trains, cost->load.backward_ms));
-    json_put_number(json, "output_bytes", setup->sizes[index].output_bytes);
-    json_put_number(json, "parameter_bytes", setup->sizes[index].parameter_bytes);
-    json_put_number(json, "saved_bytes", layer_saved_bytes(cost));
+    put_bytes(json, "output_bytes", setup->sizes[index].output_bytes);
+    put_bytes(json, "parameter_bytes", setup->sizes[index].parameter_bytes);
+    put_bytes(json, "saved_bytes", layer_saved_bytes(cost));
     json_put_string(json, "timing", timing(cost->forward_estimated));
     json_put_string(json, "backward_timing", trains ? timing(cost->backward_estimated) : NULL);
     put_parts(json, study, position, priced);
@@ -104,7 +109,7 @@ static void put_stages(JsonWriter *json, const Study *study)
         json_put_number(json, "collective_ms", groups_ms(stage->collective_ms));
         json_put_number(json, "decode_ms",
                         if_known(prediction_decodes(study->prediction), stage->decode.ms));
-        json_put_number(json, "send_bytes", if_known(known, stage->traffic.bytes));
+        put_bytes(json, "send_bytes", if_known(known, stage->traffic.bytes));
         json_put_number(json, "in_flight", stage->in_flight);
         json_put_number(json, "send_ms", if_known(known, stage->transfer.send_ms));
         json_put_number(json, "layers", plan_stage_size(plan, s));
@@ -118,9 +123,9 @@ static void put_memory(JsonWriter *json, const Setup *setup, const Memory *memor
 {
     json_open_object(json, "memory");
     for (MemoryUse use = 0; use < MEMORY_USES; use++)
-        json_put_number(json, memory_use_names[use], memory_known_bytes(setup, memory, use));
-    json_put_number(json, "total", memory->total);
-    json_put_number(json, "capacity", memory->capacity);
+        put_bytes(json, memory_use_names[use], memory_known_bytes(setup, memory, use));
+    put_bytes(json, "total", memory->total);
+    put_bytes(json, "capacity", memory->capacity);
     json_close_object(json);
 }
 
@@ -144,7 +149,7 @@ static void put_ranks(JsonWriter *json, const Study *study)
         json_put_number(json, "busy_ms", rank->busy_ms);
         json_put_number(json, "sync_ms", rank->sync_ms);
         json_put_number(json, "kv_tokens", rank->memory.kv_tokens);
-        json_put_number(json, "cache_bytes", if_known(setup->traits & SERVES, rank->memory.cache));
+        put_bytes(json, "cache_bytes", if_known(setup->traits & SERVES, rank->memory.cache));
         json_close_object(json);
     }
     json_close_array(json);
@@ -186,7 +191,7 @@ static void put_prediction(JsonWriter *json, const Study *study)
     put_range(json, "ttft_error", trust.first_token);
     put_range(json, "memory_error", trust.memory);
     json_put_number(json, "kv_tokens", prediction->kv_tokens);
-    json_put_number(json, "host_bytes", study_host_bytes(study));
+    put_bytes(json, "host_bytes", study_host_bytes(study));
     json_put_number(json, "gpus", prediction->gpus);
     json_put_string(json, "limit", prediction_limit(prediction).text);
     json_put_number(json, "gain", study->gain);
