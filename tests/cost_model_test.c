@@ -119,7 +119,9 @@ static void recomputation_keeps_a_stages_input(void **state)
 {
     const Json *json = plan(equal, "--split 1,2,1 --recompute full");
     assert_close(number_at(json, "stages.1.compute_ms"), 2 * (1 + 1 + 2));
-    assert_close(number_at(json, "ranks.1.memory.activations"), 2 * 1e6 + 16e6);
+    assert_close(number_at(json, "ranks.1.memory.activations"), 16e6);
+    const Json *bare = plan(equal, "--split 1,2,1 --recompute full --reserve 0");
+    assert_true(number_at(bare, "ranks.1.memory.other") >= 2 * 1e6);
 }
 
 static void memory_decides_the_exit_status(void **state)

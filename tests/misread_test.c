@@ -310,6 +310,16 @@ static void bytes_are_whole(void **state)
     assert_true(fmod(number_at(json, "ranks.0.memory.total"), 1) == 0);
 }
 
+static void recomputing_adds_no_activations(void **state)
+{
+    const char *path =
+        scratch("wide.csv", "name,forward_ms,backward_ms,output_bytes,parameter_bytes,saved_bytes\n"
+                            "a,1,1,1000,3,10\nb,1,1,1000,3,10\nc,1,1,1000,3,10\n");
+    const char *flags = "--stages 3 --schedule 1f1b --recompute";
+    assert_true(number_at(run_json("%s %s full", path, flags), "ranks.1.memory.activations") <=
+                number_at(run_json("%s %s none", path, flags), "ranks.1.memory.activations"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -333,6 +343,7 @@ int main(void)
         cmocka_unit_test(clusters_are_drawn_in_order),
         cmocka_unit_test(the_default_precision_is_one_that_the_gpu_has),
         cmocka_unit_test(bytes_are_whole),
+        cmocka_unit_test(recomputing_adds_no_activations),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -63,11 +63,6 @@ Footprint memory_footprint(const Setup *setup, const Load *load, double received
         footprint.buffer_bytes = (received_bytes + sent_bytes) *
                                  workload_peak_scale(&setup->job.workload) /
                                  mesh_hidden_parts(setup->mesh, setup->settings.sequence_parallel);
-    } else if (load->replayed_bytes > 0 ||
-               (setup->traits & RECOMPUTES_FULLY && load->saved_bytes == 0)) {
-        /* the input is what it is recomputed from */
-        footprint.activation_bytes += received_bytes;
-        footprint.input_bytes = 0;
     }
     return footprint;
 }
