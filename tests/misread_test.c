@@ -320,6 +320,19 @@ static void recomputing_adds_no_activations(void **state)
                 number_at(run_json("%s %s none", path, flags), "ranks.1.memory.activations"));
 }
 
+static void kept_plans_are_saved(void **state)
+{
+    const char *path = scratch("kept.json", NULL);
+    run("example:vgg19 --split 5,20 --bandwidth 1GB/s -c 'keep slow' -c 'even 4' -c 'unset "
+        "bandwidth' -c 'write %s' --report",
+        path);
+    const Json *before = run_json("example:vgg19 --split 5,20 --bandwidth 1GB/s"),
+               *after = run_json("%s -c 'restore slow'", path);
+    assert_int_equal(json_count(at(run_json("%s", path), "stages")), 4);
+    assert_int_equal(json_count(at(after, "stages")), 2);
+    assert_close(number_at(after, "stages.0.send_ms"), number_at(before, "stages.0.send_ms"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -344,6 +357,7 @@ int main(void)
         cmocka_unit_test(the_default_precision_is_one_that_the_gpu_has),
         cmocka_unit_test(bytes_are_whole),
         cmocka_unit_test(recomputing_adds_no_activations),
+        cmocka_unit_test(kept_plans_are_saved),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

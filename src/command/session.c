@@ -248,8 +248,13 @@ bool session_open(Session *session, const char *path, const Settings *settings,
     }
     if (state.settings.origin[SET_TARGET] == ORIGIN_IMPORTED)
         release_refused_target(&state);
-    if (!session_commit_or_recut(session, &state, &recut, error))
+    KeptPlans kept = state.kept;
+    state.kept = (KeptPlans){0};
+    if (!session_commit_or_recut(session, &state, &recut, error)) {
+        kept_plans_free(&kept);
         return false;
+    }
+    session->now.kept = kept;
     if (recut)
         strings_add(&session->warnings, "the file's plan cannot run with these settings, so the "
                                         "starting plan is an even split");

@@ -187,11 +187,28 @@ void shell_mark_saved(Shell *shell)
     shell->saved = state_copy(&shell->session.now);
 }
 
+/* Those of the file just opened. One that was kept here under the same name stays. */
+static void take_kept_plans(Shell *shell)
+{
+    State *now = &shell->session.now;
+    for (int i = 0; i < now->kept.count; i++) {
+        const KeptPlan *kept = &now->kept.items[i];
+        bool is_new = kept->plan.layer_count == now->model->layer_count;
+        for (int k = 0; k < shell->kept.count; k++)
+            is_new &= !text_equal(shell->kept.items[k].name, kept->name);
+        Trial trial;
+        if (is_new && trial_predict(&trial, now->model, &kept->settings, &kept->plan, NULL))
+            trials_add(&shell->kept, &trial, "%s", kept->name);
+    }
+    kept_plans_free(&now->kept);
+}
+
 bool shell_open(Shell *shell, const char *path, const Settings *settings, const Settings *usual,
                 Error *error)
 {
     if (!session_open(&shell->session, path, settings, usual, error))
         return false;
+    take_kept_plans(shell);
     shell->cursor = shell->on_cut = 0;
     shell->tables[TABLE_SEARCH].revision = 0;
     text_replace(&shell->save_path, shell->session.now.is_saved_plan ? path : NULL);
@@ -203,6 +220,7 @@ bool shell_open(Shell *shell, const char *path, const Settings *settings, const 
 Study shell_study(const Shell *shell)
 {
     Study study = session_study(&shell->session);
+    study.kept = &shell->kept;
     if (shell->remedies.revision == shell->session.revision)
         study.remedies = &shell->remedies.trials;
     if (shell->pipeline_revision == shell->session.revision)

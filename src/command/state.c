@@ -87,7 +87,8 @@ bool state_read(State *state, const char *path, const Settings *settings, const 
     *state = (State){.model = document.model,
                      .path = text_copy(path),
                      .settings = document.settings,
-                     .plan = document.plan};
+                     .plan = document.plan,
+                     .kept = document.kept};
     note_file(state);
     state->is_saved_plan = document.is_plan && !text_equal(path, "-");
     if (usual && !document.is_plan)
@@ -104,6 +105,7 @@ State state_copy(const State *state)
     copy.settings = settings_copy(&state->settings);
     copy.plan = plan_copy(&state->plan);
     copy.start = plan_copy(&state->start);
+    copy.kept = (KeptPlans){0};
     return copy;
 }
 
@@ -120,5 +122,6 @@ void state_free(State *state)
     settings_free(&state->settings);
     plan_free(&state->plan);
     plan_free(&state->start);
+    kept_plans_free(&state->kept);
     *state = (State){0};
 }

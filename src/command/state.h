@@ -10,8 +10,9 @@ typedef struct {
     Model *model;
     char *path; /* that the model was read from */
     Settings settings;
-    Plan plan;  /* no stages: one is still to be made */
-    Plan start; /* what gains are measured against; no stages: this plan */
+    Plan plan;      /* no stages: one is still to be made */
+    Plan start;     /* what gains are measured against; no stages: this plan */
+    KeptPlans kept; /* as read, until the shell takes them; a copy has none */
     Outcome outcome;
     bool in_file[SETTING_COUNT]; /* the file gives it, perhaps through its plan */
     bool is_saved_plan; /* `path` is a plan in our own format, so writing over it loses nothing */

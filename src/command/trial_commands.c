@@ -59,10 +59,7 @@ bool command_keep(Shell *shell, const char *argument, Error *error)
 static const Model *model_for(const Shell *shell, const Trial *trial)
 {
     const Model *open = shell->session.now.model;
-    bool same = open->layer_count == trial->model->layer_count &&
-                text_equal(open->name, trial->model->name) &&
-                plan_check_order(&trial->plan, open, NULL);
-    return same ? open : trial->model;
+    return trial_suits(trial, open) ? open : trial->model;
 }
 
 static bool adopt(Shell *shell, const Trial *trial, Error *error)

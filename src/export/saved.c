@@ -189,6 +189,21 @@ static void put_plan(JsonWriter *json, const Model *model, const Plan *plan, int
     json_close_object(json);
 }
 
+static void put_kept(JsonWriter *json, const Model *model, const Trials *kept)
+{
+    json_open_array(json, "kept");
+    for (const Trial *trial = kept->items; trial < kept->items + kept->count; trial++) {
+        if (!trial_suits(trial, model))
+            continue;
+        json_open_object(json, NULL);
+        json_put_string(json, "name", trial->name);
+        put_settings(json, &trial->settings);
+        put_plan(json, model, &trial->plan, trial->settings.gpus);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
 bool export_plan(const Study *study, Buffer *out, Error *error)
 {
     (void)error;
@@ -199,6 +214,8 @@ bool export_plan(const Study *study, Buffer *out, Error *error)
     put_header(&json, model);
     put_settings(&json, &study->setup->settings);
     put_plan(&json, model, study->plan, study->setup->settings.gpus);
+    if (study->kept && study->kept->count)
+        put_kept(&json, model, study->kept);
     if (!model->config)
         put_graph(&json, model);
     if (model->operator_list_count)

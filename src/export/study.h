@@ -17,6 +17,7 @@ typedef struct {
     const Trial *pipeline;    /* the best, where the optimizer found none best; else NULL */
     const Trials *search;     /* NULL if there has been none */
     const Trials *changes;    /* likewise */
+    const Trials *kept;       /* NULL or empty if there are none */
     const JobRun *run;        /* of the job that was imported; {0} if none was */
     bool as_run;              /* nothing has been changed from that */
     const bool *in_file;      /* by setting: the file gives it, perhaps through its plan */

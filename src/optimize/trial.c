@@ -83,6 +83,13 @@ bool trial_optimize_shape(Trial *trial, const Request *request, const Settings *
     return trial_optimize_in_shape(trial, &quick, ranks, replicas);
 }
 
+bool trial_suits(const Trial *trial, const Model *model)
+{
+    return model->layer_count == trial->model->layer_count &&
+           text_equal(model->name, trial->model->name) &&
+           plan_check_order(&trial->plan, model, NULL);
+}
+
 void trial_free(Trial *trial)
 {
     free(trial->name);

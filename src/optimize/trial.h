@@ -32,6 +32,8 @@ bool trial_optimize_in_shape(Trial *trial, const Request *request, int ranks, in
 bool trial_optimize_shape(Trial *trial, const Request *request, const Settings *settings, int ranks,
                           int replicas);
 void trial_free(Trial *trial);
+/* Whether its plan is for the layers of this model, which may have other times. */
+bool trial_suits(const Trial *trial, const Model *model);
 /* Its merit; but 0 if it does not fit, and next to nothing if it misses max-tpot. */
 double trial_merit(const Trial *trial);
 

@@ -8,11 +8,25 @@
 
 #define EXAMPLE_PREFIX "example:"
 
+typedef struct {
+    char *name;
+    Settings settings;
+    Plan plan;
+} KeptPlan;
+
+typedef struct {
+    KeptPlan *items;
+    int count;
+} KeptPlans;
+
+void kept_plans_free(KeptPlans *kept);
+
 /* What a file held. The caller owns it. */
 typedef struct {
     Model *model;
     Settings settings; /* saved with it */
     Plan plan;         /* no stages if it has none */
+    KeptPlans kept;    /* saved beside it */
     bool is_plan;      /* the file is a saved plan */
     bool has_job;      /* the job and the log that the settings name have been read */
 } Document;

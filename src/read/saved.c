@@ -275,6 +275,19 @@ static bool take_plan(const Json *saved, Document *document, Error *error)
             take_count(saved, "gpus", 1, MAX_GPUS, &document->settings.gpus, error));
 }
 
+static bool take_kept(const Json *saved, Document *document, Error *error)
+{
+    const char *name = json_string(saved, "name", NULL);
+    if (!name || !json_get(saved, "plan"))
+        return fail(error, "it needs a name and a plan");
+    Document own = {.model = document->model, .settings = settings_default()};
+    bool ok = take_settings(json_get(saved, "settings"), &own.settings, error) &&
+              take_plan(json_get(saved, "plan"), &own, error);
+    APPEND(document->kept.items, document->kept.count,
+           (KeptPlan){text_copy(name), own.settings, own.plan});
+    return ok;
+}
+
 static bool take_document(const Json *root, Reading *reading, Error *error)
 {
     double version = json_number(root, "stagecut", NAN);
@@ -289,6 +302,10 @@ static bool take_document(const Json *root, Reading *reading, Error *error)
     Error cause;
     if (!take_settings(json_get(root, "settings"), &reading->document->settings, &cause))
         return fail(error, "%s: settings: %s", reading->name, cause.message);
+    const Json *kept = json_get(root, "kept");
+    for (int i = 0; i < json_count(kept); i++)
+        if (!take_kept(json_item(kept, i), reading->document, &cause))
+            return fail(error, "%s: kept[%d]: %s", reading->name, i, cause.message);
     return take_plan(json_get(root, "plan"), reading->document, error) ||
            fail_at(error, "%s: plan", reading->name);
 }
