@@ -195,7 +195,7 @@ static bool degree_divides(const Model *model, SettingId id, int degree, Label *
         if (setting_table[other].is_degree)
             setting_give(&alone, other, other == (int)id ? degree : 1);
     for (const PartList *parts = model->part_lists;
-         parts < model->part_lists + model->part_list_count; parts++)
+         parts && parts < model->part_lists + model->part_list_count; parts++)
         for (const Part *part = parts->items; part < parts->items + parts->count; part++)
             if (part->type->divides && !stack_is_tower(parts->sequence.stack) &&
                 !part->type->divides(part->dimensions, mesh_of(&alone), what))
@@ -243,7 +243,7 @@ void parts_warn(const Model *model, const Workload *workload, Strings *warnings)
 {
     Strings all = {0};
     for (const PartList *parts = model->part_lists;
-         parts < model->part_lists + model->part_list_count; parts++)
+         parts && parts < model->part_lists + model->part_list_count; parts++)
         for (const Part *part = parts->items; part < parts->items + parts->count; part++)
             if (part->type->warn && parts->sequence.stack == STACK_TEXT)
                 part->type->warn(part->dimensions, workload, &all);

@@ -85,8 +85,8 @@ char *job_sources_locate(const JobSources *job, const char *path)
 /* Outside a script, an option without a value is a null. */
 static void take_options(LaunchFile *all, const LaunchFile *file, bool keep_lines)
 {
-    for (const LaunchOption *option = file->options; option < file->options + file->option_count;
-         option++) {
+    for (const LaunchOption *option = file->options;
+         option && option < file->options + file->option_count; option++) {
         bool is_null =
             option->value ? text_equal(option->value, "None") : file->syntax != SYNTAX_SHELL;
         launch_add(all, option->kind, option->name, is_null ? NULL_VALUE : option->value,
