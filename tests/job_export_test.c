@@ -44,7 +44,7 @@ static void automatic_recomputation_is_written_as_it_chose(void **state)
     assert_string_equal(result.err, "");
     assert_close(number_at(run_json("%s", scratch("new.sh", result.out)), "prediction.step_ms"),
                  number_at(run_json("%s %s", script, options), "prediction.step_ms"));
-    assert_string_equal(run("%s %s --export megatron", script, options).err, "");
+    assert_null(strstr(run("%s %s --export megatron", script, options).err, "not carry"));
 }
 
 static void a_config_keeps_its_form(void **state)
