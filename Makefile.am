@@ -9,9 +9,13 @@ core_libs = src/libstagecut.a $(CGRAPH_LIBS) $(YAJL_LIBS) $(ZLIB_LIBS) $(INIH_LI
 terminal_libs = $(READLINE_LIBS) $(NCURSES_LIBS)
 
 dist_man_MANS = \
+	man/stagecut-capture.7 \
+	man/stagecut-families.5 \
 	man/stagecut-formats.5 \
 	man/stagecut-hardware.5 \
+	man/stagecut-jobs.5 \
 	man/stagecut-model.7 \
+	man/stagecut-serving.7 \
 	man/stagecut-weights.5 \
 	man/stagecut.1
 
@@ -23,8 +27,6 @@ include data/module.am
 include tests/module.am
 include tests/llama/module.am
 include tests/torch/module.am
-include src/parts/module.am
-include src/launch/module.am
 include data/bundle/module.am
 
 # Stops `make check` before it compiles a test. The variable keeps automake from taking this for
