@@ -62,7 +62,7 @@ static int usual_replicas(const Settings *settings)
                     ? replicas.items[0]
                     : MAX(implied_replicas(settings), mesh_replica_step(mesh_of(settings)));
     free(replicas.items);
-    return usual;
+    return MAX(1, usual);
 }
 
 /* A layout with several times as many stages as there are ranks is an interleaved one. */
