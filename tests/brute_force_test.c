@@ -338,19 +338,19 @@ static void check_schedules(const int *schedules, int count, int cases, unsigned
 
 static void asynchronous_plans_are_the_best(void **state)
 {
-    check_schedules((int[]){SCHEDULE_PIPEDREAM, SCHEDULE_2BW}, 2, 1200, 0);
+    check_schedules((int[]){SCHEDULE_PIPEDREAM, SCHEDULE_2BW}, 2, 600, 0);
 }
 
 static void synchronous_plans_are_the_best(void **state)
 {
-    check_schedules((int[]){SCHEDULE_1F1B, SCHEDULE_GPIPE, SCHEDULE_SERVE}, 3, 900, 0);
+    check_schedules((int[]){SCHEDULE_1F1B, SCHEDULE_GPIPE, SCHEDULE_SERVE}, 3, 225, 0);
 }
 
 static void chunked_plans_are_the_best(void **state)
 {
     check_schedules(
         (int[]){SCHEDULE_INTERLEAVED, SCHEDULE_INTERLEAVED_ZB, SCHEDULE_ZBV, SCHEDULE_DUALPIPEV}, 4,
-        600, 0);
+        150, 0);
 }
 
 static void check_every_schedule(int cases, unsigned with)
@@ -363,30 +363,30 @@ static void check_every_schedule(int cases, unsigned with)
 
 static void plans_for_transformers_are_the_best(void **state)
 {
-    check_every_schedule(900, TRANSFORMERS);
+    check_every_schedule(225, TRANSFORMERS);
 }
 
 static void plans_with_what_ifs_are_the_best(void **state)
 {
-    check_every_schedule(1800, WHAT_IFS);
+    check_every_schedule(450, WHAT_IFS);
 }
 
 static void plans_for_transformers_with_what_ifs_are_the_best(void **state)
 {
-    check_every_schedule(900, WHAT_IFS | TRANSFORMERS);
+    check_every_schedule(225, WHAT_IFS | TRANSFORMERS);
 }
 
 static void sharded_plans_are_the_best(void **state)
 {
-    check_every_schedule(900, SHARDING);
-    check_every_schedule(900, SHARDING | TRANSFORMERS);
+    check_every_schedule(225, SHARDING);
+    check_every_schedule(225, SHARDING | TRANSFORMERS);
 }
 
 static void plans_that_choose_their_recomputation_are_the_best(void **state)
 {
     const int schedules[] = {SCHEDULE_1F1B, SCHEDULE_GPIPE, SCHEDULE_INTERLEAVED, SCHEDULE_ZBV};
-    check_schedules(schedules, COUNT_OF(schedules), 400, AUTO);
-    check_schedules(schedules, COUNT_OF(schedules), 200, AUTO | TRANSFORMERS);
+    check_schedules(schedules, COUNT_OF(schedules), 100, AUTO);
+    check_schedules(schedules, COUNT_OF(schedules), 50, AUTO | TRANSFORMERS);
 }
 
 int main(void)

@@ -33,7 +33,7 @@ opens() {
 
 completes_in_bash() {
     stagecut --print-completion >completion.bash
-    for case in '--sched:--schedule' '--schedule z:zbv' '--gpu RTX309:RTX3090' '--export sg:sglang' \
+    for case in '--sched:--schedule' '--schedule z:zbv' '--gpu RTX509:RTX5090' '--export sg:sglang' \
         'mod:model.dot'; do
         # shellcheck disable=SC2016
         reply=$(bash -c '. ./completion.bash; COMP_WORDS=(stagecut $1)

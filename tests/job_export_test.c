@@ -4,6 +4,9 @@
 #include "settings/settings.h"
 #include "support/jobs.h"
 
+/* With no time for the list of changes, which these tests do not read. */
+#define predict_json(...) run_json("--time-limit 0 " __VA_ARGS__)
+
 static const char *replaced(const char *text, const char *old, const char *new)
 {
     const char *place = strstr(text, old);
@@ -42,8 +45,8 @@ static void automatic_recomputation_is_written_as_it_chose(void **state)
     Run result = run("%s %s --export job", script, options);
     assert_contains(result.out, "--recompute-method block");
     assert_string_equal(result.err, "");
-    assert_close(number_at(run_json("%s", scratch("new.sh", result.out)), "prediction.step_ms"),
-                 number_at(run_json("%s %s", script, options), "prediction.step_ms"));
+    assert_close(number_at(predict_json("%s", scratch("new.sh", result.out)), "prediction.step_ms"),
+                 number_at(predict_json("%s %s", script, options), "prediction.step_ms"));
     assert_null(strstr(run("%s %s --export megatron", script, options).err, "not carry"));
 }
 
@@ -136,13 +139,13 @@ static void an_export_reads_back_as_its_plan(void **state)
         const char *fixed = keep(text_format("example:llama3-8b --gpu H100 %s", cases[c].workload));
         const char *options = keep(text_format("--target %s --engine %s%s", cases[c].target,
                                                cases[c].target, pick(&seed, cases[c].groups)));
-        const Json *json = run_json("%s %s", fixed, options);
+        const Json *json = predict_json("%s %s", fixed, options);
         const char *file =
             scratch("export", run("%s %s --export %s", fixed, options, cases[c].format).out);
-        assert_same_prediction(
-            json,
-            run_json("%s --job %s --gpus %.0f", fixed, file, number_at(json, "prediction.gpus")),
-            options);
+        assert_same_prediction(json,
+                               predict_json("%s --job %s --gpus %.0f", fixed, file,
+                                            number_at(json, "prediction.gpus")),
+                               options);
     }
 }
 
@@ -154,7 +157,8 @@ static void an_edited_script_reads_back_as_its_plan(void **state)
                                                    "--stages 4 --schedule interleaved --chunks 2");
         const char *script = megatron_script(i % 2 ? "" : "--decoder-last-pipeline-num-layers 3");
         const char *edited = scratch("new.sh", run("%s %s --export job", script, options).out);
-        assert_same_prediction(run_json("%s %s", script, options), run_json("%s", edited), options);
+        assert_same_prediction(predict_json("%s %s", script, options), predict_json("%s", edited),
+                               options);
     }
 }
 
@@ -185,7 +189,7 @@ static void a_setting_is_carried_or_named(void **state)
             if (other.status == 2 || !text_equal(usual.out, other.out) ||
                 strstr(other.err, setting->name))
                 continue;
-            assert_same_prediction(run_json("%s", base), run_json("%s", options), options);
+            assert_same_prediction(predict_json("%s", base), predict_json("%s", options), options);
             compared++;
         }
     }

@@ -134,7 +134,7 @@ static void the_flags_of_a_remedy_make_it_fit(void **state)
         "example:llama3-70b --gpus 4 --microbatches 8 --global-batch 8",
         "example:resnet18 --memory 4GB --replicas 1,1"};
     for (int i = 0; i < COUNT_OF(cases); i++) {
-        const char *said = run("%s --json --time-limit 600", cases[i]).err,
+        const char *said = run("%s --json --time-limit 10", cases[i]).err,
                    *flags = strrchr(said, '(');
         if (!flags)
             fail_test("%s: %s", cases[i], said);
