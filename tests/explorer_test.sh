@@ -103,7 +103,7 @@ prompt_completes_and_recalls() {
     keys -l ':set sche' && keys Tab g Tab Enter
     see 'schedule is gpipe'
     keys -l ':set gpu H' && keys Tab
-    see 'H100-PCIe H20 H200'
+    see 'H100-PCIe H20 H20-3e H200'
     keys Escape
     see '? help'
     keys u : Up Enter
