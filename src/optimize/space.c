@@ -183,7 +183,8 @@ static bool is_worth_trying(const Space *space, SettingId id, int value)
     case SET_ZERO:
         return (value != 2 || space->whole) && schedule_table[now->settings.schedule].order;
     case SET_CP:
-        return space->whole || value == 1 || now->settings.seq_len / value >= SHORTEST_CONTEXT;
+        return space->whole || value == 1 ||
+               now->settings.seq_len >= (long)value * SHORTEST_CONTEXT;
     case SET_TP:
         return space->whole || value <= MAX(now->settings.gpus_per_node, USUAL_TP);
     case SET_MICROBATCH_SIZE:
