@@ -15,6 +15,7 @@ dist_man_MANS = \
 	man/stagecut-hardware.5 \
 	man/stagecut-jobs.5 \
 	man/stagecut-model.7 \
+	man/stagecut-optimizer.7 \
 	man/stagecut-serving.7 \
 	man/stagecut-weights.5 \
 	man/stagecut.1
