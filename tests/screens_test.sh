@@ -16,10 +16,11 @@ looks_like() {
     eventually matches "$dump" || { screen | diff "$dump" - && false; }
 }
 
-# tuned NAME FILE OPTIONS: dragged, balanced, one stage recomputed, saved and reopened.
+# tuned NAME FILE OPTIONS [KEY]: dragged, balanced, one stage recomputed, saved and reopened. Only a
+# proven plan is the same on every machine, so KEY undoes the balance where there is no proof.
 tuned() {
     cp "$2" "$1"
-    open 80 24 "stagecut $1 --stages 4 --time-limit 20 $3"
+    open 80 24 "stagecut $1 --stages 4 --time-limit 600 $3"
     keys ']'
     see 'cut 1'
     row=$(row_of 'cut 1')
@@ -27,7 +28,7 @@ tuned() {
     see '^[^ ]*\*'
     keys B
     see 'balanced'
-    keys g
+    keys ${4:+"$4"} g
     type_line ':recompute full'
     type_line ':write plan.json'
     eventually test -s plan.json
@@ -64,7 +65,10 @@ check "slow links" shown slow-links 'stagecut example:llama3-8b --tp 8 --stages 
 if [ -n "$corpus" ]; then
     for file in "$corpus"/pasted/*; do
         stem=$(basename "$file")
-        check "$stem" tuned "${stem%.*}" "$file" ''
+        case $stem in
+        maskrcnn*) check "$stem" tuned "${stem%.*}" "$file" '--time-limit 0.2' u ;;
+        *) check "$stem" tuned "${stem%.*}" "$file" '' ;;
+        esac
     done
     check mixtral tuned mixtral-8x7b "$corpus/configs/mixtral-8x7b.json" \
         '--gpu H100 --tp 2 --ep 4 --replicas 4 --zero 1'

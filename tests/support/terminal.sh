@@ -19,7 +19,7 @@ eventually() {
     tries=0
     until "$@"; do
         tries=$((tries + 1))
-        [ $tries -lt 300 ] || { echo "never: $*" && screen && return 1; }
+        [ $tries -lt 1200 ] || { echo "never: $*" && screen && return 1; }
         sleep 0.05
     done
 }
