@@ -9,14 +9,20 @@ core_libs = src/libstagecut.a $(CGRAPH_LIBS) $(YAJL_LIBS) $(ZLIB_LIBS) $(INIH_LI
 terminal_libs = $(READLINE_LIBS) $(NCURSES_LIBS)
 
 dist_man_MANS = \
+	man/stagecut-accuracy.7 \
 	man/stagecut-capture.7 \
+	man/stagecut-explorer.7 \
+	man/stagecut-exports.5 \
 	man/stagecut-families.5 \
 	man/stagecut-formats.5 \
 	man/stagecut-hardware.5 \
 	man/stagecut-jobs.5 \
+	man/stagecut-json.5 \
 	man/stagecut-model.7 \
 	man/stagecut-optimizer.7 \
+	man/stagecut-plans.5 \
 	man/stagecut-serving.7 \
+	man/stagecut-tutorial.7 \
 	man/stagecut-weights.5 \
 	man/stagecut.1
 
@@ -28,6 +34,7 @@ include data/module.am
 include tests/module.am
 include tests/llama/module.am
 include tests/torch/module.am
+include tests/tutorial/module.am
 include data/bundle/module.am
 
 # Stops `make check` before it compiles a test. The variable keeps automake from taking this for

@@ -27,6 +27,14 @@ lint() {
     true
 }
 
+# As most users see it: man's own formatter has no complaint, and no line passes the margin.
+reads_well() {
+    LC_ALL=C MANWIDTH=80 man --warnings -l "$1" 2>complaints >formatted
+    grep -q '^SEE ALSO' formatted
+    { cat complaints && grep '.\{81\}' formatted; } | grep . && false
+    true
+}
+
 opens() {
     stagecut "$@" | grep '^throughput'
 }
@@ -43,6 +51,11 @@ completes_in_bash() {
 }
 
 check 'mandoc -T lint' lint
+if command -v man >/dev/null && command -v groff >/dev/null; then
+    for page in "$source_folder"/man/*.[157]; do
+        check "${page##*/} at 80 columns" reads_well "$page"
+    done
+fi
 check 'bash completion' completes_in_bash
 for block in stagecut.1-EXAMPLES-* stagecut-capture.7-EXAMPLES-*; do
     if [ -n "${TORCH_PYTHON:-}" ]; then
@@ -54,6 +67,6 @@ done
 for block in stagecut-hardware.5-EXAMPLES-*; do
     check "$block" opens --hardware "$block"
 done
-check 'a profile in our own format' opens "$(grep -l '^{"stagecut"' stagecut-formats.5-*)"
+check 'a profile in our own format' opens "$(grep -l '^{"stagecut"' stagecut-plans.5-*)"
 check 'a layer table' opens "$(grep -l '^name,' stagecut-formats.5-*)"
 finish

@@ -30,7 +30,7 @@ static void the_catalog_is_complete(void **state)
 {
     Strings names = {0};
     gpu_names(&names);
-    assert_int_equal(names.count, 49);
+    assert_int_equal(names.count, 56);
     for (int i = 0; i < names.count; i++) {
         Gpu gpu;
         assert_true(gpu_find(names.items[i], &gpu, NULL));
@@ -77,6 +77,10 @@ static void drivers_names_are_recognised(void **state)
                                            {"NVIDIA L4", "L4"},
                                            {"NVIDIA GB200", "GB200"},
                                            {"NVIDIA GeForce RTX 3080 Ti", "RTX3080Ti"},
+                                           {"NVIDIA GeForce RTX 4070", "RTX4070"},
+                                           {"NVIDIA GeForce RTX 4070 SUPER", "RTX4070Super"},
+                                           {"NVIDIA GeForce RTX 5060 Ti", "RTX5060Ti"},
+                                           {"NVIDIA GH200 144G HBM3e", "GH200-144"},
                                            {"NVIDIA GH200 480GB", "GH200-96"},
                                            {"AMD Instinct MI300X", "MI300X"}};
     Gpu gpu;
@@ -85,6 +89,7 @@ static void drivers_names_are_recognised(void **state)
         assert_string_equal(gpu.name.text, cases[i][1]);
     }
     assert_false(gpu_identify("NVIDIA T400", &gpu));
+    assert_false(gpu_identify("NVIDIA GeForce RTX 3060 Ti", &gpu));
 }
 
 static void kernels_follow_the_roofline(void **state)

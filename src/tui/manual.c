@@ -100,9 +100,12 @@ static Label topic_of(const char *file)
 bool command_man(Shell *shell, const char *argument, Error *error)
 {
     static const char *const pages[] = {
-        "stagecut.1",         "stagecut-formats.5",  "stagecut-families.5", "stagecut-weights.5",
-        "stagecut-jobs.5",    "stagecut-hardware.5", "stagecut-capture.7",  "stagecut-model.7",
-        "stagecut-serving.7", "stagecut-optimizer.7"};
+        "stagecut.1",         "stagecut-tutorial.7", "stagecut-explorer.7",
+        "stagecut-jobs.5",    "stagecut-families.5", "stagecut-weights.5",
+        "stagecut-formats.5", "stagecut-capture.7",  "stagecut-hardware.5",
+        "stagecut-exports.5", "stagecut-plans.5",    "stagecut-json.5",
+        "stagecut-model.7",   "stagecut-serving.7",  "stagecut-optimizer.7",
+        "stagecut-accuracy.7"};
     argument += text_starts(argument, PREFIX) ? strlen(PREFIX) : 0;
     for (int i = 0; i < COUNT_OF(pages); i++)
         if (!*argument || text_equal(argument, topic_of(pages[i]).text))
