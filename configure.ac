@@ -1,4 +1,4 @@
-AC_INIT([stagecut], [0.1])
+AC_INIT([stagecut], [0.2])
 AC_CONFIG_SRCDIR([src/main.c])
 AC_CONFIG_AUX_DIR([.aux])
 AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall])
