@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "command/batch.h"
 #include "command/complete.h"
+#include "command/help.h"
 #include "tui/tui.h"
 
 #include <errno.h>
@@ -16,15 +17,22 @@
 /* What needs no model. False if none of it was asked for. */
 static bool describe_program(const Options *options, Buffer *out)
 {
-    if (options->given[OPTION_HELP])
-        options_help(out);
-    else if (options->given[OPTION_VERSION])
+    if (options->given[OPTION_VERSION])
         buffer_puts(out, PACKAGE_STRING "\n");
     else if (options->given[OPTION_PRINT_CAPTURE])
         buffer_puts(out, data_find("", "stagecut_capture"));
     else if (options->given[OPTION_PRINT_COMPLETION])
         complete_for_bash(out);
     return out->length;
+}
+
+/* Help is given even if the file cannot be read, and never waits for standard input. */
+static void help(Options *options, Shell *shell, Buffer *out)
+{
+    Error error;
+    if (options->file && !text_equal(options->file, "-") && !batch_open(options, shell, &error))
+        batch_tell("warning: ", error.message);
+    help_write(shell->session.setup, out);
 }
 
 static bool explore(Options *options, Shell *shell, Status *status, Error *error)
@@ -43,6 +51,10 @@ static bool explore(Options *options, Shell *shell, Status *status, Error *error
 
 static bool run(Options *options, Shell *shell, Buffer *out, Status *status, Error *error)
 {
+    if (options->given[OPTION_HELP]) {
+        help(options, shell, out);
+        return true;
+    }
     if (describe_program(options, out))
         return true;
     if (!batch_open(options, shell, error))

@@ -46,6 +46,21 @@ static void prints_help_and_version(void **state)
     assert_contains(run("%s", "").out, "bottleneck  stage 0 compute");
 }
 
+static void help_starts_with_what_applies(void **state)
+{
+    const char *all = run("--help").out, *vgg = run("example:vgg19 --help").out;
+    for (int id = 0; id < SETTING_COUNT; id++)
+        if (setting_table[id].group)
+            assert_contains(all, keep(text_format("\n  --%s", setting_table[id].name)));
+    assert_true(strstr(all, "--tp N") < strstr(all, "--gpus-per-node N"));
+    assert_null(strstr(vgg, "--tp N"));
+    assert_contains(strstr(vgg, "No effect on this model"), " --tp");
+    assert_contains(run("example:llama3-8b --output-len 9 --help").out, "--max-tpot MS");
+    Run missing = run("no-such-file --help");
+    assert_int_equal(missing.status, 0);
+    assert_string_equal(missing.out, all);
+}
+
 static void gpus_follow_the_plan_unless_given(void **state)
 {
     assert_close(number_at(run_json("%s", ""), "settings.gpus"), 4);
@@ -53,6 +68,29 @@ static void gpus_follow_the_plan_unless_given(void **state)
     assert_int_equal(json_count(at(run_json("--gpus 6 --replicas 2"), "stages")), 3);
     assert_int_equal(json_count(at(run_json("--gpus 100"), "stages")), 25);
     assert_close(number_at(run_json("--hardware pipedream-4x4"), "prediction.gpus"), 16);
+}
+
+static void both_batches_give_the_replicas(void **state)
+{
+    static const struct {
+        const char *flags;
+        int replicas, global_batch;
+    } cases[] = {{"--global-batch 64 --microbatches 16", 4, 64},
+                 {"--global-batch 64 -c 'set microbatches 16'", 4, 64},
+                 {"--microbatches 16 -c 'set global-batch 64'", 4, 64},
+                 {"--global-batch 64 --microbatch-size 2 -c 'set microbatches 16'", 2, 64},
+                 {"--global-batch 64 --microbatches 16 -c 'set microbatches 32'", 2, 64},
+                 {"--global-batch 64 --microbatches 16 -c 'replicas 2'", 2, 64},
+                 {"--global-batch 64 --microbatches 16 -c 'set replicas 2'", 2, 64},
+                 /* Where both cannot hold, the newer does. */
+                 {"--global-batch 64 -c 'set microbatches 5'", 1, 5},
+                 {"--global-batch 64 --gpus 4 -c 'set microbatches 16'", 1, 16},
+                 {"--global-batch 64 --replicas 2 -c 'set microbatches 16'", 2, 32}};
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        const Json *json = run_json("example:llama3-8b --stages 2 %s", cases[i].flags);
+        assert_close(number_at(json, "stages.0.replicas"), cases[i].replicas);
+        assert_close(number_at(json, "settings.global_batch"), cases[i].global_batch);
+    }
 }
 
 static void commands_edit_and_undo(void **state)
@@ -98,7 +136,7 @@ static void flags_win_over_saved_settings(void **state)
     assert_int_equal(
         run("--gpus 4 --bandwidth 1GB/s --schedule interleaved --chunks 3 -o %s", saved).status, 0);
     const char *report = run("%s --intra-bandwidth 300GB/s --schedule 1f1b", saved).out;
-    assert_contains(report, "4 x A100-80, 300 GB/s");
+    assert_contains(report, "4 GPUs, 300 GB/s");
     assert_contains(report, "schedule    1f1b");
 }
 
@@ -284,7 +322,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bad_usage_says_what_is_wrong),
         cmocka_unit_test(prints_help_and_version),
+        cmocka_unit_test(help_starts_with_what_applies),
         cmocka_unit_test(gpus_follow_the_plan_unless_given),
+        cmocka_unit_test(both_batches_give_the_replicas),
         cmocka_unit_test(commands_edit_and_undo),
         cmocka_unit_test(a_saved_plan_reopens_the_same),
         cmocka_unit_test(flags_win_over_saved_settings),

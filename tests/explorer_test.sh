@@ -129,6 +129,25 @@ finds_inspects_and_scrolls() {
     type_line ':open example:llama3-8b'
     type_line ':fold repeats'
     see '8 of 32'
+    keys 2
+    see '^ *0 .8 of 32. 32'
+    lacks 'block 5'
+    type_line ':fold off'
+    see '^ *0 block 5'
+}
+
+settings_that_apply_come_first() {
+    open 80 24 'stagecut example:llama3-8b'
+    keys 7
+    see '^gpu .*Common'
+    see '^tp '
+    lacks '^price'
+    keys G
+    see 'No effect'
+    type_line '/sequence-parallel'
+    see 'no effect: tp is 1'
+    type_line ':set tp 2'
+    see '^sequence-parallel *◀on .*shard the norms'
 }
 
 every_view_works() {
@@ -346,7 +365,7 @@ start_up_file_gives_defaults() {
     type_line 'stagecut --bandwidth 7GB/s'
     see '4 x T4, 7 GB/s'
     see 'stage layer'
-    see 'gpu has no effect'
+    see 'memory and links of T4'
     type_line ':write .config/stagecut/startup'
     see 'would be lost'
 }
@@ -388,7 +407,8 @@ for test in drag_scrolls_at_the_edge strip_drags_on_a_wide_screen keys_edit_the_
     names_stay_text a_dropped_connection_loses_no_work start_up_file_gives_defaults \
     own_commands_take_any_argument keys_take_a_count stages_and_layers_have_what_ifs \
     the_map_drags_cuts_and_layers a_dragged_layer_takes_its_branch no_pipeline_is_said_so \
-    serving_is_live_under_a_drag the_frontier_is_plotted_and_adopted; do
+    serving_is_live_under_a_drag the_frontier_is_plotted_and_adopted \
+    settings_that_apply_come_first; do
     check $test $test
 done
 check SIGHUP a_signal_loses_no_work HUP 129

@@ -236,6 +236,10 @@ static void doubtful_settings_are_told(void **state)
         "T4 has no bf16");
     assert_contains(warnings_of(run_json("%s --hardware dgx-a100", fixture("diamond.txt"))),
                     "does not say where its times were measured");
+    const char *unnamed = run("%s", fixture("diamond.txt")).out;
+    assert_contains(unnamed, "does not say where its times were measured");
+    assert_contains(unnamed, "hardware    4 GPUs, ");
+    assert_contains(run("%s --profile-gpu V100-16", fixture("diamond.txt")).out, "4 x V100-16");
     assert_contains(warnings_of(run_json("example:vgg19 -c 'calibrate 1s'")), "large correction");
     assert_contains(warnings_of(run_json("example:vgg19 --seq-len 9")), "seq-len has no effect");
 }

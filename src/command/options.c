@@ -2,7 +2,6 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "export/export.h"
 
 #include <string.h>
 
@@ -20,7 +19,7 @@ const Option option_table[OPTION_ID_COUNT] = {
     [OPTION_PRINT_CAPTURE] = {"print-capture", 0, NULL,
                               "print the Python file that profiles a model"},
     [OPTION_PRINT_COMPLETION] = {"print-completion", 0, NULL, "print the completion for bash"},
-    [OPTION_HELP] = {"help", 'h', NULL, "print this help"},
+    [OPTION_HELP] = {"help", 'h', NULL, "print this help; with FILE, for that model"},
     [OPTION_VERSION] = {"version", 'V', NULL, "print the version"},
 };
 
@@ -153,84 +152,4 @@ void options_free(Options *options)
 {
     strings_free(&options->commands);
     settings_free(&options->settings);
-}
-
-/* "N", or "none|selective|full". The caller frees it. */
-static char *options_argument(SettingId id)
-{
-    if (setting_table[id].argument || setting_table[id].type == VALUE_SWITCH)
-        return text_copy(setting_table[id].argument ? setting_table[id].argument : "");
-    Strings choices = {0};
-    setting_choices(id, &choices);
-    char *argument = strings_join(&choices, "|");
-    strings_free(&choices);
-    return argument;
-}
-
-/* `left`, and beside it `right`, wrapped to 80 columns. Frees both. */
-static void put_row(Buffer *out, char *left, char *right)
-{
-    enum { INDENT = 28, WIDTH = 80 };
-    int column = (int)strlen(left) + 2;
-    buffer_printf(out, "  %s", left);
-    Strings words = strings_split(right, " ");
-    for (int i = 0; i < words.count; i++) {
-        int length = (int)strlen(words.items[i]);
-        if (i ? column + 1 + length >= WIDTH : column >= INDENT - 1) {
-            buffer_putc(out, '\n');
-            column = 0;
-        }
-        int gap = MAX(1, INDENT - column);
-        buffer_printf(out, "%*s%s", gap, "", words.items[i]);
-        column += gap + length;
-    }
-    buffer_putc(out, '\n');
-    strings_free(&words);
-    free(left);
-    free(right);
-}
-
-static void put_setting(Buffer *out, SettingId id)
-{
-    const Setting *setting = &setting_table[id];
-    const char *usual = setting->fixed_default ? setting->fixed_default : setting->usual;
-    Buffer help = {0};
-    buffer_puts(&help, setting->help);
-    for (int i = 0; setting->argument && setting->choices && setting->choices[i]; i++)
-        buffer_printf(&help, "%s%s", i ? ", " : ": ", setting->choices[i]);
-    if (usual && setting->type != VALUE_SWITCH)
-        buffer_printf(&help, " [%s]", usual);
-    char *argument = options_argument(id);
-    put_row(out, text_format("--%s %s", setting->name, argument), buffer_take(&help));
-    free(argument);
-}
-
-void options_help(Buffer *out)
-{
-    buffer_puts(out,
-                "Usage: stagecut [OPTION]... [FILE]\n"
-                "Explore pipeline-parallel plans for the model in FILE: a PipeDream profile, a\n"
-                "torchviz graph, a PyTorch profiler table or trace, a CSV layer table, a Hugging\n"
-                "Face config.json, or a saved plan. FILE may be - or example:NAME; without it,\n"
-                "an example opens. Defaults are in brackets.\n\nActions:\n");
-    for (const Option *option = option_table; option < option_table + OPTION_ID_COUNT; option++)
-        put_row(out,
-                text_format("%s--%s %s",
-                            option->letter ? label_of("-%c, ", option->letter).text : "",
-                            option->name, option->argument ? option->argument : ""),
-                text_copy(option->help));
-    const char *group = NULL;
-    for (int id = 0; id < SETTING_COUNT; id++) {
-        if (!setting_table[id].group)
-            continue;
-        if (!text_equal(group, setting_table[id].group))
-            buffer_printf(out, "\n%s:\n", setting_table[id].group);
-        group = setting_table[id].group;
-        put_setting(out, id);
-    }
-    buffer_puts(out, "\nExport formats:\n");
-    for (const Exporter *exporter = export_table; exporter->name; exporter++)
-        put_row(out, text_copy(exporter->name), text_copy(exporter->description));
-    buffer_puts(out, "\nExit status: 0; 1 bad input; 2 bad usage; 3 the plan does not fit.\n"
-                     "The manual is stagecut(1).\n");
 }

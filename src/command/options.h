@@ -42,6 +42,4 @@ typedef struct {
 bool options_parse(Options *options, int argc, char **argv, Error *error);
 void options_free(Options *options);
 
-void options_help(Buffer *out);
-
 #endif

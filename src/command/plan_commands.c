@@ -144,6 +144,8 @@ bool command_replicas(Shell *shell, const char *argument, Error *error)
     state.plan.replicas[stage] = replicas;
     if (session->setup->schedule->order)
         plan_set_replicas(&state.plan, replicas);
+    if (setting_given(&state.settings, SET_GLOBAL_BATCH))
+        setting_unset(&state.settings, SET_MICROBATCHES);
     if (!commit_edit(shell, &state, error))
         return false;
     shell_say(shell, "%s %d replica%s",

@@ -2,6 +2,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "command/commands.h"
+#include "command/setting_order.h"
 #include "command/shape.h"
 #include "export/in_force.h"
 #include "predict/warnings.h"
@@ -27,24 +28,27 @@ static void tell_value(Shell *shell, SettingId id)
     free(value);
 }
 
+static void show_setting(const Study *study, SettingId id, Origin origin, Buffer *page)
+{
+    char *value = in_force_text(study, id), *safe = text_printable(value);
+    Label source = in_force_source(study, id);
+    if (*value) {
+        buffer_printf(page, "%-18s %s", setting_table[id].name, safe);
+        if (origin != ORIGIN_USER)
+            buffer_printf(page, "  (%s)", *source.text ? source.text : origin_name(origin));
+        buffer_puts(page, setup_no_effect(study->setup, id) ? "  (no effect)\n" : "\n");
+    }
+    free(value);
+    free(safe);
+}
+
 static void show_settings(Shell *shell)
 {
     Study study = shell_study(shell);
+    SettingOrder order = setting_order(study.setup);
     shell->page_title = "set";
-    for (int id = 0; id < SETTING_COUNT; id++) {
-        char *value = in_force_text(&study, id), *safe = text_printable(value);
-        Origin origin = shell->session.now.settings.origin[id];
-        Label source = in_force_source(&study, id);
-        if (setting_table[id].group && *value)
-            buffer_printf(
-                &shell->page, "%-18s %s%s%s\n", setting_table[id].name, safe,
-                origin == ORIGIN_USER
-                    ? ""
-                    : label_of("  (%s)", *source.text ? source.text : origin_name(origin)).text,
-                setup_no_effect(study.setup, id) ? "  (no effect)" : "");
-        free(value);
-        free(safe);
-    }
+    for (const SettingId *id = order.items; id < order.items + order.count; id++)
+        show_setting(&study, *id, shell->session.now.settings.origin[*id], &shell->page);
 }
 
 static bool can_read_again(const State *state)
@@ -152,6 +156,23 @@ static bool commit_setting(Shell *shell, State *state, SettingId id, Error *erro
     return true;
 }
 
+/* Of the global batch and the micro-batches the newer wins, unless other replicas let both hold. */
+static bool commit_both_batches(Shell *shell, const State *state, SettingId id)
+{
+    if (id != SET_GLOBAL_BATCH && id != SET_MICROBATCHES)
+        return false;
+    State both = state_copy(state);
+    if (!state_derive_replicas(&both, shell->session.setup)) {
+        state_free(&both);
+        return false;
+    }
+    int replicas = both.plan.replicas[0];
+    if (!commit_setting(shell, &both, id, NULL))
+        return false;
+    shell_say(shell, "the global batch takes %d replica%s", replicas, text_plural(replicas));
+    return true;
+}
+
 static bool find_setting(const char **argument, SettingId *id, Error *error)
 {
     const char *start = *argument + strspn(*argument, "-");
@@ -187,14 +208,14 @@ bool command_set(Shell *shell, const char *argument, Error *error)
                                                                    : "on");
     bool ok = setting_set(&state.settings, id, value, error);
     free(value);
-    if (!ok) {
+    if (!ok || commit_both_batches(shell, &state, id)) {
         state_free(&state);
-        return false;
+        return ok;
     }
     if (!shell->fixed)
         state_drop_rivals(&state, id);
-    if (id == SET_TARGET && state.settings.origin[SET_SCHEDULE] ==
-                                ORIGIN_SEARCH) { /* it was not the user's own choice */
+    bool searched_schedule = state.settings.origin[SET_SCHEDULE] == ORIGIN_SEARCH;
+    if (id == SET_TARGET && searched_schedule) {
         setting_unset(&state.settings, SET_SCHEDULE);
         setting_unset(&state.settings, SET_CHUNKS);
     }

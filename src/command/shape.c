@@ -55,6 +55,21 @@ static int implied_replicas(const Settings *settings)
     return implied ? (int)(settings->global_batch / batch) : 0;
 }
 
+bool state_derive_replicas(State *state, const Setup *setup)
+{
+    const Settings *settings = &state->settings;
+    Settings in_force = *settings;
+    in_force.schedule = setup->settings.schedule;
+    in_force.microbatch_size = setup->settings.microbatch_size;
+    int replicas = implied_replicas(&in_force);
+    bool derives = replicas && !settings->replicas &&
+                   settings->origin[SET_GLOBAL_BATCH] == ORIGIN_USER &&
+                   settings->origin[SET_MICROBATCHES] == ORIGIN_USER;
+    if (derives)
+        plan_set_replicas(&state->plan, replicas);
+    return derives;
+}
+
 static int usual_replicas(const Settings *settings)
 {
     Counts replicas = counts_of(settings->replicas);

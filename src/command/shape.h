@@ -11,6 +11,9 @@ bool state_shape_plan(State *state, const Setup *setup, Error *error);
 /* How the target would cut the model into that many stages, with the replicas of the plan's first.
  * No stages if there is no target, or it cannot. The caller frees it. */
 Plan state_default_split(const State *state, int stage_count);
+/* Gives the plan the replicas that the user's global batch and micro-batches call for. False, and
+ * no change, if they call for none or the replicas are given too. */
+bool state_derive_replicas(State *state, const Setup *setup);
 /* Makes the plan's cuts anew, evenly, at the next state_shape_plan(). */
 void state_drop_cuts(State *state);
 /* After a change by hand: unsets the settings that fixed a shape which the plan no longer has. */

@@ -18,7 +18,8 @@ void state_drop_rivals(State *state, SettingId id)
     if (id == SET_SCHEDULE &&
         engine_serves(settings->engine) != (settings->schedule == SCHEDULE_SERVE))
         setting_unset(settings, SET_ENGINE);
-    if (id == SET_MICROBATCH_SIZE && setting_given(settings, SET_GLOBAL_BATCH))
+    if ((id == SET_MICROBATCH_SIZE || id == SET_REPLICAS) &&
+        setting_given(settings, SET_GLOBAL_BATCH))
         setting_unset(settings, SET_MICROBATCHES);
     bool listed = settings->replicas && strchr(settings->replicas, ',');
     if (listed && (id == SET_SPLIT || id == SET_STAGES || id == SET_LAYOUT))

@@ -87,27 +87,46 @@ Label summary_outcome(const Outcome *outcome, const Prediction *prediction)
     return label_of("within %s%% of the best%s", format_figure(ceil(1e4 * gap) / 100).text, among);
 }
 
-char *summary_hardware(const Study *study)
+/* Times from an unknown device are not the default GPU's, so that is not named unless asked for. */
+static bool hides_gpu(const Setup *setup)
 {
-    const Setup *setup = study->setup;
+    return setup->has_times && !setup->origin_known && !setting_given(&setup->settings, SET_GPU) &&
+           !setting_given(&setup->settings, SET_HARDWARE);
+}
+
+static void put_ranks_gpus(const Study *study, Buffer *text)
+{
     const Prediction *prediction = study->prediction;
-    if (setup->hardware.cluster_count == 1)
-        return cluster_describe(setup_cluster(setup), setup->settings.gpus);
     Strings names = {0};
     int *counts = NEW(int, prediction->rank_count);
     for (int r = 0; r < prediction->rank_count; r++) {
         const Placement *placement = &prediction->ranks[r].placement;
-        strings_add_once(&names, "%s", placement_gpu(setup, placement)->name.text);
-        counts[strings_find(&names, placement_gpu(setup, placement)->name.text)] +=
-            placement->gpus.count;
+        const char *name = placement_gpu(study->setup, placement)->name.text;
+        strings_add_once(&names, "%s", name);
+        counts[strings_find(&names, name)] += placement->gpus.count;
     }
-    Buffer text = {0};
     for (int i = 0; i < names.count; i++)
-        buffer_printf(&text, "%s%d x %s", i ? " + " : "", counts[i], names.items[i]);
-    if (setup->settings.bandwidth > 0)
-        buffer_printf(&text, ", %s", format_rate(setup->settings.bandwidth).text);
+        buffer_printf(text, "%s%d x %s", i ? " + " : "", counts[i], names.items[i]);
     strings_free(&names);
     free(counts);
+}
+
+char *summary_hardware(const Study *study)
+{
+    const Setup *setup = study->setup;
+    int gpus = setup->settings.gpus;
+    bool one_cluster = setup->hardware.cluster_count == 1;
+    Buffer text = {0};
+    if (hides_gpu(setup))
+        buffer_printf(&text, "%d GPU%s", gpus, text_plural(gpus));
+    else if (one_cluster)
+        cluster_put_gpus(setup_cluster(setup), gpus, &text);
+    else
+        put_ranks_gpus(study, &text);
+    if (one_cluster || setup->settings.bandwidth > 0) {
+        buffer_puts(&text, ", ");
+        cluster_put_links(setup_cluster(setup), gpus, &text);
+    }
     return buffer_take(&text);
 }
 

@@ -124,25 +124,26 @@ static void put_network_rates(const Cluster *cluster, int last, Buffer *text)
     buffer_puts(text, format_rate(most).text);
 }
 
-char *cluster_describe(const Cluster *cluster, int gpus)
+void cluster_put_gpus(const Cluster *cluster, int gpus, Buffer *text)
 {
-    Buffer text = {0};
     int last = cluster_kind_of(cluster, gpus - 1);
     for (int k = 0; k <= last; k++) {
         int end = k < last ? cluster->kinds[k + 1].first_gpu : gpus;
-        buffer_printf(&text, "%s%d x %s", k ? " + " : "", end - cluster->kinds[k].first_gpu,
+        buffer_printf(text, "%s%d x %s", k ? " + " : "", end - cluster->kinds[k].first_gpu,
                       cluster->kinds[k].gpu.name.text);
     }
-    int domains = cluster_domains(cluster, 0, gpus - 1);
-    buffer_puts(&text, ", ");
+}
+
+void cluster_put_links(const Cluster *cluster, int gpus, Buffer *text)
+{
+    int domains = cluster_domains(cluster, 0, gpus - 1), last = cluster_kind_of(cluster, gpus - 1);
     if (cluster->flat_bandwidth > 0) {
-        buffer_puts(&text, format_rate(cluster->flat_bandwidth).text);
+        buffer_puts(text, format_rate(cluster->flat_bandwidth).text);
     } else if (domains == 1) {
-        buffer_puts(&text, format_rate(cluster->kinds[0].gpu.intra_bandwidth).text);
+        buffer_puts(text, format_rate(cluster->kinds[0].gpu.intra_bandwidth).text);
     } else {
-        buffer_printf(&text, "%d %s at ", domains,
+        buffer_printf(text, "%d %s at ", domains,
                       cluster->kinds[0].domain_nodes > 1 ? "racks" : "nodes");
-        put_network_rates(cluster, last, &text);
+        put_network_rates(cluster, last, text);
     }
-    return buffer_take(&text);
 }

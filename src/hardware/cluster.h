@@ -38,7 +38,8 @@ int cluster_domains(const Cluster *cluster, int first_gpu, int last_gpu);
 double cluster_capacity_bytes(const Cluster *cluster, int first_gpu, int count);
 /* Whether GPUs 0 to gpus - 1 are alike and alike connected, so that position does not matter. */
 bool cluster_is_uniform(const Cluster *cluster, int gpus);
-/* "4 x V100-16, 10 GB/s", for that many GPUs. The caller frees it. */
-char *cluster_describe(const Cluster *cluster, int gpus);
+/* Of the first `gpus`: "8 x H100 + 4 x T4", and "2 nodes at 50 GB/s". */
+void cluster_put_gpus(const Cluster *cluster, int gpus, Buffer *text);
+void cluster_put_links(const Cluster *cluster, int gpus, Buffer *text);
 
 #endif

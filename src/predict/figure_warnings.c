@@ -29,7 +29,7 @@ static void warn_of_origin(const Setup *setup, Strings *warnings)
     const Settings *settings = &setup->settings;
     const Variants *variants = &setup->variants;
     const char *origin = settings->profile_gpu ? settings->profile_gpu : setup->model->device;
-    const char *first = variants->devices[0].gpu.name.text;
+    const char *gpus = variants->device_count > 1 ? "each GPU" : variants->devices[0].gpu.name.text;
     for (const Device *device = variants->devices;
          device < variants->devices + variants->device_count; device++)
         if (setup->origin_known && device_rescales(device, settings->precision))
@@ -46,10 +46,13 @@ static void warn_of_origin(const Setup *setup, Strings *warnings)
         strings_add(warnings,
                     "times were measured on %s, which is not in the GPU catalog: they are used as "
                     "they are, with the memory and links of %s",
-                    origin, setup->hardware.cluster_count > 1 ? "each GPU" : first);
-    else if (setting_given(settings, SET_GPU) || setting_given(settings, SET_HARDWARE))
-        strings_add(warnings, "the file does not say where its times were measured, so gpu has no "
-                              "effect on them; --profile-gpu names the GPU to rescale them from");
+                    origin, gpus);
+    else
+        strings_add(warnings,
+                    "the file does not say where its times were measured: they are used as they "
+                    "are, with the memory and links of %s; --profile-gpu names the GPU to rescale "
+                    "them from",
+                    gpus);
 }
 
 static void warn_of_modeled_times(const Setup *setup, Strings *warnings)

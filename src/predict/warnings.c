@@ -33,8 +33,11 @@ const char *setup_no_effect(const Setup *setup, SettingId id)
     if (setup->traits & DECODES &&
         (setting_table[id].needs & HAS_BATCHES || id == SET_MICROBATCH_SIZE))
         return "with output-len, the concurrency decides the batches";
+    bool would_serve = id == SET_OUTPUT_LEN && !setup->settings.output_len &&
+                       !setting_given(&setup->settings, SET_SCHEDULE);
+    unsigned lacking = setting_table[id].needs & ~setup->traits & ~(would_serve ? SERVES : 0);
     for (int i = 0; i < COUNT_OF(reasons); i++)
-        if (reasons[i].traits & setting_table[id].needs & ~setup->traits)
+        if (reasons[i].traits & lacking)
             return reasons[i].lack;
     return NULL;
 }

@@ -1,14 +1,14 @@
-/* Every setting, in the order of --help. This is the one place that declares one: its includers
+/* Every setting, by group. This is the one place that declares one: its includers
  * define SETTING(ID, field, TYPE, name, group, ...) to make SET_ID, the field of Settings and the
  * record in setting_table, whose members the rest are. settings.h says what each means. */
 /* clang-format off */
 
 SETTING(GPU, gpu, TEXT, "gpu", "Hardware", .argument = "NAME[,...]",
     .help = "kind of GPU, from the catalog; or one for each rank",
-    .usual = "the profile's, else A100-80", .each = EACH_RANK, .lasts = true)
+    .usual = "the profile's, else A100-80", .each = EACH_RANK, .lasts = true, .common = true)
 SETTING(GPUS, gpus, COUNT, "gpus", "Hardware", .argument = "N",
     .help = "most GPUs that a plan may use", .usual = "what the plan needs, else 4",
-    .least = 1, .most = MAX_GPUS, .lasts = true, .swept = true)
+    .least = 1, .most = MAX_GPUS, .lasts = true, .swept = true, .common = true)
 SETTING(GPUS_PER_NODE, gpus_per_node, COUNT, "gpus-per-node", "Hardware", .argument = "N",
     .help = "GPUs in each node", .usual = "the GPU's usual node: 8, or 4 for GB200 and GB300",
     .least = 1, .most = MAX_GPUS, .lasts = true)
@@ -23,7 +23,7 @@ SETTING(HARDWARE_TEXT, hardware_text, TEXT, "hardware-text", NULL,
     .help = "the cluster's file as it was read", .lasts = true)
 SETTING(BANDWIDTH, bandwidth, RATE, "bandwidth", "Hardware", .argument = "RATE",
     .help = "a flat network: exactly this between any two GPUs", .lasts = true, .swept = true,
-    .steps = "1Gb/s 10Gb/s 25Gb/s 50Gb/s 100Gb/s 200Gb/s 400Gb/s 100GB/s 300GB/s")
+    .steps = "1Gb/s 10Gb/s 25Gb/s 50Gb/s 100Gb/s 200Gb/s 400Gb/s 100GB/s 300GB/s", .common = true)
 SETTING(INTRA_BANDWIDTH, intra_bandwidth, RATE, "intra-bandwidth", "Hardware", .argument = "RATE",
     .help = "nominal rate per GPU inside a node", .usual = "the GPU's usual node",
     .needs = HAS_NODES, .lasts = true, .rivals = RIVALS(SET_BANDWIDTH))
@@ -34,7 +34,7 @@ SETTING(CUT_BANDWIDTH, cut_bandwidth, TEXT, "cut-bandwidth", "Hardware", .argume
     .help = "exactly this link at that cut", .each = EACH_CUT)
 SETTING(MEMORY, memory_bytes, SIZE, "memory", "Hardware", .argument = "SIZE[,...]",
     .help = "capacity of each GPU; or one for each rank", .usual = "the GPU's", .least = 1,
-    .each = EACH_RANK, .lasts = true)
+    .each = EACH_RANK, .lasts = true, .common = true)
 SETTING(FREE_MEMORY, free_memory, SWITCH, "free-memory", "Hardware",
     .help = "leave out the memory that nvidia-smi shows in use", OFF_OR_ON, .lasts = true)
 SETTING(RESERVE, reserve_bytes, SIZE, "reserve", "Hardware", .argument = "SIZE",
@@ -49,14 +49,15 @@ SETTING(SPLIT, split, COUNTS, "split", "Plan", .argument = "N,N,...",
     .most = MAX_LAYERS, .effect = EFFECT_ONCE, .rivals = RIVALS(SET_STAGES))
 SETTING(REPLICAS, replicas, COUNTS, "replicas", "Plan", .argument = "N[,N...]",
     .help = "replicas of each stage, or of all", .usual = "1", .most = MAX_GPUS,
-    .effect = EFFECT_SHAPE, .rivals = RIVALS(SET_STRAIGHT))
+    .effect = EFFECT_SHAPE, .rivals = RIVALS(SET_STRAIGHT), .common = true)
 SETTING(STAGES, stages, COUNT, "stages", "Plan", .argument = "N",
-    .help = "exactly this many ranks", .least = 1, .most = MAX_GPUS, .effect = EFFECT_SHAPE)
+    .help = "exactly this many ranks", .least = 1, .most = MAX_GPUS, .effect = EFFECT_SHAPE,
+    .common = true)
 SETTING(STRAIGHT, straight, SWITCH, "straight", "Plan", .help = "no replication", OFF_OR_ON,
     .effect = EFFECT_SHAPE, .rivals = RIVALS(SET_REPLICAS))
 SETTING(TARGET, target, CHOICE, "target", "Plan", .argument = "FRAMEWORK",
     .help = "keep to plans that a framework can express", .fixed_default = "none",
-    .choices = CHOICES(TARGETS))
+    .choices = CHOICES(TARGETS), .common = true)
 SETTING(LAYOUT, layout, TEXT, "layout", "Plan", .argument = "TEXT",
     .help = "start from a Megatron layout or a vLLM list", .effect = EFFECT_ONCE,
     .rivals = RIVALS(SET_STAGES))
@@ -68,21 +69,21 @@ SETTING(ORDER, order, TEXT, "order", "Plan", .argument = "LAYER,...",
 SETTING(SCHEDULE, schedule, CHOICE, "schedule", "Training", .argument = "NAME",
     .help = "pipeline schedule",
     .usual = "pipedream for its formats, serve for a server, else 1f1b",
-    .choices = CHOICES(SCHEDULES))
+    .choices = CHOICES(SCHEDULES), .common = true)
 SETTING(CHUNKS, chunks, COUNT, "chunks", "Training", .argument = "V",
     .help = "stages on each rank", .usual = "1, or 2 where the schedule needs it",
     .least = 1, .most = 1024)
 SETTING(MICROBATCHES, microbatches, COUNT, "microbatches", "Training", .argument = "M",
     .help = "micro-batches per replica in a step", .usual = "4 times the ranks",
     .least = 1, .most = 1 << 24, .needs = HAS_BATCHES, .swept = true,
-    .rivals = RIVALS(SET_GLOBAL_BATCH))
+    .rivals = RIVALS(SET_GLOBAL_BATCH), .common = true)
 SETTING(MICROBATCH_SIZE, microbatch_size, COUNT, "microbatch-size", "Training", .argument = "B",
     .help = "samples in a micro-batch", .usual = "the profile's, else 1",
     .least = 1, .most = 1 << 24, .swept = true, .searched_to = 32,
-    .remedy = "a smaller micro-batch", .leaner = -1)
+    .remedy = "a smaller micro-batch", .leaner = -1, .common = true)
 SETTING(GLOBAL_BATCH, global_batch, COUNT, "global-batch", "Training", .argument = "G",
     .help = "samples in a step: M * B * replicas", .least = 1, .most = 1 << 30,
-    .needs = HAS_BATCHES, .rivals = RIVALS(SET_MICROBATCHES))
+    .needs = HAS_BATCHES, .rivals = RIVALS(SET_MICROBATCHES), .common = true)
 SETTING(OVERLAP, overlap, CHOICE, "overlap", "Training",
     .help = "transfers run beside computation", .usual = "on for pipedream and 2bw",
     .choices = WORDS("off", "on"))
@@ -104,7 +105,8 @@ SETTING(OPTIMIZER_PRECISION, optimizer_precision, CHOICE, "optimizer-precision",
 SETTING(RECOMPUTE, recompute, CHOICE, "recompute", "Training", .argument = "MODE[,...]",
     .help = "activations recomputed in backward, by all stages or by each", .fixed_default = "none",
     .choices = CHOICES(RECOMPUTATIONS), .each = EACH_STAGE, .needs = TRAINS, .of_job = true,
-    .tag = "recompute=", .searched_to = RECOMPUTE_FULL, .remedy = "recomputation", .leaner = 1)
+    .tag = "recompute=", .searched_to = RECOMPUTE_FULL, .remedy = "recomputation", .leaner = 1,
+    .common = true)
 SETTING(RECOMPUTE_LAYERS, recompute_layers, COUNT, "recompute-layers", "Training",
     .argument = "N[,...]", .help = "under full, only the first N blocks of a stage",
     .usual = "all", .most = MAX_LAYERS, .each = EACH_STAGE, .needs = TRAINS | RECOMPUTES_FULLY,
@@ -114,8 +116,8 @@ SETTING(OFFLOAD_LAYERS, offload_layers, COUNT, "offload-layers", "Training", .ar
     .most = MAX_LAYERS, .needs = TRAINS, .of_job = true, .tag = "offload=")
 SETTING(ZERO, zero, COUNT, "zero", "Training", .argument = "0..3",
     .help = "shard the optimizer's state (1), gradients (2), weights (3: FSDP)",
-    .fixed_default = "0", .most = 3, .needs = TRAINS, .of_job = true, .tag = "zero=",
-    .searched_to = 3, .remedy = "sharding over the replicas", .leaner = 1)
+    .fixed_default = "0", .most = 3, .is_mode = true, .needs = TRAINS, .of_job = true,
+    .tag = "zero=", .searched_to = 3, .remedy = "sharding over the replicas", .leaner = 1, .common = true)
 SETTING(SHARD_GROUP, shard_group, COUNT, "shard-group", "Training", .argument = "N",
     .help = "shard over only N copies, and replicate that (HSDP)", .usual = "all",
     .least = 1, .most = MAX_GPUS, .needs = TRAINS | SHARDS_STATE, .of_job = true, .tag = "shard=")
@@ -139,20 +141,20 @@ SETTING(ENGINE, engine, CHOICE, "engine", "Transformers", .argument = "NAME",
 SETTING(TP, tp, COUNT, "tp", "Transformers", .argument = "N",
     .help = "tensor-parallel GPUs in each replica", .fixed_default = "1", .least = 1, .most = 4096,
     .needs = CAN_SHARD, .is_degree = true, .of_job = true, .searched_to = 64,
-    .remedy = "tensor parallelism", .leaner = 1)
+    .remedy = "tensor parallelism", .leaner = 1, .common = true)
 SETTING(CP, cp, COUNT, "cp", "Transformers", .argument = "N",
     .help = "context-parallel GPUs, which divide each sequence", .fixed_default = "1",
     .least = 1, .most = 4096, .needs = CAN_SHARD, .is_degree = true, .of_job = true,
     .searched_to = 64, .remedy = "context parallelism", .leaner = 1)
 SETTING(EP, ep, COUNT, "ep", "Transformers", .argument = "N",
     .help = "groups of GPUs that share out the experts", .fixed_default = "1", .least = 1, .most = 4096,
-    .needs = HAS_EXPERTS, .is_degree = true, .of_job = true, .searched_to = 4096)
+    .needs = HAS_EXPERTS, .is_degree = true, .of_job = true, .searched_to = 4096, .common = true)
 SETTING(ETP, etp, COUNT, "etp", "Transformers", .argument = "N",
     .help = "GPUs that divide each expert", .usual = "tp", .least = 1, .most = 4096,
     .needs = HAS_EXPERTS, .of_job = true, .tag = "etp=")
 SETTING(SEQ_LEN, seq_len, COUNT, "seq-len", "Transformers", .argument = "N",
     .help = "tokens in a sample", .fixed_default = "2048", .least = 1, .most = 1 << 24,
-    .needs = COUNTS_TOKENS, .of_job = true)
+    .needs = COUNTS_TOKENS, .of_job = true, .common = true)
 SETTING(TOWERS, towers, CHOICE, "towers", "Transformers",
     .help = "vision and audio encoders: in the first layer, as layers, or left out",
     .fixed_default = "first", .choices = CHOICES(TOWERS), .effect = EFFECT_READ,
@@ -172,7 +174,7 @@ SETTING(MATMUL, matmul, CHOICE, "matmul", "Transformers", .argument = "TYPE",
 SETTING(WEIGHTS, weights, CHOICE, "weights", "Transformers", .argument = "TYPE",
     .help = "how weights that are not trained are stored", .fixed_default = "file",
     .choices = CHOICES(WEIGHT_FORMATS), .needs = CAN_SHARD | HOLDS_UNTRAINED, .of_job = true,
-    .tag = "=")
+    .tag = "=", .common = true)
 SETTING(COMM_OVERLAP, comm_overlap, CHOICE, "comm-overlap", "Transformers",
     .help = "tp and ep collectives run beside compute", .usual = "on for nanotron, else off",
     .choices = WORDS("off", "on"),
@@ -197,11 +199,12 @@ SETTING(LORA_TARGETS, lora_targets, CHOICE, "lora-targets", "Transformers",
 
 SETTING(OUTPUT_LEN, output_len, COUNT, "output-len", "Serving", .argument = "N",
     .help = "tokens in an answer; seq-len is the prompt", .usual = "prefill only",
-    .least = 1, .most = 1 << 24, .needs = COUNTS_TOKENS | SERVES, .of_job = true)
+    .least = 1, .most = 1 << 24, .needs = COUNTS_TOKENS | SERVES, .of_job = true, .common = true)
 SETTING(CONCURRENCY, concurrency, COUNT, "concurrency", "Serving", .argument = "N",
     .help = "requests at once, over all replicas",
     .usual = "the most within max-tpot, else one for each replica",
-    .least = 1, .most = 1 << 24, .needs = COUNTS_TOKENS | SERVES | DECODES, .swept = true)
+    .least = 1, .most = 1 << 24, .needs = COUNTS_TOKENS | SERVES | DECODES, .swept = true,
+    .common = true)
 SETTING(MAX_TPOT, max_tpot_ms, NUMBER, "max-tpot", "Serving", .argument = "MS",
     .help = "the longest time per output token that will do", .least = 0.001, .most = 1e6,
     .needs = COUNTS_TOKENS | SERVES | DECODES, .steps = "5 10 15 20 25 30 40 50 75 100 200")
@@ -239,7 +242,7 @@ SETTING(JOB_TEXT, job_text, TEXT, "job-text", NULL, .help = "the launch file as 
 SETTING(RUN_TEXT, run_text, TEXT, "run-text", NULL, .help = "what the job and its log say")
 SETTING(PROFILE, profile, FILE, "profile", "Input", .argument = "FILE",
     .help = "a profiler table, trace or capture that times the graph", .effect = EFFECT_READ,
-    .needs = HAS_RECORDS)
+    .needs = HAS_RECORDS, .common = true)
 SETTING(TABLE, table, COUNT, "table", "Input", .argument = "N",
     .help = "which profiler table of several, from 1", .fixed_default = "1",
     .least = 1, .most = 1 << 20, .effect = EFFECT_READ, .needs = HAS_RECORDS | READS_TABLE)

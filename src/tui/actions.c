@@ -112,14 +112,16 @@ static bool find_back(Shell *shell, const char *argument, Error *error)
 static bool fold(Shell *shell, const char *argument, Error *error)
 {
     static const char *const names[] = {"off", "blocks", "repeats"};
-    Listing *listing = &((App *)shell->context)->listing;
+    App *app = shell->context;
+    Listing *listing = &app->listing;
     int named = listing->fold_level > 0 ? 0 : (1 - listing->fold_level) % 3, depth = 0;
     if (*argument && !parse_count(argument, 1, 100, &depth, NULL) &&
         !choose(argument, "off|blocks|repeats", &named, error))
         return false;
     listing_fold(listing, depth ? depth : -named);
     listing_update(listing, &shell->session);
-    app_show(shell->context, VIEW_LAYERS);
+    if (app->view != VIEW_COSTS)
+        app_show(app, VIEW_LAYERS);
     shell_say(shell, "fold %s: %d row%s", depth ? argument : names[named], listing->groups.count,
               text_plural(listing->groups.count));
     return true;

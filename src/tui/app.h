@@ -2,6 +2,7 @@
 #ifndef STAGECUT_APP_H
 #define STAGECUT_APP_H
 
+#include "command/setting_order.h"
 #include "command/shell.h"
 #include "tui/layout.h"
 #include "tui/listing.h"
@@ -106,6 +107,7 @@ struct App {
     Layout layout;
     Listing listing;
     Page page, explanation;
+    SettingOrder settings; /* the rows of their view */
     Timeline timeline;
     Drag drag;
     Count count;
@@ -124,7 +126,7 @@ struct App {
     double work_began_s, work_shown_s;
 
     struct {
-        int *positions; /* dearest first */
+        int *rows; /* of the listing, dearest first */
         Heat by;
         long revision;
     } costs;

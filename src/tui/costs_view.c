@@ -1,4 +1,4 @@
-/* The layers by cost, dearest first. */
+/* The rows of the layer list by cost, dearest first. */
 #include "base/alloc.h"
 #include "tui/heat_row.h"
 
@@ -13,51 +13,55 @@ static int compare_costs(const void *a, const void *b, void *context)
 
 static void update(App *app, Scroll *scroll)
 {
-    const Session *session = &app->shell->session;
-    int count = scroll->count = session->now.plan.layer_count;
-    long revision = listing_follows_cuts(session) ? session->revision : -session->listing_revision;
-    if (app->costs.revision == revision)
+    const Listing *listing = &app->listing;
+    if (app->costs.revision == listing->rows_revision)
         return;
-    app->costs.revision = revision;
-    app->costs.positions = alloc_resize(app->costs.positions, count, sizeof(int));
-    double *costs = NEW(double, count);
-    for (int i = 0; i < count; i++) {
+    app->costs.revision = listing->rows_revision;
+    app->costs.rows = alloc_resize(app->costs.rows, listing->count, sizeof(int));
+    double *costs = NEW(double, listing->count);
+    scroll->count = 0;
+    for (int i = 0; i < listing->count; i++) {
+        ListRow row = listing->items[i];
+        if (row.first == row.end || row.part)
+            continue;
         double values[HEAT_COUNT];
-        listing_measure(session, i, i + 1, values);
+        listing_measure(&app->shell->session, row.first, row.end, values);
         costs[i] = fmax(values[app->costs.by], -1);
-        app->costs.positions[i] = i;
+        app->costs.rows[scroll->count++] = i;
     }
-    qsort_r(app->costs.positions, count, sizeof(int), compare_costs, costs);
+    qsort_r(app->costs.rows, scroll->count, sizeof(int), compare_costs, costs);
     free(costs);
+}
+
+static ListRow row_at(const App *app, int index)
+{
+    return app->listing.items[app->costs.rows[index]];
 }
 
 static void draw(App *app, const Scroll *scroll, Rect area)
 {
     enum { STAGE_WIDTH = 4 };
-    const State *now = &app->shell->session.now;
     ListColumns columns = heat_columns(app, area.width, STAGE_WIDTH);
     Pen heading = pen_at(area, 0);
     draw_heat_heading(app, columns, app->costs.by, heading);
     pen_text(&heading, STYLE_DIM, "stage");
     for (int i = scroll->top; i < MIN(scroll->count, scroll->top + scroll->height); i++) {
-        int position = app->costs.positions[i];
-        ListRow row = {
-            .first = position, .end = position + 1, .stage = plan_stage_at(&now->plan, position)};
+        ListRow row = row_at(app, i);
         Pen pen = pen_at(area, 1 + i - scroll->top);
         pen_printf(&pen, STYLE_DIM, "%*d ", STAGE_WIDTH + 1, row.stage);
-        draw_heat_row(app, columns, row, NULL, i == scroll->cursor, pen);
+        draw_heat_row(app, columns, row, i == scroll->cursor, pen);
     }
 }
 
 static void moved(App *app, int row)
 {
-    app->shell->cursor = app->costs.positions[row];
+    app->shell->cursor = row_at(app, row).end - 1;
     app->shell->on_cut = false;
 }
 
 static bool matches(App *app, int row, const char *pattern)
 {
-    return layer_matches(app, app->costs.positions[row], pattern);
+    return row_matches(app, row_at(app, row), pattern);
 }
 
 static bool show_in_list(App *app, int row, Error *error)
@@ -77,19 +81,19 @@ static bool sort_by_next(App *app, int row, int direction, Error *error)
 
 static void release(App *app)
 {
-    free(app->costs.positions);
+    free(app->costs.rows);
 }
 
-const View costs_view = {.name = "costs",
-                         .hints =
-                             "? help, h/l sort by, Enter go to layer, / find, Tab view, Esc back",
-                         .shows_stages = true,
-                         .has_cursor = true,
-                         .heading_rows = 1,
-                         .update = update,
-                         .draw = draw,
-                         .moved = moved,
-                         .matches = matches,
-                         .select = show_in_list,
-                         .sideways = sort_by_next,
-                         .release = release};
+const View costs_view = {
+    .name = "costs",
+    .hints = "? help, h/l sort by, Enter go to layer, z fold, / find, Tab view, Esc back",
+    .shows_stages = true,
+    .has_cursor = true,
+    .heading_rows = 1,
+    .update = update,
+    .draw = draw,
+    .moved = moved,
+    .matches = matches,
+    .select = show_in_list,
+    .sideways = sort_by_next,
+    .release = release};

@@ -191,18 +191,21 @@ void pen_fill(Pen *pen, Style style, const char *glyph)
 void pen_bar(Pen *pen, const Segment *segments, int count)
 {
     static const char *const eighths[] = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};
-    int start = pen->x, width = pen->end - pen->x;
+    int start = pen->x, width = pen->end - pen->x, fine = 0;
+    const Segment *largest = NULL;
     double reached = 0;
-    for (int i = 0; i < count; i++) {
-        if (!(segments[i].share > 0))
+    for (const Segment *segment = segments; segment < segments + count; segment++) {
+        if (!(segment->share > 0))
             continue;
-        reached = MIN(1, reached + segments[i].share);
-        int fine = MAX(1, (int)lround(8 * reached * width));
+        reached = MIN(1, reached + segment->share);
+        fine = MAX(1, (int)lround(8 * reached * width));
         int columns = count == 1 ? fine / 8 : (fine + 4) / 8;
-        pen_repeat(pen, segments[i].style, segments[i].glyph, start + columns - pen->x);
-        if (count == 1)
-            pen_text(pen, segments[i].style, eighths[fine % 8]);
+        pen_repeat(pen, segment->style, segment->glyph, start + columns - pen->x);
+        if (!largest || segment->share > largest->share)
+            largest = segment;
     }
+    if (largest && (count == 1 || pen->x == start))
+        pen_text(pen, largest->style, eighths[fine % 8]);
 }
 
 void pen_legend(Pen *pen, const Look *look)

@@ -84,7 +84,7 @@ static inline Segment look_segment(const Look *look, double share)
 void pen_legend(Pen *pen, const Look *look);
 
 /* Segments end to end across the pen; those that do not fit are cut off. A lone segment of full
- * blocks is drawn to an eighth of a column. */
+ * blocks is drawn to an eighth of a column, and so is a bar too short to divide. */
 void pen_bar(Pen *pen, const Segment *segments, int count);
 /* One column, as high as `share`. */
 void pen_spark(Pen *pen, Style style, double share);

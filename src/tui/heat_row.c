@@ -100,15 +100,9 @@ static Label figure_label(double value)
 static void draw_divided_bar(const App *app, const double *ms, Pen pen)
 {
     Segment segments[CATEGORY_COUNT];
-    double total = 0;
-    for (Category c = 0; c < CATEGORY_COUNT; c++) {
+    for (Category c = 0; c < CATEGORY_COUNT; c++)
         segments[c] = look_segment(&categories[c].look, ms[c] / app->listing.most[HEAT_TIME]);
-        total += segments[c].share;
-    }
-    int start = pen.x;
     pen_bar(&pen, segments, CATEGORY_COUNT);
-    if (pen.x == start) /* too short to divide */
-        pen_bar(&pen, &(Segment){total, STYLE_DIM, "█"}, 1);
 }
 
 /* What a row shows. */
@@ -173,13 +167,26 @@ static void draw_layer_name(const Layer *layer, Style style, Pen *pen)
     }
 }
 
-static void draw_name(const Session *session, ListRow row, const char *name, bool at_cursor,
-                      Pen pen)
+static void draw_fold_name(const App *app, ListRow row, Style style, Pen *pen)
 {
+    const State *now = &app->shell->session.now;
+    const Fold *fold = &app->listing.groups.items[row.group];
+    int shown = row.end - row.first, all = fold->end - fold->first;
+    char *name = fold_name(now->model, &now->plan, fold);
+    char *text = shown < all ? text_format("[%d of %d] %s", shown, all, name)
+                             : text_format("[%d] %s", shown, name);
+    pen_clipped(pen, style, text);
+    free(name);
+    free(text);
+}
+
+static void draw_name(const App *app, ListRow row, bool at_cursor, Pen pen)
+{
+    const Session *session = &app->shell->session;
     Style style = at_cursor ? STYLE_CURSOR : STYLE_PLAIN;
     pen_right(&pen, at_cursor ? style : STYLE_ACCENT, what_if_mark(session, row).text);
-    if (name)
-        pen_clipped(&pen, style, name);
+    if (row.end - row.first > 1)
+        draw_fold_name(app, row, style, &pen);
     else if (row.part)
         pen_printf(&pen, style, "  %s", listing_part(session, row).name);
     else
@@ -188,11 +195,10 @@ static void draw_name(const Session *session, ListRow row, const char *name, boo
     pen_fill(&pen, style, " ");
 }
 
-void draw_heat_row(const App *app, ListColumns columns, ListRow row, const char *name,
-                   bool at_cursor, Pen pen)
+void draw_heat_row(const App *app, ListColumns columns, ListRow row, bool at_cursor, Pen pen)
 {
     const Session *session = &app->shell->session;
-    draw_name(session, row, name, at_cursor, pen_field(&pen, columns.name));
+    draw_name(app, row, at_cursor, pen_field(&pen, columns.name));
     Figures figures = figures_of(session, row);
     for (Heat heat = 0; heat < (row.part ? HEAT_SEND : HEAT_COUNT); heat++) {
         double value = figures.values[heat], share = value / app->listing.most[heat];
@@ -231,4 +237,14 @@ bool layer_matches(const App *app, int position, const char *pattern)
     const Layer *layer = &now->model->layers[now->plan.order[position]];
     return strcasestr(layer->name, pattern) || strcasestr(layer->id, pattern) ||
            (layer->path && strcasestr(layer->path, pattern));
+}
+
+bool row_matches(const App *app, ListRow row, const char *pattern)
+{
+    if (row.part)
+        return strcasestr(listing_part(&app->shell->session, row).name, pattern);
+    for (int i = row.first; i < row.end; i++)
+        if (layer_matches(app, i, pattern))
+            return true;
+    return false;
 }

@@ -62,19 +62,6 @@ static void draw_heading(const App *app, int s, bool at_cursor, Pen pen)
     pen_fill(&pen, line, "━");
 }
 
-/* The caller frees it. */
-static char *fold_row_name(const App *app, ListRow row)
-{
-    const State *now = &app->shell->session.now;
-    const Fold *fold = &app->listing.groups.items[row.group];
-    int shown = row.end - row.first, all = fold->end - fold->first;
-    char *name = fold_name(now->model, &now->plan, fold);
-    char *text = shown < all ? text_format("[%d of %d] %s", shown, all, name)
-                             : text_format("[%d] %s", shown, name);
-    free(name);
-    return text;
-}
-
 static void draw_layers(const App *app, ListColumns columns, ListRow row, bool at_cursor, Pen pen)
 {
     GutterRow gutter = app->listing.gutter[row.first];
@@ -94,9 +81,7 @@ static void draw_layers(const App *app, ListColumns columns, ListRow row, bool a
                 columns.lanes, &text);
     Pen lanes = pen_field(&pen, columns.lanes + 2);
     pen_text(&lanes, at_cursor ? STYLE_ACCENT : STYLE_CUT, text.data);
-    char *name = folded ? fold_row_name(app, row) : NULL;
-    draw_heat_row(app, columns, row, name, at_cursor, pen);
-    free(name);
+    draw_heat_row(app, columns, row, at_cursor, pen);
     buffer_free(&text);
 }
 
@@ -116,13 +101,7 @@ static void draw(App *app, const Scroll *scroll, Rect area)
 
 static bool matches(App *app, int index, const char *pattern)
 {
-    ListRow row = app->listing.items[index];
-    if (row.part)
-        return strcasestr(listing_part(&app->shell->session, row).name, pattern);
-    for (int i = row.first; i < row.end; i++)
-        if (layer_matches(app, i, pattern))
-            return true;
-    return false;
+    return row_matches(app, app->listing.items[index], pattern);
 }
 
 static bool open_or_inspect(App *app, int index, Error *error)

@@ -202,6 +202,7 @@ static void list_rows(Listing *listing, const Session *session)
         }
     }
     listing->count = (int)(next - listing->items);
+    listing->rows_revision++;
     priced_ops_free(&walk.priced);
 }
 

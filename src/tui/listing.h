@@ -28,7 +28,8 @@ typedef struct {
     int lanes, longest_name;
     double most[HEAT_COUNT]; /* in any row; the last is in bytes */
     const char *timing;
-    long revision, listing_revision;
+    long revision, listing_revision; /* of the session that it is for */
+    long rows_revision;              /* grows whenever `items` are made anew */
 } Listing;
 
 /* O(1) if nothing has changed, and a quick pass if only cuts have. */

@@ -9,32 +9,37 @@
 
 #include <string.h>
 
-static bool is_listed(const App *app, SettingId id)
+static bool is_listed(const Session *session, SettingId id)
 {
-    const Setting *setting = &setting_table[id];
-    const Session *session = &app->shell->session;
-    return setting->group && setting->effect != EFFECT_ONCE &&
+    return setting_table[id].effect != EFFECT_ONCE &&
            (!setup_model_lacks(session->setup, id) || setting_changed(&session->now.settings, id));
 }
 
-/* SETTING_COUNT past the end; *count is then how many are listed. */
-static SettingId setting_at(const App *app, int row, int *count)
+static SettingOrder list_settings(const Session *session)
 {
-    SettingId id = 0;
-    for (*count = 0; id < SETTING_COUNT && (!is_listed(app, id) || (*count)++ < row);)
-        id++;
-    return id;
+    SettingOrder all = setting_order(session->setup), listed = {0};
+    for (int i = 0; i < all.count; i++)
+        if (is_listed(session, all.items[i])) {
+            listed.items[listed.count++] = all.items[i];
+            listed.effective_count += i < all.effective_count;
+        }
+    return listed;
 }
 
 static SettingId setting_of(const App *app, int row)
 {
-    int count;
-    return setting_at(app, row, &count);
+    return app->settings.items[row];
 }
 
+/* A change may move settings into or out of effect. The cursor stays on its own. */
 static void update(App *app, Scroll *scroll)
 {
-    setting_at(app, SETTING_COUNT, &scroll->count);
+    SettingId at_cursor = setting_of(app, scroll->cursor);
+    app->settings = list_settings(&app->shell->session);
+    scroll->count = app->settings.count;
+    for (int row = 0; row < scroll->count; row++)
+        if (setting_of(app, row) == at_cursor)
+            scroll->cursor = row;
 }
 
 static void draw_note(const Study *study, SettingId id, bool given, Pen pen)
@@ -48,27 +53,35 @@ static void draw_note(const Study *study, SettingId id, bool given, Pen pen)
     pen_clipped(&pen, STYLE_DIM, idle ? idle : setting_table[id].help);
 }
 
+static void draw_setting(const App *app, const Study *study, SettingId id, bool here, Pen pen)
+{
+    bool given = setting_given(&app->shell->session.now.settings, id);
+    Style name = setup_no_effect(study->setup, id) ? STYLE_DIM : STYLE_PLAIN;
+    pen_printf(&pen, here ? STYLE_CURSOR : name, "%-19s", setting_table[id].name);
+    char *value = in_force_text(study, id);
+    pen_text(&pen, STYLE_ACCENT, here ? "◀" : " ");
+    Pen field = pen_field(&pen, 14);
+    pen_clipped(&field, given ? STYLE_BOLD : STYLE_PLAIN, *value ? value : "-");
+    pen_text(&pen, STYLE_ACCENT, here ? "▸ " : "  ");
+    draw_note(study, id, given, pen);
+    free(value);
+}
+
 static void draw(App *app, const Scroll *scroll, Rect area)
 {
+    enum { SECTION_WIDTH = 14, WIDE = 100 };
     Study study = shell_study(app->shell);
+    const SettingOrder *order = &app->settings;
     for (int row = scroll->top; row < MIN(scroll->count, scroll->top + scroll->height); row++) {
-        SettingId id = setting_of(app, row);
-        const Setting *setting = &setting_table[id];
-        bool here = row == scroll->cursor,
-             given = setting_given(&app->shell->session.now.settings, id);
-        bool heads = row == scroll->top ||
-                     !text_equal(setting->group, setting_table[setting_of(app, row - 1)].group);
+        const char *section = setting_order_section(order, row);
+        bool heads =
+            row == scroll->top || !text_equal(section, setting_order_section(order, row - 1));
         Pen pen = pen_at(area, row - scroll->top);
-        Pen group = pen_field(&pen, area.width < 100 ? 0 : 14);
-        pen_text(&group, STYLE_ACCENT, heads ? setting->group : "");
-        pen_printf(&pen, here ? STYLE_CURSOR : STYLE_PLAIN, "%-20s", setting->name);
-        char *value = in_force_text(&study, id);
-        pen_text(&pen, STYLE_ACCENT, here ? "◀" : " ");
-        Pen field = pen_field(&pen, 15);
-        pen_clipped(&field, given ? STYLE_BOLD : STYLE_PLAIN, *value ? value : "-");
-        pen_text(&pen, STYLE_ACCENT, here ? "▸ " : "  ");
-        draw_note(&study, id, given, pen);
-        free(value);
+        if (area.width >= WIDE)
+            pen_printf(&pen, STYLE_ACCENT, "%-*s", SECTION_WIDTH, heads ? section : "");
+        else if (heads)
+            pen_right(&pen, STYLE_ACCENT, label_of(" %s", section).text);
+        draw_setting(app, &study, setting_of(app, row), row == scroll->cursor, pen);
     }
 }
 
@@ -88,14 +101,13 @@ static bool step_value(App *app, int row, int direction, Error *error)
     return step_setting(app->shell, setting_of(app, row), direction, error);
 }
 
-const View settings_view = {
-    .name = "settings",
-    .hints =
-        "? help, h/l change, Enter type a value, o optimize, a auto, u undo, Tab view, Esc back",
-    .shows_stages = true,
-    .has_cursor = true,
-    .update = update,
-    .draw = draw,
-    .matches = matches,
-    .select = type_value,
-    .sideways = step_value};
+const View settings_view = {.name = "settings",
+                            .hints = "? help, h/l change, Enter type a value, / find, o optimize, "
+                                     "a auto, u undo, Tab view, Esc back",
+                            .shows_stages = true,
+                            .has_cursor = true,
+                            .update = update,
+                            .draw = draw,
+                            .matches = matches,
+                            .select = type_value,
+                            .sideways = step_value};
