@@ -314,7 +314,7 @@ const Command explorer_commands[] = {
     {"recover", "[discard]", "open the plan kept from a lost connection", command_recover, COMPLETE_WORDS},
     {"prompt", ":[TEXT]|/[TEXT]", "open a prompt", open_prompt},
     {"help", "", "list the keys and commands", help},
-    {"man", "[tutorial|explorer|jobs|families|weights|formats|capture|hardware|"
+    {"man", "[tutorial|explorer|jobs|families|weights|formats|capture|hardware| "
         "exports|plans|json|model|serving|optimizer|accuracy]", "open the manual", command_man, COMPLETE_WORDS},
     {"redraw", "", "draw the screen again", redraw},
     {"suspend", "", "return to the shell until fg", suspend},

@@ -4,6 +4,10 @@
 # shellcheck source=tests/support/terminal.sh
 . "${STAGECUT_SOURCE:-.}/tests/support/terminal.sh"
 
+# So that a slow machine proves what a fast one does.
+mkdir -p patient/stagecut
+echo 'set time-limit 10' >patient/stagecut/startup
+
 # A long line of an export continues on the next row.
 has_text() { screen | awk '{ printf "%-80s", $0 }' | grep -q -F -e "$1"; }
 
@@ -19,7 +23,7 @@ follow() {
     while read -r step text <&3; do
         echo "$step $text"
         case $step in
-        run) open 80 24 ". ./$text" ;;
+        run) open 80 24 "XDG_CONFIG_HOME=$work/patient; export XDG_CONFIG_HOME; . ./$text" ;;
         type) type_step "$text" ;;
         see) eventually has_text "$text" ;;
         esac
