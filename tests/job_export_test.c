@@ -50,6 +50,28 @@ static void automatic_recomputation_is_written_as_it_chose(void **state)
     assert_null(strstr(run("%s %s --export megatron", script, options).err, "not carry"));
 }
 
+static void line_ends_are_kept_however_the_job_comes(void **state)
+{
+    const char *text = "model:\r\n  tensor_model_parallel_size: 2\r\n";
+    const char *job = scratch("crlf.yaml", text), *plan = scratch("crlf.json", NULL);
+    assert_string_equal(run("example:llama3-8b --job - --export job <%s", job).out, text);
+    assert_int_equal(run("example:llama3-8b --job %s --memory 1TB -o %s", job, plan).status, 0);
+    const char *log =
+        scratch("run.log", " iteration 1/ 9 | elapsed time per iteration (ms): 9 |\n");
+    assert_string_equal(run("%s --log %s --export job", plan, log).out, text);
+    const char *script = replaced(slurp(megatron_script("")), "\n", "\r\n");
+    assert_contains(run("- --export job <%s", scratch("crlf.sh", script)).out, "3e-4 \r\n");
+    assert_contains(run("%s -c 'export job'", plan).out, "Nothing in the file changes");
+}
+
+static void a_scripts_model_is_told_in_full_by_its_flags(void **state)
+{
+    assert_string_equal(run("%s --export megatron", megatron_script("")).err, "");
+    assert_contains(run("%s --export megatron", megatron_script("--quick-geglu")).err, "plain GPT");
+    assert_contains(run("%s --export megatron", megatron_script("--squared-relu")).err,
+                    "plain GPT");
+}
+
 static void a_config_keeps_its_form(void **state)
 {
     const char *text = "model:\r\n  tensor_model_parallel_size: 2  # fits\r\n"
@@ -202,6 +224,8 @@ int main(void)
         cmocka_unit_test(only_what_differs_changes),
         cmocka_unit_test(a_script_with_too_few_gpus_gets_those_of_its_new_replicas),
         cmocka_unit_test(automatic_recomputation_is_written_as_it_chose),
+        cmocka_unit_test(line_ends_are_kept_however_the_job_comes),
+        cmocka_unit_test(a_scripts_model_is_told_in_full_by_its_flags),
         cmocka_unit_test(a_config_keeps_its_form),
         cmocka_unit_test(the_original_is_replaced_only_when_asked_twice),
         cmocka_unit_test(an_export_reads_back_as_its_plan),

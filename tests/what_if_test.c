@@ -307,6 +307,13 @@ static void a_plan_saved_with_what_ifs_opens(void **state)
                        "--cut-bandwidth 2=5GB/s --freeze embedding --scale attention=0.5"));
 }
 
+static void lora_writes_nothing_into_freeze(void **state)
+{
+    const Json *json = run_json("example:llama3-8b --lora-rank 8 -c 'goto block 3' -c freeze");
+    const Json *plain = run_json("example:llama3-8b -c 'goto block 3' -c freeze");
+    assert_string_equal(at(json, "settings.freeze")->string, at(plain, "settings.freeze")->string);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -327,6 +334,7 @@ int main(void)
         cmocka_unit_test(exports_carry_what_they_can_and_name_the_rest),
         cmocka_unit_test(arguments_and_saved_plans_give_the_result_again),
         cmocka_unit_test(a_plan_saved_with_what_ifs_opens),
+        cmocka_unit_test(lora_writes_nothing_into_freeze),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

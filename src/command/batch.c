@@ -133,11 +133,8 @@ bool batch_run(const Options *options, Shell *shell, Buffer *out, Status *status
     bool has_warnings = !printed && (text_equal(format, "report") || text_equal(format, "json"));
     for (int i = 0; !has_warnings && i < session->warnings.count; i++)
         batch_tell("warning: ", session->warnings.items[i]);
-    Study study = shell_study(shell);
-    char *left_out = printed ? NULL : export_left_out(format, &study);
-    if (left_out)
-        batch_tell("warning: ", left_out);
-    free(left_out);
+    if (!printed && shell->left_out)
+        batch_tell("warning: ", shell->left_out);
     if (!session->prediction.fits) {
         char *misfit = shell_misfit(shell);
         batch_tell("", misfit);

@@ -78,9 +78,19 @@ static bool write_export(const char *path, const Buffer *text, Error *error)
     return true;
 }
 
+/* Names the target that would have kept the plan within the format's limits. */
+static void advise_target(const Shell *shell, const char *format, Error *error)
+{
+    Settings aimed = settings_default();
+    if (error->status == STATUS_BAD_USAGE && !shell->session.now.settings.target &&
+        setting_set(&aimed, SET_TARGET, format, NULL))
+        error_set(error, error->status,
+                  "%s; the setting 'target %s' keeps to plans that it can express", error->message,
+                  format);
+}
+
 bool shell_export(Shell *shell, const char *format, const char *path, Buffer *out, Error *error)
 {
-    const State *now = &shell->session.now;
     if (path && !inputs_check_output(&shell->inputs, path, text_equal(format, "plan"), error))
         return false;
     if (text_equal(format, "report") || text_equal(format, "json")) {
@@ -91,15 +101,15 @@ bool shell_export(Shell *shell, const char *format, const char *path, Buffer *ou
         shell_find_pipeline(shell);
     Study study = shell_study(shell);
     Buffer text = {0};
-    bool ok = export_study(format, &study, path ? &text : out, error) &&
+    Strings notes = {0};
+    bool ok = export_study(format, &study, path ? &text : out, &notes, error) &&
               (!path || write_export(path, &text, error));
+    if (!ok)
+        advise_target(shell, format, error);
+    free(shell->left_out);
+    shell->left_out = ok && notes.count ? strings_join(&notes, "; ") : NULL;
+    strings_free(&notes);
     buffer_free(&text);
-    Settings aimed = settings_default();
-    if (!ok && error->status == STATUS_BAD_USAGE && !now->settings.target &&
-        setting_set(&aimed, SET_TARGET, format, NULL))
-        error_set(error, error->status,
-                  "%s; the setting 'target %s' keeps to plans that it can express", error->message,
-                  format);
     return ok;
 }
 
@@ -130,10 +140,12 @@ static bool export_job_file(Shell *shell, const char *path, bool *written, Error
     bool is_own = confirmed && text_equal(path, study.run->name);
     Buffer text = {0};
     *written = path && (!exists || confirmed);
-    bool ok =
-        job_diff(&study, &shell->page, error) &&
-        (!*written || (is_own ? export_job(&study, &text, error) && write_export(path, &text, error)
-                              : shell_export(shell, "job", path, NULL, error)));
+    bool ok = shell_export(shell, "job", NULL, &text, error);
+    if (ok)
+        job_diff(&study, buffer_text(&text), &shell->page);
+    if (ok && *written)
+        ok = (is_own || inputs_check_output(&shell->inputs, path, false, error)) &&
+             write_export(path, &text, error);
     if (ok && exists && !confirmed)
         shell_say(shell, "%s exists: give the command again to replace it", path);
     text_replace(&shell->warned_of, asked);
@@ -153,11 +165,8 @@ bool command_export(Shell *shell, const char *argument, Error *error)
         buffer_clear(&shell->page);
     else if (written)
         shell_say(shell, "wrote %s", path);
-    Study study = shell_study(shell);
-    char *left_out = ok ? export_left_out(format, &study) : NULL;
-    if (left_out)
-        shell_say(shell, "%s", left_out);
-    free(left_out);
+    if (ok && shell->left_out)
+        shell_say(shell, "%s", shell->left_out);
     free(format);
     free(path);
     return ok;

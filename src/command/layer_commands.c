@@ -95,15 +95,27 @@ static bool toggle_frozen(const Setup *setup, const Strings *patterns, Rewrite *
     return ok;
 }
 
+/* For each layer, and without what LoRA freezes. The caller frees them. */
+static Rewrite *frozen_by_setting(const Setup *setup)
+{
+    Workload without_adapters = setup->job.workload;
+    without_adapters.lora_rank = 0;
+    Rewrites own;
+    rewrites_build(&own, setup->model, &setup->settings, &without_adapters, NULL);
+    Rewrite *rewrites = NEW(Rewrite, setup->model->layer_count);
+    for (int i = 0; i < setup->model->layer_count; i++)
+        rewrites[i] = *rewrites_of(&own, i);
+    rewrites_free(&own);
+    return rewrites;
+}
+
 bool command_freeze(Shell *shell, const char *argument, Error *error)
 {
     const Setup *setup = shell->session.setup;
     const Model *model = setup->model;
     if (!(setup->traits & TRAINS))
         return fail_usage(error, "serving trains nothing, so there is nothing to freeze");
-    Rewrite *rewrites = NEW(Rewrite, model->layer_count);
-    for (int i = 0; i < model->layer_count; i++)
-        rewrites[i] = *rewrites_of(&setup->job.rewrites, i);
+    Rewrite *rewrites = frozen_by_setting(setup);
     Strings patterns = patterns_of(shell, argument, true);
     bool thawed, ok = toggle_frozen(setup, &patterns, rewrites, &thawed, error);
     /* What the user typed stays as it was typed. */

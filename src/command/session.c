@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "command/shape.h"
-#include "export/launch_line.h"
+#include "export/as_launch.h"
 #include "export/measured.h"
 #include "framework/target.h"
 #include "model/assign.h"
@@ -134,6 +134,7 @@ static bool enter(Session *session, State *state, Error *error)
         drop_setup(session->setup, &session->predictor);
         session->setup = setup;
         session->predictor = fresh;
+        session->trust = trust_of(setup);
     }
     prediction_free(&session->prediction);
     session->prediction = prediction;
@@ -218,19 +219,20 @@ static bool carry_over(Session *session, const State *fresh, bool whole)
 }
 
 /* A job that runs today is shown even where our rules say that its framework would refuse it. */
-static void release_refused_target(State *state)
+static bool commit_job(Session *session, const State *state)
 {
-    Session trial = {0};
-    State aimed = state_copy(state), free_of_target = state_copy(state);
+    State copy = state_copy(state);
     Error refusal;
-    setting_unset(&free_of_target.settings, SET_TARGET);
-    if (session_commit(&trial, &aimed, COMMIT_AMEND, &refusal)) {
-        state_free(&free_of_target);
-    } else if (session_commit(&trial, &free_of_target, COMMIT_AMEND, NULL)) {
-        setting_unset(&state->settings, SET_TARGET);
-        strings_add(&state->model->warnings, "%s; so no target is set", refusal.message);
-    }
-    session_free(&trial);
+    if (session_commit(session, &copy, COMMIT_STEP, &refusal))
+        return true;
+    Strings *warnings = &state->model->warnings;
+    copy = state_copy(state);
+    setting_unset(&copy.settings, SET_TARGET);
+    strings_add(warnings, "%s; so no target is set", refusal.message);
+    if (session_commit(session, &copy, COMMIT_STEP, NULL))
+        return true;
+    strings_remove(warnings, warnings->count - 1);
+    return false;
 }
 
 bool session_open(Session *session, const char *path, const Settings *settings,
@@ -239,18 +241,18 @@ bool session_open(Session *session, const char *path, const Settings *settings,
     State state;
     if (!state_read(&state, path, settings, usual, session->progress, error))
         return false;
-    bool may_carry = usual && !state.plan.stage_count, recut;
+    bool may_carry = usual && !state.plan.stage_count, recut = false;
     session->carried_over =
         may_carry && (carry_over(session, &state, true) || carry_over(session, &state, false));
     if (session->carried_over) {
         state_free(&state);
         return true;
     }
-    if (state.settings.origin[SET_TARGET] == ORIGIN_IMPORTED)
-        release_refused_target(&state);
     KeptPlans kept = state.kept;
     state.kept = (KeptPlans){0};
-    if (!session_commit_or_recut(session, &state, &recut, error)) {
+    if (state.settings.origin[SET_TARGET] == ORIGIN_IMPORTED && commit_job(session, &state)) {
+        state_free(&state);
+    } else if (!session_commit_or_recut(session, &state, &recut, error)) {
         kept_plans_free(&kept);
         return false;
     }

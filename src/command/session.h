@@ -5,6 +5,7 @@
 
 #include "command/state.h"
 #include "export/export.h"
+#include "predict/trust.h"
 
 typedef struct {
     State *items;
@@ -17,6 +18,7 @@ typedef struct {
     Setup *setup;
     Predictor predictor;
     Prediction prediction;
+    Trust trust;
     double start_merit;    /* see session_merit() */
     bool start_is_default; /* of the target */
     bool start_fits;

@@ -300,6 +300,7 @@ void shell_free(Shell *shell)
     trials_free(&shell->kept);
     trial_free(&shell->pipeline);
     free(shell->warned_of);
+    free(shell->left_out);
     free(shell->save_path);
     inputs_free(&shell->inputs);
     state_free(&shell->saved);

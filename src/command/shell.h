@@ -80,6 +80,7 @@ struct Shell {
 
     InputFiles inputs;
     char *warned_of; /* the file that the last command would have overwritten, if repeated */
+    char *left_out;  /* what the last export could not say, or NULL */
     char *save_path;
     bool left_unsaved; /* an earlier model has changes that only undo holds */
     State saved;       /* as last opened or written */

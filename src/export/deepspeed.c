@@ -1,8 +1,8 @@
 /* Writes DeepSpeed's JSON, in which a dotted name is a key within an object. */
 #include "base/json_writer.h"
 #include "base/text.h"
+#include "export/as_launch.h"
 #include "export/export.h"
-#include "export/launch_line.h"
 #include "framework/options.h"
 
 #include <ctype.h>

@@ -2,9 +2,8 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "export/export.h"
+#include "export/as_launch.h"
 #include "export/job_edits.h"
-#include "export/launch_line.h"
 #include "framework/target.h"
 #include "launch/diff.h"
 #include "read/job/job_plan.h"
@@ -147,7 +146,16 @@ static void tell_rest(const Rewriter *rewriter, const Draft *draft, Strings *not
     free(unsaid);
 }
 
-static bool rewrite(const Study *study, Buffer *out, Strings *notes, Error *error)
+static void put_lines(const char *text, bool crlf, Buffer *out)
+{
+    for (const char *c = text; *c; c++) {
+        if (*c == '\n' && crlf)
+            buffer_putc(out, '\r');
+        buffer_putc(out, *c);
+    }
+}
+
+bool export_job(const Study *study, Buffer *out, Strings *notes, Error *error)
 {
     const Settings *settings = &study->setup->settings;
     const JobRun *run = study->run;
@@ -170,7 +178,7 @@ static bool rewrite(const Study *study, Buffer *out, Strings *notes, Error *erro
              run_value(run, "gpus") < launch->server_gpus))
             strings_add(&rewriter.changed, "gpus");
         Draft draft = best_draft(&rewriter);
-        buffer_puts(out, buffer_text(&draft.text));
+        put_lines(buffer_text(&draft.text), run->crlf, out);
         tell_rest(&rewriter, &draft, notes);
         draft_free(&draft);
     }
@@ -180,44 +188,15 @@ static bool rewrite(const Study *study, Buffer *out, Strings *notes, Error *erro
     return ok;
 }
 
-bool job_rewrite(const Study *study, Buffer *out, Strings *notes, Error *error)
+void job_diff(const Study *study, const char *exported, Buffer *out)
 {
-    ChosenStudy chosen;
-    bool ok = rewrite(study_as_chosen(study, &chosen), out, notes, error);
-    settings_free(&chosen.setup.settings);
-    return ok;
-}
-
-static bool rewrite_quietly(const Study *study, Buffer *out, Error *error)
-{
-    Strings notes = {0};
-    bool ok = job_rewrite(study, out, &notes, error);
-    strings_free(&notes);
-    return ok;
-}
-
-bool export_job(const Study *study, Buffer *out, Error *error)
-{
-    Buffer text = {0};
-    bool ok = rewrite_quietly(study, &text, error);
-    for (const char *c = buffer_text(&text); *c; c++) {
-        if (*c == '\n' && study->run->crlf)
-            buffer_putc(out, '\r');
-        buffer_putc(out, *c);
-    }
-    buffer_free(&text);
-    return ok;
-}
-
-bool job_diff(const Study *study, Buffer *out, Error *error)
-{
-    Buffer text = {0};
+    Buffer plain = {0};
     size_t start = out->length;
-    bool ok = rewrite_quietly(study, &text, error);
-    if (ok)
-        launch_diff(study->setup->settings.job_text, buffer_text(&text), out);
-    if (ok && out->length == start)
+    for (const char *c = exported; *c; c++)
+        if (*c != '\r')
+            buffer_putc(&plain, *c);
+    launch_diff(study->setup->settings.job_text, buffer_text(&plain), out);
+    if (out->length == start)
         buffer_puts(out, "Nothing in the file changes.\n");
-    buffer_free(&text);
-    return ok;
+    buffer_free(&plain);
 }

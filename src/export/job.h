@@ -5,8 +5,8 @@
 #include "export/study.h"
 
 /* Appends the file, and adds to `notes` what the user must change by hand. */
-bool job_rewrite(const Study *study, Buffer *out, Strings *notes, Error *error);
-/* Appends what that changes, as a unified diff. */
-bool job_diff(const Study *study, Buffer *out, Error *error);
+bool export_job(const Study *study, Buffer *out, Strings *notes, Error *error);
+/* Appends what that has changed, as a unified diff. */
+void job_diff(const Study *study, const char *exported, Buffer *out);
 
 #endif

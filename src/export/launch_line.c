@@ -2,7 +2,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "export/export.h"
+#include "export/as_launch.h"
+#include "export/left_out.h"
 #include "export/quoted.h"
 #include "framework/options.h"
 #include "framework/target.h"
@@ -11,18 +12,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-Launch launch_of(const Study *study)
-{
-    return (Launch){
-        .model = study->setup->model,
-        .settings = &study->setup->settings,
-        .plan = study->plan,
-        .ranks = study->prediction->rank_count,
-        .microbatches = study->prediction->microbatches,
-        .slots = (int)fmax(1, ceil(study->prediction->serving.running / study->plan->replicas[0]))};
-}
-
-int launch_target(const Study *study)
+/* The setting; or without one, the framework whose engine serves. */
+static int launch_target(const Study *study)
 {
     const Setup *setup = study->setup;
     for (int target = 0; setup->traits & SERVES && !setup->settings.target && target < TARGET_COUNT;
@@ -30,21 +21,6 @@ int launch_target(const Study *study)
         if (framework_of(target)->engine == setup->settings.engine)
             return target;
     return setup->settings.target;
-}
-
-/* Its nodes must have equal numbers of GPUs. */
-Launch launch_of_server(const Study *study, int target)
-{
-    const FrameworkCommand *command = framework_of(target)->command;
-    Launch launch = launch_of(study);
-    launch.server_replicas = command && command->server_replicas ? command->server_replicas(&launch)
-                                                                 : study->plan->replicas[0];
-    launch.server_gpus =
-        (int)mesh_gpus(study->setup->mesh, (long)launch.server_replicas * launch.ranks);
-    launch.nodes = (launch.server_gpus - 1) / launch.settings->gpus_per_node + 1;
-    while (launch.server_gpus % launch.nodes)
-        launch.nodes++;
-    return launch;
 }
 
 /* Of the servers, those that one node holds. */
@@ -135,7 +111,28 @@ static bool fail_commandless(const Study *study, Error *error)
     return false;
 }
 
-bool export_command(const Study *study, Buffer *out, Error *error)
+/* What the user must do beside running the command. */
+static void list_notes(const Study *study, const FrameworkCommand *command, const Launch *launch,
+                       Strings *notes)
+{
+    int servers = study->plan->replicas[0] / launch->server_replicas;
+    char *checkpoint = find_checkpoint(study->path);
+    if (command->takes_checkpoint && !checkpoint)
+        strings_add(notes, "set MODEL to the checkpoint's folder or name");
+    free(checkpoint);
+    if (launch->nodes > 1)
+        strings_add(notes, "run it on each of %d nodes, with NODE_RANK and MASTER_ADDR set",
+                    launch->nodes);
+    if (servers > servers_in_node(launch))
+        strings_add(notes, "it starts %d of the plan's %d servers: start the others likewise",
+                    servers_in_node(launch), servers);
+    if (servers > 1)
+        strings_add(notes, "the servers need a router in front");
+    if (command->list_notes)
+        command->list_notes(launch, notes);
+}
+
+bool export_command(const Study *study, Buffer *out, Strings *notes, Error *error)
 {
     int target = launch_target(study);
     const Framework *framework = framework_of(target);
@@ -156,28 +153,7 @@ bool export_command(const Study *study, Buffer *out, Error *error)
     bool ok = (servers_in_node(&launch) > 1 ? put_servers : put_line)(study, framework, &launch,
                                                                       out, error);
     buffer_putc(out, '\n');
+    list_notes(study, command, &launch, notes);
+    left_out_of_command(target, study, notes);
     return ok;
-}
-
-void launch_list_notes(const Study *study, Strings *notes)
-{
-    const FrameworkCommand *command = framework_of(launch_target(study))->command;
-    if (!command)
-        return;
-    Launch launch = launch_of_server(study, launch_target(study));
-    int servers = study->plan->replicas[0] / launch.server_replicas;
-    char *checkpoint = find_checkpoint(study->path);
-    if (command->takes_checkpoint && !checkpoint)
-        strings_add(notes, "set MODEL to the checkpoint's folder or name");
-    free(checkpoint);
-    if (launch.nodes > 1)
-        strings_add(notes, "run it on each of %d nodes, with NODE_RANK and MASTER_ADDR set",
-                    launch.nodes);
-    if (servers > servers_in_node(&launch))
-        strings_add(notes, "it starts %d of the plan's %d servers: start the others likewise",
-                    servers_in_node(&launch), servers);
-    if (servers > 1)
-        strings_add(notes, "the servers need a router in front");
-    if (command->list_notes)
-        command->list_notes(&launch, notes);
 }

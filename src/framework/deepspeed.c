@@ -7,6 +7,12 @@ static bool check(const Launch *launch, Error *error)
            fail_usage(error, "DeepSpeed's pipeline refuses zero 2 and 3; use zero 1, or stages 1");
 }
 
+static void list_notes(const Launch *launch, Strings *notes)
+{
+    if (launch->ranks > 1)
+        strings_add(notes, "its JSON has no pipeline: give PipelineModule the stages yourself");
+}
+
 /* clang-format off */
 static const FrameworkOption options[] = {
     {"train_batch_size", .value = "microbatch_size * microbatches * replicas", .gives = "step_samples"},
@@ -56,5 +62,6 @@ const Framework deepspeed_framework = {.name = "DeepSpeed",
                                        .check = check,
                                        .syntax = {"", " ", "\n"},
                                        .options = options,
+                                       .list_notes = list_notes,
                                        .describes_job = true,
                                        .import = &import};

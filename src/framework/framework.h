@@ -14,6 +14,7 @@ typedef struct {
     bool unsplit;                            /* it is left to the framework's own split */
     int dialect;                             /* a Dialect */
     int slots;                               /* the requests that one replica runs at once */
+    double kv_tokens;                        /* that its cache holds */
     int server_replicas, server_gpus, nodes; /* for a command: what one run of it starts */
 } Launch;
 
@@ -28,8 +29,7 @@ typedef enum {
 #define IN(dialect) (1u << DIALECT_##dialect)
 
 /* Rules (base/rule.h) may name: blocks, replicas, laid_out, and the counts of a Launch; a setting,
- * with _ for
- * -; SETTING.CHOICE and SETTING.given; and any dimension of a part. */
+ * with _ for -; SETTING.CHOICE and SETTING.given; and any dimension of a part. */
 typedef struct {
     const char *name; /* NULL ends the table */
     const char *when; /* the rule for whether it is written; without one, unless its value is 0 */
@@ -123,6 +123,8 @@ typedef struct {
     const FrameworkOption *dimensions; /* follow those for a model that has dimensions; or NULL */
     /* Adds what the model has and those options cannot say; or NULL. */
     void (*list_unsaid)(const Model *model, Strings *features);
+    /* Adds what the user must see to beside those options; or NULL. */
+    void (*list_notes)(const Launch *launch, Strings *notes);
     bool describes_job;              /* the options are more than a split */
     const FrameworkCommand *command; /* or NULL */
     const FrameworkImport *import;   /* likewise */

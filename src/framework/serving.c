@@ -265,6 +265,17 @@ static const FrameworkCommand sglang_command = {.environment = sglang_environmen
                                                 .check = check_command,
                                                 .list_notes = list_notes};
 
+/* Unless it is told otherwise, vLLM will not start without room for the model's longest request. */
+static void note_vllm_length(const Launch *launch, Strings *notes)
+{
+    int longest = parts_model_dimension(launch->model, "max_positions");
+    if (launch->kv_tokens < longest)
+        strings_add(notes,
+                    "the cache holds %.0f of the model's %d positions, so give vLLM a "
+                    "--max-model-len within that",
+                    launch->kv_tokens, longest);
+}
+
 const Framework vllm_framework = {.name = "vLLM",
                                   .engine = ENGINE_VLLM,
                                   .cuts = CUT_BETWEEN_BLOCKS,
@@ -272,6 +283,7 @@ const Framework vllm_framework = {.name = "vLLM",
                                   .one_chunk = true,
                                   .remainder = REMAINDER_BEFORE_LAST,
                                   .syntax = {"VLLM_", "=", "\n"},
+                                  .list_notes = note_vllm_length,
                                   .command = &vllm_command,
                                   .import = &vllm_import,
                                   .options = options};

@@ -198,6 +198,12 @@ static const FrameworkImport import = {
     .read_split = torchtitan_read_split,
     .fills_gpus = true};
 
+static void list_notes(const Launch *launch, Strings *notes)
+{
+    if (launch->settings->recompute == RECOMPUTE_FULL)
+        strings_add(notes, "import FullAC from torchtitan.distributed.activation_checkpoint");
+}
+
 const Framework torchtitan_framework = {.name = "torchtitan",
                                         .engine = ENGINE_TORCHTITAN,
                                         .cuts = CUT_AT_BLOCKS,
@@ -209,5 +215,6 @@ const Framework torchtitan_framework = {.name = "torchtitan",
                                         .syntax = {"config.", " = ", "\n"},
                                         .options = options,
                                         .dimensions = batch,
+                                        .list_notes = list_notes,
                                         .describes_job = true,
                                         .import = &import};

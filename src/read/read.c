@@ -151,6 +151,7 @@ static bool load(Reading *reading, Buffer *text, Error *error)
     const Reader *reader = source_ended(source) ? NULL : find_reader("", text->data, NULL);
     if (reader != &log_reader && (reader != &trace_reader || strlen(text->data) < text->length)) {
         bool ok = source_text(source, text, error);
+        reading->crlf = source_had_crlf(source);
         source_close(source);
         reading->rest = NULL;
         if (!ok)

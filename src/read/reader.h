@@ -17,6 +17,7 @@ typedef struct {
     Source *rest;
     const Progress *progress;
     size_t length;           /* of `text`, where `rest` follows it */
+    bool crlf;               /* the file ended its lines so */
     bool only_model;         /* a job will not do */
     const char *path;        /* that was opened; NULL for text from elsewhere */
     long first_skipped_line; /* of what lay beyond the head, if nothing before was skipped */

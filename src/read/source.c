@@ -26,6 +26,7 @@ struct Source {
     double file_bytes; /* or NAN */
     double read_bytes; /* once expanded */
     bool ended;
+    bool crlf;
     bool wide; /* UTF-16 */
     iconv_t converter;
     size_t held; /* bytes at the start of `block`: part of a wide character */
@@ -80,6 +81,11 @@ double source_size(const Source *source)
 bool source_ended(const Source *source)
 {
     return source->ended;
+}
+
+bool source_had_crlf(const Source *source)
+{
+    return source->crlf;
 }
 
 double source_fraction(const Source *source)
@@ -238,6 +244,7 @@ bool source_text(Source *source, Buffer *text, Error *error)
     }
     if (!is_utf8(text->data))
         convert_from_windows(text);
+    source->crlf = text_starts(text->data + strcspn(text->data, "\r\n"), "\r\n");
     tidy(text);
     return true;
 }

@@ -29,6 +29,8 @@ double source_fraction(const Source *source);
 
 /* Adds all that is left to what source_read() put in `text`, and tidies the whole. */
 bool source_text(Source *source, Buffer *text, Error *error);
+/* Whether the first line that it tidied ended in CR LF. */
+bool source_had_crlf(const Source *source);
 
 /* The whole of a file, as text. */
 bool source_read_file(const char *path, Buffer *text, Error *error);

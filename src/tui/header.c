@@ -85,11 +85,10 @@ static void draw_phrases(const Phrase *phrases, int count, Pen pen)
 }
 
 /* Of the step. A profile's own times need no such word. */
-static Label range_label(const Setup *setup)
+static Label range_label(const Setup *setup, ErrorRange range)
 {
     if (setup->has_times || setup->settings.time_factor != 1)
         return NO_LABEL;
-    ErrorRange range = trust_of(setup).time;
     return range.runs ? label_of("(%s)", summary_range(range).text) : label_of("(no runs like it)");
 }
 
@@ -105,7 +104,7 @@ static void draw_fit(const Study *study, Pen *pen)
     pen->end--;
 }
 
-static void draw_answer(const Study *study, Pen pen)
+static void draw_answer(const Study *study, const Trust *trust, Pen pen)
 {
     const Prediction *prediction = study->prediction;
     Label per_gpu = summary_per_gpu(prediction);
@@ -137,7 +136,7 @@ static void draw_answer(const Study *study, Pen pen)
         {fabs(study->gain - 1) >= 0.0005 ? gain : NO_LABEL,
          study->gain > 1 ? STYLE_GOOD : STYLE_BAD, 6},
         {decodes ? NO_LABEL : summary_pace(prediction), STYLE_PLAIN, study->run->log_name ? 8 : 5},
-        {range_label(study->setup), STYLE_DIM, 2},
+        {range_label(study->setup, trust->time), STYLE_DIM, 2},
         {summary_budget(prediction), STYLE_ACCENT, 8},
         {label_of("limit: %s", prediction_limit(prediction).text), STYLE_WARNING, decodes ? 5 : 9},
         {summary_outcome(study->outcome, prediction), STYLE_GOOD, 4},
@@ -151,5 +150,5 @@ void draw_header(const App *app, Rect area)
 {
     Study study = shell_study(app->shell);
     draw_subject(app, pen_at(area, 0));
-    draw_answer(&study, pen_at(area, 1));
+    draw_answer(&study, &app->shell->session.trust, pen_at(area, 1));
 }

@@ -7,9 +7,7 @@
 #include "read/job/job_plan.h"
 #include "read/job/run.h"
 
-#include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 
 const Reader launch_reader = {
     .name = "job", .description = "launch script or config", .recognises = launch_recognises};
@@ -23,13 +21,19 @@ static const char *name_of(const char *path)
 
 static bool add_job_file(JobSources *job, const Settings *settings, Error *error)
 {
+    const char *name = name_of(settings->job);
+    Source *source = source_open(settings->job, name, error);
+    if (!source)
+        return false;
     Buffer text = {0};
-    bool ok =
-        source_read_file(settings->job, &text, error) &&
-        (log_recognises(text.data)
-             ? job_sources_add_log(job, name_of(settings->job), text.data, text.length, NULL, error)
-             : job_sources_add_text(job, name_of(settings->job), text.data, settings->define,
-                                    error));
+    bool ok = source_text(source, &text, error);
+    if (ok && log_recognises(text.data)) {
+        ok = job_sources_add_log(job, name, text.data, text.length, NULL, error);
+    } else if (ok) {
+        ok = job_sources_add_text(job, name, text.data, settings->define, error);
+        job->crlf = source_had_crlf(source);
+    }
+    source_close(source);
     buffer_free(&text);
     return ok;
 }
@@ -44,33 +48,17 @@ static bool add_log_file(JobSources *job, const char *path, Error *error)
     return ok;
 }
 
-/* Its text has been tidied, so a plain file is looked at again. */
-static bool ends_lines_with_crlf(const char *path)
-{
-    struct stat status;
-    FILE *file =
-        path && stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "rb") : NULL;
-    int last = 0;
-    for (int c; file && (c = getc(file)) != EOF && c != '\n';)
-        last = c;
-    if (file)
-        fclose(file);
-    return last == '\r';
-}
-
 static bool add_named(JobSources *job, const Settings *settings, Error *error)
 {
-    if (settings->job && !add_job_file(job, settings, error))
-        return false;
-    job->crlf = ends_lines_with_crlf(job->name);
-    return (!settings->log || add_log_file(job, settings->log, error)) &&
+    return (!settings->job || add_job_file(job, settings, error)) &&
+           (!settings->log || add_log_file(job, settings->log, error)) &&
            job_sources_join(job, settings->define, error);
 }
 
 bool job_open(const Reader *reader, Reading *reading, Document *document, Error *error)
 {
     const Settings *settings = reading->settings;
-    JobSources job = {0};
+    JobSources job = {.crlf = reading->crlf};
     bool ok =
         (reader == &log_reader
              ? job_sources_add_log(&job, reading->name, reading->text,
@@ -106,7 +94,9 @@ bool job_apply(const Settings *settings, Document *document, Error *error)
         mark_imported(&document->settings);
     if (document->has_job || !(settings->job || settings->log))
         return true;
-    JobSources job = {0};
+    JobRun run = run_parse(document->settings.run_text);
+    JobSources job = {.crlf = run.crlf};
+    run_free(&run);
     const char *saved = document->settings.job_text;
     bool ok =
         (!saved || job_sources_add_text(&job, "the saved job", saved, settings->define, error)) &&

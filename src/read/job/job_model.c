@@ -121,6 +121,7 @@ static bool write_config(const Import *import, double vocabulary, Buffer *text, 
             (part_dimension_find(variable->name) || text_equal(variable->name, "blocks")))
             json_put_number(&json, variable->name, variable->value);
     json_put_number(&json, "vocabulary", vocabulary);
+    json_put_flag(&json, "odd_activation", import_value(import, "odd_activation") > 0);
     if (import_text(import, "hybrid_pattern"))
         put_hybrid(&json, import_text(import, "hybrid_pattern"));
     bool ok = put_pattern(&json, import, "sparse_blocks", error) &&

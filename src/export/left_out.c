@@ -1,0 +1,66 @@
+#include "export/left_out.h"
+
+#include "base/text.h"
+#include "export/as_launch.h"
+#include "framework/import.h"
+#include "framework/options.h"
+#include "predict/warnings.h"
+
+/* A framework may have a setting, and yet not each of its choices. */
+static bool is_carried(int target, const Launch *launch, SettingId id, bool whole_command)
+{
+    const Framework *framework = framework_of(target);
+    return framework_binds(framework, id, whole_command) &&
+           (!framework->describes_job || !framework->import ||
+            !(setting_table[id].choices || setting_table[id].is_mode) ||
+            launch->settings->lists[id] ||
+            import_read_back(target, launch, setting_key(id).text) ==
+                setting_number(launch->settings, id));
+}
+
+static void note_settings(int target, const Study *study, bool whole_command, Strings *notes)
+{
+    const Setup *setup = study->setup;
+    Launch launch = launch_of(study);
+    Buffer names = {0};
+    for (int id = 0; id < SETTING_COUNT; id++)
+        if (setting_table[id].of_job && setting_changed(&setup->settings, id) &&
+            !setup_no_effect(setup, id) && !is_carried(target, &launch, id, whole_command))
+            buffer_printf(&names, "%s%s", names.length ? ", " : "", setting_table[id].name);
+    if (names.length)
+        strings_add(notes, "the export does not carry %s: tell %s yourself", names.data,
+                    framework_of(target)->name);
+    buffer_free(&names);
+}
+
+static void note_features(const Framework *framework, const Model *model, Strings *notes)
+{
+    Strings features = {0};
+    if (framework->list_unsaid)
+        framework->list_unsaid(model, &features);
+    char *list = strings_join(&features, ", ");
+    if (features.count)
+        strings_add(notes,
+                    "these flags describe a plain GPT, not this model, which has %s: keep the "
+                    "layout and the degrees, and take the model's flags from its own recipe",
+                    list);
+    free(list);
+    strings_free(&features);
+}
+
+void left_out_of_options(int target, const Study *study, Strings *notes)
+{
+    const Framework *framework = framework_of(target);
+    Launch launch = launch_of(study);
+    if (framework->describes_job)
+        note_settings(target, study, false, notes);
+    if (framework->list_notes)
+        framework->list_notes(&launch, notes);
+    note_features(framework, launch.model, notes);
+}
+
+void left_out_of_command(int target, const Study *study, Strings *notes)
+{
+    note_settings(target, study, true, notes);
+    note_features(framework_of(target), study->setup->model, notes);
+}
