@@ -1,5 +1,4 @@
-/* Keeps the predictions as close to measured runs as stagecut-model(7) and stagecut-serving(7)
- * say that they are. */
+/* Keeps the predictions as close to measured runs as stagecut-accuracy(7) says that they are. */
 #include "support/support.h"
 
 #include "accuracy/served.h"

@@ -1,5 +1,6 @@
 /* The command line, prompt commands and saved plans. */
 #include "command/shell.h"
+#include "support/jobs.h"
 #include "support/support.h"
 
 #include <sys/resource.h>
@@ -225,28 +226,41 @@ static void no_input_is_overwritten(void **state)
     assert_close(number_at(run_json("%s", plan), "stages.0.layers"), 3);
 }
 
-/* Each either works, or fails with a message and changes nothing. */
+/* It either works, or fails with a message and changes nothing. */
+static void try_command(const char *model, const Command *command, const char *argument)
+{
+    Settings settings = settings_default();
+    setting_set(&settings, SET_TIME_LIMIT, "0", NULL);
+    Shell shell = {0};
+    Error error = {0};
+    assert_true(shell_open(&shell, model, &settings, NULL, NULL));
+    const char *line = keep(text_format("%s %s", command->name, argument));
+    if (!shell_run(&shell, line, &error) && (!*error.message || shell_unsaved(&shell)))
+        fail_test("'%s' failed without a word, or changed the plan", line);
+    shell_free(&shell);
+}
+
 static void every_command_takes_any_argument(void **state)
 {
     static const char *const arguments[] = {
         "",   "1",      "0",     "-1",  "+",          "-",      "1 1",     "0 +1", "1 2 3 4",
         "x",  "x y z",  "''",    "\"",  "=",          ",",      "1e999",   "nan",  "99999999999",
         "%n", "\xff\t", "1 nan", "* *", "2147483647", "1 -1e9", "gpus -1", "..",   "\\"};
-    static const char *const models[] = {"example:vgg19", "example:llama3-8b"};
-    Settings settings = settings_default();
-    setting_set(&settings, SET_TIME_LIMIT, "0", NULL);
+    static const char *const few[] = {"", "1", "1 2 3 4"};
+    const char *job = megatron_script(""), *served = scratch("served.json", NULL);
+    assert_int_equal(run("example:llama3-8b --stages 2 --output-len 9 -o %s", served).status, 0);
     char *before = getcwd(NULL, 0);
     assert_int_equal(chdir(scratch("", NULL)), 0);
-    for (const Command *command = command_table; command->name; command++)
-        for (int i = 0; i < COUNT_OF(arguments) * COUNT_OF(models); i++) {
-            Shell shell = {0};
-            Error error = {0};
-            assert_true(shell_open(&shell, models[i % 2], &settings, NULL, NULL));
-            const char *line = keep(text_format("%s %s", command->name, arguments[i / 2]));
-            if (!shell_run(&shell, line, &error) && (!*error.message || shell_unsaved(&shell)))
-                fail_test("'%s' failed without a word, or changed the plan", line);
-            shell_free(&shell);
+    for (const Command *command = command_table; command->name; command++) {
+        for (int i = 0; i < COUNT_OF(arguments); i++) {
+            try_command("example:vgg19", command, arguments[i]);
+            try_command("example:llama3-8b", command, arguments[i]);
         }
+        for (int i = 0; i < COUNT_OF(few); i++) {
+            try_command(job, command, few[i]);
+            try_command(served, command, few[i]);
+        }
+    }
     assert_int_equal(chdir(before), 0);
     free(before);
     assert_refused(run("-c replicas"), 2, "usage: replicas");

@@ -332,6 +332,17 @@ static void a_diff_shows_each_change_in_context(void **state)
         "@@ -1,4 +1,5 @@\n-a\n+A\n+B\n 1\n 2\n 3\n@@ -6,4 +7,3 @@\n 5\n 6\n 7\n-b\n");
 }
 
+static void a_new_flag_goes_under_no_condition(void **state)
+{
+    static const Case cases[] = {
+        {"if [ -z \"$1\" ]; then D='--data-mock'; else D=\"--data-path $1\"; fi\n"
+         "python pretrain_gpt.py $D --num-layers 2\n",
+         "data-sharding=all",
+         "if [ -z \"$1\" ]; then D='--data-mock'; else D=\"--data-path $1\"; fi\n"
+         "python pretrain_gpt.py $D --num-layers 2 --data-sharding all\n"}};
+    check_cases(cases, COUNT_OF(cases));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -340,6 +351,7 @@ int main(void)
         cmocka_unit_test(configs_keep_their_form),
         cmocka_unit_test(bash_passes_what_was_asked),
         cmocka_unit_test(a_diff_shows_each_change_in_context),
+        cmocka_unit_test(a_new_flag_goes_under_no_condition),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

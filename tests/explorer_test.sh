@@ -268,6 +268,9 @@ own_commands_take_any_argument() {
             type_line ":$command $argument"
         done
     done
+    for command in quit quit! suspend man; do
+        type_line ":$command a b c"
+    done
     type_line ':set gpu T4'
     see 'gpu is T4'
     type_line ':quit!'

@@ -71,7 +71,7 @@ static void export_all(const char *flags, Strings *written)
         strings_add_once(written, "%s", format);
         if (is_among(format, " json plan trace deepspeed pipedream-conf "))
             assert_json(ran.out);
-        if (is_among(format, " command vllm sglang llama.cpp megatron "))
+        if (is_among(format, " command job vllm sglang llama.cpp megatron "))
             assert_inert(ran.out, format);
     }
 }
@@ -107,11 +107,38 @@ static void layers_names_and_paths_stay_text(void **state)
     strings_free(&written);
 }
 
+/* The file's own text comes back as it was, so it is what we add that must be inert. */
+static void a_jobs_name_and_values_stay_text(void **state)
+{
+    static const char *const jobs[][2] = {
+        {"python pretrain_gpt.py --pipeline-model-parallel-size 2 --bf16 --save \"$DIR\"\n",
+         "--split 3,7 --recompute full"},
+        {"vllm serve \"$DIR\" --pipeline-parallel-size 2\n", "--split 3,7 --weights fp8"},
+        {"python -m sglang.launch_server --model-path \"$DIR\" --pp-size 2\n", "--split 3,7"},
+        {"llama-server -m \"$DIR\" -ngl 99 -ts 1,1\n", "--split 3,7"}};
+    setenv("HOSTILE", scratch_folder(NAME), 1);
+    scratch(NAME "/config.json", CONFIG);
+    for (int i = 0; i < COUNT_OF(jobs); i++) {
+        scratch(NAME "/" NAME, jobs[i][0]);
+        setenv("HOSTILE_JOB", scratch(NAME "/" NAME, NULL), 1);
+        const char *flags = keep(text_format(
+            "--time-limit 0 --job \"$HOSTILE_JOB\" --define \"DIR=$HOSTILE\" %s", jobs[i][1]));
+        Strings written = {0};
+        export_all(flags, &written);
+        assert_true(strings_find(&written, "job") >= 0);
+        strings_free(&written);
+        assert_string_not_equal(run(MODEL " %s --export job", flags).out, jobs[i][0]);
+        Run shown = run(MODEL " %s -c 'export job' -c set", flags);
+        assert_plain(shown.out, "the diff");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_models_name_and_path_stay_text),
         cmocka_unit_test(layers_names_and_paths_stay_text),
+        cmocka_unit_test(a_jobs_name_and_values_stay_text),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

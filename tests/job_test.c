@@ -162,6 +162,22 @@ static void the_log_stands_beside_the_prediction(void **state)
     assert_contains(warnings_of(json), "ran out of memory on GPU 5, in stage 1");
 }
 
+static void another_models_log_gives_no_options(void **state)
+{
+    const char *script = scratch("small.sh", "python pretrain_gpt.py --num-layers 4 --hidden-size "
+                                             "512 --num-attention-heads 8 --vocab-size 1024\n");
+    const char *log =
+        scratch("large.log", "------------------------ arguments ------------------------\n"
+                             "  group_query_attention ........................... True\n"
+                             "  hidden_size ..................................... 4096\n"
+                             "  num_query_groups ................................ 32\n"
+                             "-------------------- end of arguments ---------------------\n");
+    const Json *json = run_json("%s --log %s", script, log);
+    assert_contains(warnings_of(json), "log of another model (hidden 4096, not 512)");
+    assert_close(number_at(json, "model.parameters"),
+                 number_at(run_json("%s", script), "model.parameters"));
+}
+
 static void a_server_is_calibrated_by_its_cache(void **state)
 {
     static const char *const logs[] = {
@@ -231,6 +247,30 @@ static void nvidia_smi_is_hardware(void **state)
         10240 * 1048576.0);
 }
 
+static void unlike_gpus_stay_one_machine(void **state)
+{
+    const char *csv = scratch("two.csv", "name, memory.total [MiB]\n"
+                                         "NVIDIA GeForce RTX 4090, 24564 MiB\n"
+                                         "NVIDIA Unheard Of, 20000 MiB\n");
+    assert_refused(run("example:llama3-8b --hardware %s", csv), 1, "--gpu names the nearest");
+    const char *flags = keep(
+        text_format("example:llama3-8b --hardware %s --gpu RTX3080 --target vllm --stages 2", csv));
+    const Json *json = run_json("%s", flags);
+    assert_string_equal(at(json, "ranks.0.gpu")->string, "RTX4090");
+    assert_string_equal(at(json, "ranks.1.gpu")->string, "RTX3080");
+    assert_close(number_at(json, "ranks.1.memory.capacity"), 20000 * 1048576.0);
+    const char *command = run("%s --export command", flags).out;
+    assert_contains(command, "--pipeline-parallel-size 2");
+    assert_null(strstr(command, "nodes"));
+    assert_null(strstr(run("%s", flags).out, "2 nodes"));
+}
+
+static void the_summary_names_no_switch_that_is_off(void **state)
+{
+    assert_null(strstr(run("%s -c compare", megatron_script("")).out, " overlap"));
+    assert_contains(run("%s", megatron_script("--tp-comm-overlap")).out, " overlap");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -241,11 +281,14 @@ int main(void)
         cmocka_unit_test(a_job_finds_its_model_or_asks_for_it),
         cmocka_unit_test(every_framework_s_file_is_read),
         cmocka_unit_test(the_log_stands_beside_the_prediction),
+        cmocka_unit_test(another_models_log_gives_no_options),
         cmocka_unit_test(a_server_is_calibrated_by_its_cache),
         cmocka_unit_test(a_saved_plan_keeps_its_job),
         cmocka_unit_test(a_plan_of_format_2_opens_whole),
         cmocka_unit_test(each_change_gains_what_it_says),
         cmocka_unit_test(nvidia_smi_is_hardware),
+        cmocka_unit_test(unlike_gpus_stay_one_machine),
+        cmocka_unit_test(the_summary_names_no_switch_that_is_off),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -46,9 +46,11 @@ static Strings usual_values(const Shell *shell, SettingId id)
 }
 
 /* NAN if it is no quantity. */
-static double quantity_of(const char *text)
+static double quantity_of(const Setting *setting, const char *text)
 {
     double value;
+    if (setting->takes_prefix)
+        return parse_scaled(text, &value, NULL) ? value : NAN;
     if (parse_number(text, &value, NULL) || parse_size(text, &value, NULL) ||
         parse_rate(text, &value, NULL))
         return value;
@@ -56,16 +58,17 @@ static double quantity_of(const char *text)
 }
 
 /* The index of the first value beyond the current one; it may lie outside the list. */
-static int first_beyond(const Strings *values, const char *current, int direction)
+static int first_beyond(const Setting *setting, const Strings *values, const char *current,
+                        int direction)
 {
-    double now = quantity_of(current);
+    double now = quantity_of(setting, current);
     for (int i = direction > 0 ? 0 : values->count - 1; i >= 0 && i < values->count;
          i += direction) {
         if (text_equal(values->items[i], current))
             return i + direction;
         /* What is shown may be rounded. */
-        if (direction > 0 ? quantity_of(values->items[i]) > now * 1.01
-                          : quantity_of(values->items[i]) < now / 1.01)
+        if (direction > 0 ? quantity_of(setting, values->items[i]) > now * 1.01
+                          : quantity_of(setting, values->items[i]) < now / 1.01)
             return i;
     }
     return isnan(now) ? (direction > 0 ? 0 : values->count - 1) : -1;
@@ -80,7 +83,7 @@ bool step_setting(Shell *shell, SettingId id, int direction, Error *error)
     error_set(error, STATUS_BAD_USAGE,
               values.count ? "%s goes no further" : "%s must be typed: press Enter", name);
     bool ok = false;
-    for (int i = first_beyond(&values, current, direction), tries = 0;
+    for (int i = first_beyond(&setting_table[id], &values, current, direction), tries = 0;
          !ok && i >= 0 && i < values.count && tries < MOST_TRIES; i += direction, tries++) {
         Error cause;
         char *line =

@@ -10,6 +10,7 @@ Launch launch_of(const Study *study)
         .plan = study->plan,
         .ranks = study->prediction->rank_count,
         .microbatches = study->prediction->microbatches,
+        .host_gpus = cluster_host_gpus(setup_cluster(study->setup)),
         .kv_tokens = study->prediction->kv_tokens,
         .slots = (int)fmax(1, ceil(study->prediction->serving.running / study->plan->replicas[0]))};
 }
@@ -23,7 +24,7 @@ Launch launch_of_server(const Study *study, int target)
                                                                  : study->plan->replicas[0];
     launch.server_gpus =
         (int)mesh_gpus(study->setup->mesh, (long)launch.server_replicas * launch.ranks);
-    launch.nodes = (launch.server_gpus - 1) / launch.settings->gpus_per_node + 1;
+    launch.nodes = (launch.server_gpus - 1) / launch.host_gpus + 1;
     while (launch.server_gpus % launch.nodes)
         launch.nodes++;
     return launch;

@@ -1,4 +1,4 @@
-/* --json: the plan and its prediction for programs. stagecut(1) lists the fields. */
+/* --json: the plan and its prediction for programs. stagecut-json(5) lists the fields. */
 #include "base/alloc.h"
 #include "export/explain.h"
 #include "export/in_force.h"

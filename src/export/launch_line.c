@@ -27,7 +27,7 @@ static int launch_target(const Study *study)
 static int servers_in_node(const Launch *launch)
 {
     int servers = launch->plan->replicas[0] / launch->server_replicas;
-    return CLAMP(launch->settings->gpus_per_node / launch->server_gpus, 1, servers);
+    return CLAMP(launch->host_gpus / launch->server_gpus, 1, servers);
 }
 
 /* What an engine would load: a folder, a GGUF, or a model's name on the Hub. NULL if the file does

@@ -22,15 +22,29 @@ static void note_settings(int target, const Study *study, bool whole_command, St
 {
     const Setup *setup = study->setup;
     Launch launch = launch_of(study);
-    Buffer names = {0};
-    for (int id = 0; id < SETTING_COUNT; id++)
-        if (setting_table[id].of_job && setting_changed(&setup->settings, id) &&
-            !setup_no_effect(setup, id) && !is_carried(target, &launch, id, whole_command))
-            buffer_printf(&names, "%s%s", names.length ? ", " : "", setting_table[id].name);
-    if (names.length)
-        strings_add(notes, "the export does not carry %s: tell %s yourself", names.data,
+    Strings lost = {0}, in_command = {0};
+    for (int id = 0; id < SETTING_COUNT; id++) {
+        const Setting *setting = &setting_table[id];
+        if (!setting->of_job || !setting_changed(&setup->settings, id) ||
+            setup_no_effect(setup, id) || is_carried(target, &launch, id, whole_command))
+            continue;
+        if (setting->of_checkpoint)
+            strings_add(notes, "%s %s needs a checkpoint that is stored so", setting->name,
+                        setting_choice(id, (int)setting_number(&setup->settings, id)));
+        else
+            strings_add(is_carried(target, &launch, id, true) ? &in_command : &lost, "%s",
+                        setting->name);
+    }
+    char *lost_list = strings_join(&lost, ", "), *command_list = strings_join(&in_command, ", ");
+    if (lost.count)
+        strings_add(notes, "the export does not carry %s: tell %s yourself", lost_list,
                     framework_of(target)->name);
-    buffer_free(&names);
+    if (in_command.count)
+        strings_add(notes, "export command also carries %s", command_list);
+    free(lost_list);
+    free(command_list);
+    strings_free(&lost);
+    strings_free(&in_command);
 }
 
 static void note_features(const Framework *framework, const Model *model, Strings *notes)

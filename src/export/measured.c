@@ -79,12 +79,11 @@ static void list_common_causes(const Study *study, Strings *causes)
 
 static void list_step_causes(const Study *study, bool slower, Strings *causes)
 {
-    const Settings *settings = &study->setup->settings;
     long steps = study->run->measured.steps;
     if (slower && steps < 5)
         strings_add(causes, "the log has only %ld step%s after warm-up", steps,
                     text_plural((double)steps));
-    if (study->prediction->gpus > settings->gpus_per_node)
+    if (study->prediction->gpus > cluster_host_gpus(setup_cluster(study->setup)))
         strings_add(causes, "a %s network than the GPU's usual one (--inter-bandwidth)",
                     slower ? "slower" : "faster");
     if (slower && study->setup->traits & HAS_EXPERTS)

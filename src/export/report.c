@@ -8,6 +8,7 @@
 #include "export/trial_table.h"
 
 #include <math.h>
+#include <string.h>
 
 static void put_line(Buffer *out, const char *head, const char *text)
 {
@@ -55,6 +56,7 @@ static void put_latency(const Serving *serving, Buffer *out)
 
 static void put_summary(const Study *study, Buffer *out)
 {
+    enum { MOST_LISTED = 8 };
     const Setup *setup = study->setup;
     const Model *model = setup->model;
     const Prediction *prediction = study->prediction;
@@ -70,6 +72,8 @@ static void put_summary(const Study *study, Buffer *out)
     put_owned_line(out, "hardware", summary_hardware(study));
     put_owned_line(out, "schedule", summary_schedule(study));
     char *split = plan_split_text(study->plan), *replicas = plan_replicas_text(study->plan);
+    if (study->plan->stage_count > MOST_LISTED && plan_is_uniform(study->plan))
+        replicas[strcspn(replicas, ",")] = '\0';
     put_owned_line(out, "plan",
                    text_format("split %s, replicas %s, on %d GPU%s", split, replicas,
                                prediction->gpus, text_plural(prediction->gpus)));

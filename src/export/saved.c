@@ -1,4 +1,4 @@
-/* Writes our own format: one self-contained file. See stagecut-formats(5). */
+/* Writes our own format: one self-contained file. See stagecut-plans(5). */
 #include "base/alloc.h"
 #include "base/json_writer.h"
 #include "export/export.h"

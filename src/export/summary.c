@@ -264,7 +264,9 @@ char *summary_job(const Settings *settings, Batches batches)
     put_batches(&text, settings, batches);
     for (int id = 0; id < SETTING_COUNT; id++) {
         const char *tag = setting_table[id].tag;
-        if (!tag || !setting_changed(settings, id))
+        bool is_off = setting_table[id].choices && tag && !text_ends(tag, "=") &&
+                      !setting_number(settings, id);
+        if (!tag || is_off || !setting_changed(settings, id))
             continue;
         char *value =
             per_stage_varies(settings, id) ? text_copy("mixed") : setting_text(settings, id);

@@ -12,6 +12,7 @@ typedef struct {
     const Plan *plan;
     int ranks, microbatches;
     bool unsplit;                            /* it is left to the framework's own split */
+    int host_gpus;                           /* in one machine */
     int dialect;                             /* a Dialect */
     int slots;                               /* the requests that one replica runs at once */
     double kv_tokens;                        /* that its cache holds */

@@ -96,8 +96,8 @@ static int sglang_replicas(const Launch *launch)
 {
     Mesh mesh = mesh_of(launch->settings);
     int replicas = launch->plan->replicas[0], sharing = mesh_replica_step(mesh);
-    bool plain = sharing == 1 && launch->ranks == 1 &&
-                 mesh_gpus(mesh, replicas) <= launch->settings->gpus_per_node;
+    bool plain =
+        sharing == 1 && launch->ranks == 1 && mesh_gpus(mesh, replicas) <= launch->host_gpus;
     return plain ? replicas : sharing;
 }
 

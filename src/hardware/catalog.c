@@ -55,19 +55,18 @@ void catalog_names(const char *file, Strings *names)
             strings_add(names, "%.*s", (int)strcspn(at + 2, "]"), at + 2);
 }
 
-/* False if there is none. The files are compiled in, and the tests check that they parse. */
-static bool read_section(const char *file, const char *name, IniHandler *handler, void *context)
+/* The files are compiled in, and the tests check that they parse. */
+static void read_section(const char *file, const char *name, IniHandler *handler, void *context)
 {
     char *heading = text_format("\n[%s]\n", name);
     const char *start = strstr(data_find("", file), heading),
                *end = start ? strstr(start + 1, "\n[") : NULL;
     free(heading);
     if (!start)
-        return false;
+        return;
     char *section = text_slice(start, end ? (size_t)(end - start) : strlen(start));
     ini_file_parse(file, section, handler, context, NULL);
     free(section);
-    return true;
 }
 
 typedef struct {
@@ -104,7 +103,7 @@ static bool take_figure(void *context, const char *section, const char *key, con
            figure_set(filling->figures, filling->record, key, value, "", error);
 }
 
-bool catalog_read(const char *file, const char *name, bool fitted, const Figure *figures,
+void catalog_read(const char *file, const char *name, bool fitted, const Figure *figures,
                   void *record)
 {
     Filling filling = {figures, record};
@@ -115,7 +114,14 @@ bool catalog_read(const char *file, const char *name, bool fitted, const Figure 
         read_section(file, "defaults", take_figure, &filling);
     free(like);
     read_section(file, name, take_figure, &filling);
-    if (fitted)
-        read_section("fitted", label_of("%s" SERVING_SECTION, name).text, take_figure, &filling);
-    return fitted && read_section("fitted", name, take_figure, &filling);
+    if (!fitted)
+        return;
+    read_section("fitted", label_of("%s" SERVING_SECTION, name).text, take_figure, &filling);
+    read_section("fitted", name, take_figure, &filling);
+}
+
+bool catalog_is_fitted(const char *name, bool serving)
+{
+    return strstr(data_find("", "fitted"),
+                  label_of("\n[%s%s]\n", name, serving ? SERVING_SECTION : "").text);
 }

@@ -29,9 +29,12 @@ void catalog_names(const char *file, Strings *names);
 /* The value of a key in one section, or NULL. The caller frees it. */
 char *catalog_value(const char *file, const char *name, const char *key);
 /* Sets a record's figures from [defaults] or the section that it is `like`, from its own section,
- * and then, if `fitted`, from that in data/fitted.ini. Other keys are passed over. Returns whether
- * it has a section there. O(those sections). */
-bool catalog_read(const char *file, const char *name, bool fitted, const Figure *figures,
+ * and then, if `fitted`, from that in data/fitted.ini. Other keys are passed over. O(those
+ * sections). */
+void catalog_read(const char *file, const char *name, bool fitted, const Figure *figures,
                   void *record);
+/* Whether some of its constants were fitted to measurements: of kernels and training, or of
+ * serving. */
+bool catalog_is_fitted(const char *name, bool serving);
 
 #endif

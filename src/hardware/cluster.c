@@ -44,6 +44,22 @@ static void replace_gpu(Gpu *in_node, Gpu gpu)
     *in_node = gpu;
 }
 
+/* Where some GPUs are stand-ins, only those are replaced, and they keep their memory. */
+static void replace_gpus(Cluster *cluster, Gpu gpu)
+{
+    bool has_stand_ins = false;
+    for (int k = 0; k < cluster->kind_count; k++)
+        has_stand_ins |= cluster->kinds[k].stand_in;
+    for (NodeKind *kind = cluster->kinds; kind < cluster->kinds + cluster->kind_count; kind++) {
+        if (kind->stand_in) {
+            gpu.memory_bytes = kind->gpu.memory_bytes;
+            gpu.used_bytes = kind->gpu.used_bytes;
+        }
+        if (kind->stand_in || !has_stand_ins)
+            replace_gpu(&kind->gpu, gpu);
+    }
+}
+
 bool cluster_build(Cluster *cluster, const Settings *settings, const char *default_gpu,
                    Error *error)
 {
@@ -54,12 +70,12 @@ bool cluster_build(Cluster *cluster, const Settings *settings, const char *defau
     if (settings->hardware && settings->hardware_text &&
         !cluster_parse(cluster, settings->hardware, settings->hardware_text, error))
         return false;
+    if (settings->hardware && setting_given(settings, SET_GPU))
+        replace_gpus(cluster, gpu);
     long gpus = 0;
     int domains = 0;
     for (int k = 0; k < cluster->kind_count; k++) {
         NodeKind *kind = &cluster->kinds[k];
-        if (settings->hardware && setting_given(settings, SET_GPU))
-            replace_gpu(&kind->gpu, gpu);
         override(kind, settings);
         if (settings->free_memory && !setting_given(settings, SET_MEMORY))
             kind->gpu.memory_bytes = MAX(1, kind->gpu.memory_bytes - kind->gpu.used_bytes);
@@ -83,6 +99,14 @@ int cluster_kind_of(const Cluster *cluster, int gpu)
     while (k > 0 && cluster->kinds[k].first_gpu > gpu)
         k--;
     return k;
+}
+
+int cluster_host_gpus(const Cluster *cluster)
+{
+    int gpus = cluster->kinds[0].gpus_per_node;
+    for (int k = 1; k < cluster->kind_count && cluster->kinds[k].same_host; k++)
+        gpus += cluster->kinds[k].gpus_per_node;
+    return gpus;
 }
 
 static int domain_of(const Cluster *cluster, int gpu)
@@ -142,8 +166,9 @@ void cluster_put_links(const Cluster *cluster, int gpus, Buffer *text)
     } else if (domains == 1) {
         buffer_puts(text, format_rate(cluster->kinds[0].gpu.intra_bandwidth).text);
     } else {
-        buffer_printf(text, "%d %s at ", domains,
-                      cluster->kinds[0].domain_nodes > 1 ? "racks" : "nodes");
+        if (gpus > cluster_host_gpus(cluster))
+            buffer_printf(text, "%d %s at ", domains,
+                          cluster->kinds[0].domain_nodes > 1 ? "racks" : "nodes");
         put_network_rates(cluster, last, text);
     }
 }

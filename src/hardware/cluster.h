@@ -13,6 +13,8 @@ typedef struct {
     int nodes;        /* 0 in the last run: as many as are needed */
     int domain_nodes; /* that its fast links join */
     int first_gpu, first_domain;
+    bool same_host; /* its GPUs are in the machine of the run before */
+    bool stand_in;  /* its GPU is not in the catalog, and the setting gpu names the nearest */
 } NodeKind;
 
 /* Plain values: copy it by assignment. */
@@ -32,6 +34,8 @@ bool cluster_build(Cluster *cluster, const Settings *settings, const char *defau
 
 /* An index into `kinds`. */
 int cluster_kind_of(const Cluster *cluster, int gpu);
+/* The GPUs of the first machine. */
+int cluster_host_gpus(const Cluster *cluster);
 /* How many NVLink domains these GPUs lie in. */
 int cluster_domains(const Cluster *cluster, int first_gpu, int last_gpu);
 /* The least capacity among these GPUs. */

@@ -26,11 +26,11 @@ static bool open_section(ClusterReader *reader, const char *section, Error *erro
     return true;
 }
 
-static bool set_gpu(NodeKind *kind, const char *name, Error *error)
+static bool parse_yes(const char *key, const char *value, bool *yes, Error *error)
 {
-    if (gpu_find(name, &kind->gpu, error))
-        return true;
-    return fail(error, "%s", error ? error->message : "");
+    *yes = strcasecmp(value, "yes") == 0;
+    return *yes || strcasecmp(value, "no") == 0 ||
+           fail(error, "%s: '%.40s' is neither yes nor no", key, value);
 }
 
 static bool on_entry(void *context, const char *section, const char *key, const char *value,
@@ -41,25 +41,30 @@ static bool on_entry(void *context, const char *section, const char *key, const 
         return open_section(reader, section, error);
     if (!reader->sections)
         return fail(error, "'%.40s' comes before any [node] section", key);
-    for (int i = 0; i < reader->keys.count; i++)
-        if (text_equal(reader->keys.items[i], key))
-            return fail(error, "'%.40s' is given twice in this section", key);
+    if (strings_find(&reader->keys, key) >= 0)
+        return fail(error, "'%.40s' is given twice in this section", key);
     strings_add(&reader->keys, "%s", key);
 
     NodeKind *kind = &reader->cluster->kinds[reader->sections - 1];
     if (text_equal(key, "gpu"))
-        return reader->figures || set_gpu(kind, value, error);
+        return reader->figures || gpu_find(value, &kind->gpu, error) ||
+               fail(error, "%s", error ? error->message : "");
     if (text_equal(key, "count"))
         return parse_count(value, 1, MAX_GPUS, &kind->nodes, error) || fail_at(error, "count");
     if (text_equal(key, "gpus"))
         return parse_count(value, 1, MAX_GPUS, &kind->gpus_per_node, error) ||
                fail_at(error, "gpus");
+    if (text_equal(key, "same_host"))
+        return parse_yes(key, value, &kind->same_host, error);
+    if (text_equal(key, "stand_in"))
+        return parse_yes(key, value, &kind->stand_in, error);
     /* Who gives an efficiency gives that of a job, unless they say what becomes of it. */
     if (reader->figures && text_equal(key, "matmul_efficiency") &&
         strings_find(&reader->keys, "sustained") < 0)
         kind->gpu.sustained = 1;
     Gpu unused;
-    return gpu_set(reader->figures ? &kind->gpu : &unused, key, value, "gpu,gpus,count", error);
+    return gpu_set(reader->figures ? &kind->gpu : &unused, key, value,
+                   "gpu,gpus,count,same_host,stand_in", error);
 }
 
 static bool read_pass(Cluster *cluster, const char *name, const char *text, bool figures,
@@ -83,6 +88,9 @@ bool cluster_parse(Cluster *cluster, const char *name, const char *text, Error *
         if (!kind->gpu.name.text[0] || !kind->gpus_per_node)
             return fail(error, "%s: [node] section %d lacks '%s'", name, k + 1,
                         kind->gpus_per_node ? "gpu = NAME" : "gpus = N");
+        if (kind->same_host && (!k || kind->nodes > 1 || kind[-1].nodes > 1))
+            return fail(error, "%s: [node] section %d: same_host joins one node to one before it",
+                        name, k + 1);
         if (!kind->nodes && cluster->kind_count > 1)
             kind->nodes = 1;
     }

@@ -88,7 +88,7 @@ bool gpu_find(const char *name, Gpu *gpu, Error *error)
     bool found = i < names.count;
     if (found) {
         *gpu = (Gpu){.name = label_of("%s", names.items[i])};
-        gpu->calibrated = catalog_read("gpus", names.items[i], true, gpu_figures, gpu);
+        catalog_read("gpus", names.items[i], true, gpu_figures, gpu);
     } else if (error) {
         fail_unknown(name, &names, error);
     }

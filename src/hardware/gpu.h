@@ -41,7 +41,6 @@ typedef struct {
     /* Under a serving engine, these stand for memory_efficiency, sustained, launch_ms and, for an
      * all-reduce, intra_latency_ms. */
     double stream_efficiency, serving_sustained, replay_ms, reduce_latency_ms;
-    bool calibrated; /* some of its efficiencies and overheads were fitted to measurements */
 } Gpu;
 
 extern const Figure gpu_figures[];

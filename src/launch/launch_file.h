@@ -51,7 +51,8 @@ typedef struct {
      * be in an assignment far from the name. */
     Span name_at, value_at;
     OptionStyle style;
-    bool follows; /* its value is made from other keys, by ${a.b} or an alias */
+    bool conditional; /* its name stands in a branch of an if or a case */
+    bool follows;     /* its value is made from other keys, by ${a.b} or an alias */
 } LaunchOption;
 
 /* Starts as {0}, and owns everything. */

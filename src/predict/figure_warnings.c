@@ -67,6 +67,25 @@ static void warn_of_modeled_times(const Setup *setup, Strings *warnings)
                     setup->model->device);
 }
 
+static void warn_of_calibration(const Setup *setup, Strings *warnings)
+{
+    Strings rough = {0};
+    for (int d = 0; d < setup->variants.device_count; d++) {
+        const char *name = setup->variants.devices[d].gpu.name.text;
+        if (!catalog_is_fitted(name, false) &&
+            !(setup->traits & SERVES && catalog_is_fitted(name, true)))
+            strings_add_once(&rough, "%s", name);
+    }
+    char *names = strings_join(&rough, " and ");
+    if (rough.count)
+        strings_add(warnings,
+                    "%s %s no calibration against measurements, so %s times are rough; "
+                    ":calibrate corrects them from one run",
+                    names, rough.count > 1 ? "have" : "has", rough.count > 1 ? "their" : "its");
+    free(names);
+    strings_free(&rough);
+}
+
 static void warn_unknown(const Setup *setup, int unknown, const char *what, const char *consequence,
                          Strings *warnings)
 {
@@ -91,12 +110,8 @@ void setup_warn_of_figures(const Setup *setup, Strings *warnings)
                     "the file does not give its batch size, so its figures are taken to be for %d "
                     "samples; --profile-batch rescales them",
                     settings->microbatch_size);
-    for (int d = 0; counts.from_work && d < setup->variants.device_count; d++)
-        if (!setup->variants.devices[d].gpu.calibrated)
-            strings_add_once(warnings,
-                             "%s has no calibration against measurements, so its times are rough; "
-                             ":calibrate corrects them from one run",
-                             setup->variants.devices[d].gpu.name.text);
+    if (counts.from_work)
+        warn_of_calibration(setup, warnings);
     warn_unknown(setup, counts.no_time, "forward times", "they are taken to cost nothing",
                  warnings);
     warn_unknown(setup, counts.no_output, "output sizes", "sending them is taken as free",

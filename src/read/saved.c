@@ -1,4 +1,4 @@
-/* Reads our own format: a profile, and perhaps settings and a plan. See stagecut-formats(5). */
+/* Reads our own format: a profile, and perhaps settings and a plan. See stagecut-plans(5). */
 #include "base/alloc.h"
 #include "base/json.h"
 #include "base/text.h"

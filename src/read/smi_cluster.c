@@ -23,8 +23,9 @@ static bool identify(const SmiGpu *seen, const char *otherwise, Gpu *gpu, Error 
         return true;
     if (otherwise || !*seen->name)
         return gpu_find(otherwise ? otherwise : DEFAULT_GPU, gpu, error);
-    return fail(error, "'%s%s' is not in the catalog; --gpu names the nearest that is", seen->name,
-                seen->name_cut ? "..." : "");
+    return fail(error,
+                "'%s%s' is not in the catalog; --gpu names the nearest that is, to stand in for it",
+                seen->name, seen->name_cut ? "..." : "");
 }
 
 /* The worst link between any two. Without a topology, like GPUs are taken to have their usual one.
@@ -61,6 +62,10 @@ static void put_node(const Smi *smi, int first, int end, const Gpu *gpu, Buffer 
         buffer_printf(cluster, "memory = %.0fB\n", total_bytes);
     if (used_bytes > 0)
         buffer_printf(cluster, "used_memory = %.0fB\n", used_bytes);
+    if (first)
+        buffer_puts(cluster, "same_host = yes\n");
+    if (*smi->gpus[first].name && !gpu_identify(smi->gpus[first].name, &(Gpu){0}))
+        buffer_puts(cluster, "stand_in = yes\n");
     if (!whole)
         buffer_printf(cluster,
                       "inter_bandwidth = %.0fB/s\ninter_efficiency = %g\ninter_latency = "

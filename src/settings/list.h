@@ -174,7 +174,7 @@ SETTING(MATMUL, matmul, CHOICE, "matmul", "Transformers", .argument = "TYPE",
 SETTING(WEIGHTS, weights, CHOICE, "weights", "Transformers", .argument = "TYPE",
     .help = "how weights that are not trained are stored", .fixed_default = "file",
     .choices = CHOICES(WEIGHT_FORMATS), .needs = CAN_SHARD | HOLDS_UNTRAINED, .of_job = true,
-    .tag = "=", .common = true)
+    .of_checkpoint = true, .tag = "=", .common = true)
 SETTING(COMM_OVERLAP, comm_overlap, CHOICE, "comm-overlap", "Transformers",
     .help = "tp and ep collectives run beside compute", .usual = "on for nanotron, else off",
     .choices = WORDS("off", "on"),

@@ -293,6 +293,9 @@ char *setting_text(const Settings *settings, SettingId id)
         return text_copy(setting->choices[(int)value]);
     if (setting->type == VALUE_SIZE || setting->type == VALUE_RATE)
         return exact_quantity(value, setting->type == VALUE_SIZE ? "B" : "B/s");
+    if (setting->takes_prefix && value >= 1e9 && fmod(value, 1e9) == 0)
+        return text_format("%.0f%c", fmod(value, 1e12) ? value / 1e9 : value / 1e12,
+                           fmod(value, 1e12) ? 'B' : 'T');
     return text_copy(format_exact(value).text);
 }
 

@@ -88,12 +88,13 @@ typedef struct {
     ValueType type;
     SettingEffect effect;
     Each each;
-    unsigned needs; /* the traits without which it has no effect */
-    bool is_degree; /* of parallelism: any model has it at 1, and it takes as many GPUs */
-    bool of_job;    /* a framework must be told, or it runs something else */
-    bool lasts;     /* when another model is opened */
-    bool common;    /* most users need it, so lists show it first */
-    bool is_mode;   /* a count whose numbers name modes, as choices do */
+    unsigned needs;     /* the traits without which it has no effect */
+    bool is_degree;     /* of parallelism: any model has it at 1, and it takes as many GPUs */
+    bool of_job;        /* a framework must be told, or it runs something else */
+    bool of_checkpoint; /* but the files that it loads may tell it */
+    bool lasts;         /* when another model is opened */
+    bool common;        /* most users need it, so lists show it first */
+    bool is_mode;       /* a count whose numbers name modes, as choices do */
     bool swept;
     bool takes_prefix; /* as in 15T */
 } Setting;

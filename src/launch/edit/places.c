@@ -6,6 +6,8 @@
 
 #include <string.h>
 
+enum { LAST_RESORT = 1000 };
+
 Span point(int at)
 {
     return (Span){at, at};
@@ -66,7 +68,9 @@ int find_relatives(const Editor *editor, const char *parent,
         const LaunchOption *option = &editor->file.options[i];
         if (!option->name_at.end || !is_child(option, parent))
             continue;
-        int score = kinship(&words, option->name), at = count;
+        /* Run with other arguments, the script may not take that branch. */
+        int score = kinship(&words, option->name) - (option->conditional ? LAST_RESORT : 0),
+            at = count;
         while (at > 0 && scores[at - 1] <= score)
             at--;
         count = MIN(count + 1, MAX_RELATIVES);

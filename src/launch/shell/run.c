@@ -271,8 +271,18 @@ static Truth run_words(Shell *shell, Fields words)
     return status;
 }
 
+static void mark_conditional(Shell *shell, Fields words)
+{
+    for (const Traced *word = words.items; word < words.items + words.count; word++)
+        for (int i = 0; i < word->length; i++)
+            if (word->marks[i].origin)
+                shell->conditional[word->marks[i].origin - 1] = true;
+}
+
 static Truth run_simple(Shell *shell, const Node *node)
 {
+    if (shell->branching)
+        mark_conditional(shell, node->words);
     int assignments = 0;
     while (assignments < node->words.count && assignment_sign(node->words.items[assignments]))
         assignments++;
@@ -311,7 +321,10 @@ static Truth run_kind(Shell *shell, const Node *node)
     case NODE_ARITHMETIC:
         return run_arithmetic(shell, node->subject);
     case NODE_IF:
-        run_if(shell, node);
+    case NODE_CASE:
+        shell->branching++;
+        (node->kind == NODE_IF ? run_if : run_case)(shell, node);
+        shell->branching--;
         break;
     case NODE_WHILE:
     case NODE_UNTIL:
@@ -322,9 +335,6 @@ static Truth run_kind(Shell *shell, const Node *node)
         break;
     case NODE_COUNT:
         run_count(shell, node);
-        break;
-    case NODE_CASE:
-        run_case(shell, node);
         break;
     case NODE_FUNCTION:
         variable_keyed(shell, "", node->subject, "()")->function = node->body;

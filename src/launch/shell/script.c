@@ -80,8 +80,10 @@ static void report(Shell *shell, LaunchFile *file)
     arguments_report(shell, job, file);
     count_named_gpus(shell, job);
     counts_report(shell, job->counts, file);
-    for (int i = 0, line = shell_line(shell, job->origin); i < file->option_count; i++)
+    for (int i = 0, line = shell_line(shell, job->origin); i < file->option_count; i++) {
         file->options[i].line = line;
+        file->options[i].conditional = shell->conditional[file->options[i].name_at.start];
+    }
     file->command_at = job->command_at;
     file->commands = shell->commands;
 }
@@ -96,7 +98,7 @@ static bool sets_partition(const LaunchFile *file)
 
 bool script_read(const char *text, const Strings *variables, LaunchFile *file, Error *error)
 {
-    Shell shell = {.source = text, .given = variables};
+    Shell shell = {.source = text, .given = variables, .conditional = NEW(bool, strlen(text) + 1)};
     Traced script = traced_of(&shell.pool, text, 0);
     for (int i = 0; i < script.length; i++)
         script.marks[i].origin = i + 1;
@@ -115,6 +117,7 @@ bool script_read(const char *text, const Strings *variables, LaunchFile *file, E
                   shell.warnings.count ? shell.warnings.items[0] : "");
     file->warnings = shell.warnings;
     file->work = shell.pool.work;
+    free(shell.conditional);
     free(shell.scope.items);
     names_free(&shell.names);
     names_free(&shell.unknown_names);

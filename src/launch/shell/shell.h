@@ -70,11 +70,13 @@ typedef struct {
     const Count *counts;
     Flow flow;
     int depth, origin, commands;
-    int unsure;    /* how many branches around us may not be taken */
-    int nested;    /* how many subshells are around us */
-    bool testing;  /* in the condition of an if or a loop */
-    bool choosing; /* in one with no branch for an unset variable */
-    bool launched; /* under a launcher of ranks */
+    int unsure;        /* how many branches around us may not be taken */
+    int branching;     /* and how many in all */
+    bool *conditional; /* by byte of the source: it was run within one */
+    int nested;        /* how many subshells are around us */
+    bool testing;      /* in the condition of an if or a loop */
+    bool choosing;     /* in one with no branch for an unset variable */
+    bool launched;     /* under a launcher of ranks */
     Job job;
     int jobs_seen;
     int doubtful_leaps; /* breaks, returns and exits that may or may not have been taken */

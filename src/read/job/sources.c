@@ -155,6 +155,29 @@ static void take_defined(JobSources *job, const char *defined)
     strings_free(&pairs);
 }
 
+/* Its options would fill the launch file's gaps with the dimensions of that model. */
+static bool log_is_of_other_model(JobSources *job)
+{
+    static const char *const names[] = {"blocks", "hidden", "heads"};
+    Import own = {job->target, import_dialect(job->target, &job->own)};
+    Import logged = {job->target, import_dialect(job->target, &job->logged)};
+    import_read(&own, &job->own, NULL);
+    import_read(&logged, &job->logged, NULL);
+    bool other = false;
+    for (int i = 0; !other && i < COUNT_OF(names); i++) {
+        double said = import_value(&own, names[i]), seen = import_value(&logged, names[i]);
+        other = said > 0 && seen > 0 && said != seen;
+        if (other)
+            strings_add(&job->all.warnings,
+                        "%.200s is the log of another model (%s %.0f, not %.0f), so its options "
+                        "are left out",
+                        job->log_name, names[i], seen, said);
+    }
+    import_free(&own);
+    import_free(&logged);
+    return other;
+}
+
 bool job_sources_join(JobSources *job, const char *defined, Error *error)
 {
     job->target = job->name ? import_detect(&job->own) : TARGET_NONE;
@@ -164,7 +187,8 @@ bool job_sources_join(JobSources *job, const char *defined, Error *error)
                     "%s: it has no option of Megatron, NeMo, torchtitan, DeepSpeed, vLLM, SGLang "
                     "or llama.cpp",
                     job_sources_name(job));
-    take_options(&job->all, &job->logged, false);
+    if (!job->name || !job->log_name || !log_is_of_other_model(job))
+        take_options(&job->all, &job->logged, false);
     if (!take_named_config(job, error))
         return false;
     take_options(&job->all, &job->own, true);
