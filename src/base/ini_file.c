@@ -14,10 +14,10 @@ typedef struct {
     IniHandler *handler;
     void *context;
     Error *error;
-} Parser;
+} IniParser;
 
 /* inih tells of a section only through its entries, so an empty or repeated one would be lost. */
-static void announce_section(Parser *parser, const char *line)
+static void announce_section(IniParser *parser, const char *line)
 {
     const char *end = strchr(line, ']');
     if (*line != '[' || !end)
@@ -48,7 +48,7 @@ static size_t length_before_comment(const char *line)
 /* Hands inih one line without its indentation, which inih would take for a continuation. */
 static char *next_line(char *line, int size, void *stream)
 {
-    Parser *parser = stream;
+    IniParser *parser = stream;
     if (parser->failed || !*parser->rest)
         return NULL;
     ++*parser->line;
@@ -68,7 +68,7 @@ static char *next_line(char *line, int size, void *stream)
 
 static int on_entry(void *user, const char *section, const char *key, const char *value)
 {
-    Parser *parser = user;
+    IniParser *parser = user;
     char *plain = text_copy(key);
     for (char *c = plain; *c; c++)
         *c = *c == '-' ? '_' : (char)tolower((unsigned char)*c);
@@ -84,7 +84,7 @@ static int on_entry(void *user, const char *section, const char *key, const char
 bool ini_file_parse_lines(const char *name, const char *text, IniHandler *handler, void *context,
                           int *line, Error *error)
 {
-    Parser parser = {
+    IniParser parser = {
         .rest = text, .line = line, .handler = handler, .context = context, .error = error};
     *line = 0;
     int bad_line = ini_parse_stream(next_line, &parser, on_entry, &parser);

@@ -10,11 +10,11 @@ typedef struct {
     Json *open[JSON_MAX_DEPTH];
     int depth;
     char *key;
-} Builder;
+} TreeBuilder;
 
 static bool build(void *context, JsonType type, const char *text, size_t length, Error *error)
 {
-    Builder *builder = context;
+    TreeBuilder *builder = context;
     if (type == JSON_END) {
         builder->depth--;
         return true;
@@ -47,7 +47,7 @@ static bool build(void *context, JsonType type, const char *text, size_t length,
 Json *json_parse(const char *name, const char *text, const char *start, const char **end,
                  Error *error)
 {
-    Builder builder = {.root = NEW(Json, 1)};
+    TreeBuilder builder = {.root = NEW(Json, 1)};
     JsonStream *stream = json_stream_new(build, &builder);
     size_t used;
     bool ok = json_stream_feed(stream, start, strlen(start), &used, error) &&

@@ -20,17 +20,17 @@ typedef struct {
     bool failed;
     Error *error;
     int depth;
-} Parser;
+} RuleParser;
 
 /* Each function below takes `live`, which is false in a part whose value will not be used. */
-static double choice(Parser *parser, bool live);
+static double choice(RuleParser *parser, bool live);
 
 bool rule_holds(double value)
 {
     return value != 0 && !isnan(value);
 }
 
-static bool take(Parser *parser, const char *symbol)
+static bool take(RuleParser *parser, const char *symbol)
 {
     parser->rest = text_skip_space(parser->rest);
     if (!text_starts(parser->rest, symbol))
@@ -39,7 +39,7 @@ static bool take(Parser *parser, const char *symbol)
     return true;
 }
 
-static double refuse(Parser *parser, const char *expected)
+static double refuse(RuleParser *parser, const char *expected)
 {
     const char *rest = text_skip_space(parser->rest);
     if (!parser->failed)
@@ -50,7 +50,7 @@ static double refuse(Parser *parser, const char *expected)
     return NAN;
 }
 
-static void expect(Parser *parser, const char *symbol)
+static void expect(RuleParser *parser, const char *symbol)
 {
     if (!take(parser, symbol))
         refuse(parser, label_of("'%s'", symbol).text);
@@ -70,7 +70,7 @@ static void add_to_path(RuleKey *key, const char *text, int length)
     snprintf(key->path + used, sizeof key->path - used, "%.*s", length, text);
 }
 
-static void read_path(Parser *parser, bool live, RuleKey *key)
+static void read_path(RuleParser *parser, bool live, RuleKey *key)
 {
     parser->rest = text_skip_space(parser->rest);
     if (*parser->rest != '.' || word_length(parser->rest) < 2)
@@ -88,7 +88,7 @@ static void read_path(Parser *parser, bool live, RuleKey *key)
     }
 }
 
-static void read_words(Parser *parser, RuleKey *key)
+static void read_words(RuleParser *parser, RuleKey *key)
 {
     expect(parser, "'");
     int length = (int)strcspn(parser->rest, "'");
@@ -99,9 +99,9 @@ static void read_words(Parser *parser, RuleKey *key)
     expect(parser, "'");
 }
 
-static double operand(Parser *parser, bool live);
+static double operand(RuleParser *parser, bool live);
 
-static double key_operand(Parser *parser, bool live, KeyTest test)
+static double key_operand(RuleParser *parser, bool live, KeyTest test)
 {
     RuleKey key = {.test = test};
     read_path(parser, live, &key);
@@ -117,7 +117,7 @@ static double key_operand(Parser *parser, bool live, KeyTest test)
     return live && parser->key_lookup ? parser->key_lookup(parser->context, &key) : NAN;
 }
 
-static double extreme(Parser *parser, bool live, double (*pick)(double, double))
+static double extreme(RuleParser *parser, bool live, double (*pick)(double, double))
 {
     double first = choice(parser, live);
     expect(parser, ",");
@@ -126,7 +126,7 @@ static double extreme(Parser *parser, bool live, double (*pick)(double, double))
     return isnan(first + second) ? NAN : pick(first, second);
 }
 
-static double word_operand(Parser *parser, bool live)
+static double word_operand(RuleParser *parser, bool live)
 {
     int length = word_length(parser->rest);
     if (!length)
@@ -145,7 +145,7 @@ static double word_operand(Parser *parser, bool live)
     return value;
 }
 
-static double primary(Parser *parser, bool live)
+static double primary(RuleParser *parser, bool live)
 {
     if (take(parser, "!"))
         return !rule_holds(operand(parser, live));
@@ -163,7 +163,7 @@ static double primary(Parser *parser, bool live)
     return *parser->rest == '.' ? key_operand(parser, live, KEY_VALUE) : word_operand(parser, live);
 }
 
-static double operand(Parser *parser, bool live)
+static double operand(RuleParser *parser, bool live)
 {
     parser->depth++;
     double value =
@@ -207,7 +207,7 @@ static bool decides(char symbol, double left)
 }
 
 /* Takes the operators of level `least` and above. */
-static double operation(Parser *parser, int least, bool live)
+static double operation(RuleParser *parser, int least, bool live)
 {
     static const struct {
         const char *symbol;
@@ -226,7 +226,7 @@ static double operation(Parser *parser, int least, bool live)
     return value;
 }
 
-static double choice(Parser *parser, bool live)
+static double choice(RuleParser *parser, bool live)
 {
     double value = operation(parser, 0, live);
     if (!take(parser, "?"))
@@ -240,7 +240,7 @@ static double choice(Parser *parser, bool live)
     return holds ? then : otherwise;
 }
 
-static double whole_rule(Parser *parser)
+static double whole_rule(RuleParser *parser)
 {
     double value = choice(parser, true);
     if (*text_skip_space(parser->rest))
@@ -251,8 +251,8 @@ static double whole_rule(Parser *parser)
 double rule_value_with_keys(const char *rule, RuleLookup *lookup, RuleKeyLookup *key_lookup,
                             void *context)
 {
-    return whole_rule(
-        &(Parser){.rest = rule, .lookup = lookup, .key_lookup = key_lookup, .context = context});
+    return whole_rule(&(RuleParser){
+        .rest = rule, .lookup = lookup, .key_lookup = key_lookup, .context = context});
 }
 
 double rule_value(const char *rule, RuleLookup *lookup, void *context)
@@ -262,7 +262,7 @@ double rule_value(const char *rule, RuleLookup *lookup, void *context)
 
 bool rule_check(const char *rule, RuleLookup *lookup, void *context, Error *error)
 {
-    Parser parser = {
+    RuleParser parser = {
         .rest = rule, .lookup = lookup, .context = context, .checks = true, .error = error};
     whole_rule(&parser);
     return !parser.failed;

@@ -14,16 +14,16 @@ typedef struct {
     const Launch *launch;
     Strings changed;
     JobEdits edits;
-} Editor;
+} EditLister;
 
-static const char *own(Editor *editor, char *text)
+static const char *own(EditLister *editor, char *text)
 {
     if (text)
         APPEND(editor->edits.texts.items, editor->edits.texts.count, text);
     return text;
 }
 
-static void add_edit(Editor *editor, LaunchEdit edit, bool optional)
+static void add_edit(EditLister *editor, LaunchEdit edit, bool optional)
 {
     JobEdits *edits = &editor->edits;
     int count = edits->count;
@@ -32,7 +32,7 @@ static void add_edit(Editor *editor, LaunchEdit edit, bool optional)
 }
 
 /* What only the tables know of changes with the names that are worked out from it. */
-static void add_ingredients(Editor *editor)
+static void add_ingredients(EditLister *editor)
 {
     for (const char *const *statement = editor->framework->import->derived; *statement;
          statement++) {
@@ -61,7 +61,7 @@ static void add_consequences(Strings *changed)
             strings_add_once(changed, "%s", consequences[i][1]);
 }
 
-static bool gives_changed(const Editor *editor, const FrameworkOption *row)
+static bool gives_changed(const EditLister *editor, const FrameworkOption *row)
 {
     for (int i = 0; i < editor->changed.count; i++)
         if (import_gives(row, editor->changed.items[i]))
@@ -69,7 +69,7 @@ static bool gives_changed(const Editor *editor, const FrameworkOption *row)
     return false;
 }
 
-static bool rests_on_changed(const Editor *editor, const FrameworkOption *row)
+static bool rests_on_changed(const EditLister *editor, const FrameworkOption *row)
 {
     for (int i = 0; i < editor->changed.count; i++)
         if (framework_rule_names(row->when, editor->changed.items[i]) ||
@@ -88,13 +88,13 @@ static bool says(const LaunchOption *option, const char *value)
     return !option->unknown && (same_number || strcasecmp(own_value, value) == 0);
 }
 
-static bool in_sections(const Editor *editor, OptionKind kind)
+static bool in_sections(const EditLister *editor, OptionKind kind)
 {
     return kind == OPTION_FLAG && editor->framework->import->sections &&
            editor->job->dialect != DIALECT_PLAIN;
 }
 
-static const char *new_name(Editor *editor, const FrameworkOption *row, OptionKind kind)
+static const char *new_name(EditLister *editor, const FrameworkOption *row, OptionKind kind)
 {
     const char *prefix = editor->framework->syntax.prefix;
     if (!in_sections(editor, kind))
@@ -112,7 +112,7 @@ static const char *new_name(Editor *editor, const FrameworkOption *row, OptionKi
     return own(editor, name);
 }
 
-static void set_option(Editor *editor, const FrameworkOption *row, OptionKind kind,
+static void set_option(EditLister *editor, const FrameworkOption *row, OptionKind kind,
                        const LaunchOption *present, const char *written, bool optional)
 {
     bool is_flag = editor->job->own.syntax == SYNTAX_SHELL && !in_sections(editor, kind);
@@ -136,7 +136,7 @@ static void set_option(Editor *editor, const FrameworkOption *row, OptionKind ki
 }
 
 /* A number keeps its place, with the value that it now has; so does a switch in a config. */
-static void clear_option(Editor *editor, const FrameworkOption *row, OptionKind kind,
+static void clear_option(EditLister *editor, const FrameworkOption *row, OptionKind kind,
                          const LaunchOption *present)
 {
     double number =
@@ -163,7 +163,7 @@ static bool is_edited(const JobEdits *edits, const char *name)
 }
 
 /* Whether a row that is written has this option of the file. */
-static bool is_written(const Editor *editor, FrameworkTable table, OptionKind kind,
+static bool is_written(const EditLister *editor, FrameworkTable table, OptionKind kind,
                        const LaunchOption *present)
 {
     Buffer value = {0};
@@ -182,7 +182,7 @@ static bool is_companion(const FrameworkOption *row, const LaunchOption *present
 }
 
 /* An option that is no longer written goes if it said what has changed, or only went with that. */
-static void edit_table(Editor *editor, FrameworkTable table)
+static void edit_table(EditLister *editor, FrameworkTable table)
 {
     OptionKind kind = table.of_environment ? OPTION_VARIABLE : OPTION_FLAG;
     Buffer value = {0};
@@ -207,7 +207,7 @@ static void edit_table(Editor *editor, FrameworkTable table)
 }
 
 /* Its nodes stay as large as they are, if they can. */
-static void edit_launcher(Editor *editor)
+static void edit_launcher(EditLister *editor)
 {
     const LaunchFile *file = &editor->job->own;
     int gpus = editor->launch->server_gpus, each = file->gpus_per_node, nodes = MAX(1, file->nodes);
@@ -228,7 +228,7 @@ static void edit_launcher(Editor *editor)
 
 JobEdits job_edits_list(const JobSources *job, const Launch *launch, const Strings *changed)
 {
-    Editor editor = {.job = job, .framework = framework_of(job->target), .launch = launch};
+    EditLister editor = {.job = job, .framework = framework_of(job->target), .launch = launch};
     strings_add_all(&editor.changed, changed);
     add_consequences(&editor.changed);
     add_ingredients(&editor);

@@ -14,20 +14,20 @@ enum { MAX_KB = 1024, NO_COLUMN = -1 };
 
 typedef struct {
     int index, name, total, used, free;
-} Columns;
+} SmiColumns;
 
 /* Each form lists the GPUs from the first, and adds what it knows of them. */
 typedef struct {
     Smi *smi;
     int table_gpu; /* whose memory the table's next line gives, or -1 */
     bool in_processes;
-    Columns columns;
+    SmiColumns columns;
     int csv_width, csv_rows; /* the width is 0 without a header */
     int topology_width;
     bool too_many;
-} Reading;
+} SmiReading;
 
-static SmiGpu *gpu_at(Reading *reading, long index)
+static SmiGpu *gpu_at(SmiReading *reading, long index)
 {
     Smi *smi = reading->smi;
     reading->too_many |= index >= SMI_MAX_GPUS;
@@ -63,7 +63,7 @@ static bool is_whole(const char *text)
 }
 
 /* "0  NVIDIA H100 80GB HBM3   On" */
-static void read_table_name(Reading *reading, const char *cell)
+static void read_table_name(SmiReading *reading, const char *cell)
 {
     char *name;
     long index = strtol(cell, &name, 10);
@@ -75,7 +75,7 @@ static void read_table_name(Reading *reading, const char *cell)
     reading->table_gpu = gpu - reading->smi->gpus;
 }
 
-static void read_table_line(Reading *reading, const char *line)
+static void read_table_line(SmiReading *reading, const char *line)
 {
     if (strstr(line, "NVIDIA-SMI"))
         reading->in_processes = false;
@@ -95,7 +95,7 @@ static void read_table_line(Reading *reading, const char *line)
 }
 
 /* "GPU 0: NVIDIA H100 80GB HBM3 (UUID: ...)" */
-static bool read_listed(Reading *reading, const char *line)
+static bool read_listed(SmiReading *reading, const char *line)
 {
     const char *end = strstr(line, "(UUID"), *colon = strchr(line, ':');
     if (!text_starts(line, "GPU ") || !end || !colon || colon > end)
@@ -122,13 +122,13 @@ static bool names_gpu(const char *text)
     return false;
 }
 
-static bool read_csv_header(Reading *reading, const Strings *cells)
+static bool read_csv_header(SmiReading *reading, const Strings *cells)
 {
-    Columns columns = {.index = find_column(cells, "index"),
-                       .name = MAX(find_column(cells, "name"), find_column(cells, "gpu_name")),
-                       .total = find_column(cells, "memory.total"),
-                       .used = find_column(cells, "memory.used"),
-                       .free = find_column(cells, "memory.free")};
+    SmiColumns columns = {.index = find_column(cells, "index"),
+                          .name = MAX(find_column(cells, "name"), find_column(cells, "gpu_name")),
+                          .total = find_column(cells, "memory.total"),
+                          .used = find_column(cells, "memory.used"),
+                          .free = find_column(cells, "memory.free")};
     if (columns.total == NO_COLUMN && columns.used == NO_COLUMN && columns.free == NO_COLUMN)
         return false;
     reading->columns = columns;
@@ -139,9 +139,9 @@ static bool read_csv_header(Reading *reading, const Strings *cells)
 
 /* The largest size is the total. The first of the others is taken to be what is
  * used. Sizes without units count only where no cell has one. */
-static Columns guess_columns(const Strings *cells)
+static SmiColumns guess_columns(const Strings *cells)
 {
-    Columns columns = {NO_COLUMN, NO_COLUMN, NO_COLUMN, NO_COLUMN, NO_COLUMN};
+    SmiColumns columns = {NO_COLUMN, NO_COLUMN, NO_COLUMN, NO_COLUMN, NO_COLUMN};
     bool units = false;
     for (int i = 0; i < cells->count; i++) {
         units |= text_ends(cells->items[i], "MiB");
@@ -168,9 +168,9 @@ static double bytes_in(const Strings *cells, int column)
     return column == NO_COLUMN ? NAN : bytes_of(cells->items[column]);
 }
 
-static void read_csv_row(Reading *reading, const Strings *cells)
+static void read_csv_row(SmiReading *reading, const Strings *cells)
 {
-    Columns columns = reading->csv_width ? reading->columns : guess_columns(cells);
+    SmiColumns columns = reading->csv_width ? reading->columns : guess_columns(cells);
     if (reading->csv_width ? cells->count != reading->csv_width : columns.name == NO_COLUMN)
         return;
     double total = bytes_in(cells, columns.total), used = bytes_in(cells, columns.used);
@@ -212,7 +212,7 @@ static bool is_gpu_label(const char *cell)
     return text_starts(cell, "GPU") && is_whole(cell + strlen("GPU"));
 }
 
-static bool read_topology(Reading *reading, const Strings *cells)
+static bool read_topology(SmiReading *reading, const Strings *cells)
 {
     Smi *smi = reading->smi;
     int labels = 0;
@@ -235,7 +235,7 @@ static bool read_topology(Reading *reading, const Strings *cells)
     return true;
 }
 
-static void read_line(Reading *reading, const char *line)
+static void read_line(SmiReading *reading, const char *line)
 {
     Strings words = strings_split(line, " \t"), cells = strings_split(line, ",");
     if (*line == '|')
@@ -270,7 +270,7 @@ bool smi_parse(const char *name, const char *text, Smi *smi, Error *error)
     if (strlen(text) > MAX_KB << 10)
         return fail(error, "%s: nvidia-smi's output may have at most %d KiB", name, MAX_KB);
     *smi = (Smi){0};
-    Reading reading = {.smi = smi, .table_gpu = -1};
+    SmiReading reading = {.smi = smi, .table_gpu = -1};
     for (const char *at = text; *at;) {
         size_t length = strcspn(at, "\n");
         char *line = plain_line(at, length);

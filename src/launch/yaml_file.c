@@ -13,7 +13,7 @@ typedef struct {
     char *anchor, *name, *value;
     int first, end;
     bool mapping;
-} Anchor;
+} YamlAnchor;
 
 typedef struct {
     yaml_parser_t parser;
@@ -22,7 +22,7 @@ typedef struct {
     size_t characters;
     int end; /* of the last thing read */
     int depth;
-    Anchor *anchors;
+    YamlAnchor *anchors;
     int anchor_count;
     LaunchFile *file;
     Error *error;
@@ -32,9 +32,9 @@ typedef struct {
 typedef struct {
     char *text;
     bool mapping;
-} Value;
+} YamlValue;
 
-static bool read_node(Walk *walk, const char *name, int level, Value *value);
+static bool read_node(Walk *walk, const char *name, int level, YamlValue *value);
 
 static bool refuse(Walk *walk, const char *fault)
 {
@@ -85,16 +85,16 @@ static char *scalar_text(const yaml_event_t *event)
     return text_copy(launch_among(text, "False FALSE") ? "false" : text);
 }
 
-static bool read_alias(Walk *walk, const char *name, Value *value)
+static bool read_alias(Walk *walk, const char *name, YamlValue *value)
 {
     int a = walk->anchor_count - 1;
     while (a >= 0 && !text_equal(walk->anchors[a].anchor, (char *)walk->event.data.alias.anchor))
         a--;
     if (a < 0)
         return refuse(walk, "an alias has no anchor before it");
-    const Anchor *anchor = &walk->anchors[a];
+    const YamlAnchor *anchor = &walk->anchors[a];
     walk->file->work += 8 * (walk->anchor_count - a);
-    *value = (Value){text_copy(anchor->value), anchor->mapping};
+    *value = (YamlValue){text_copy(anchor->value), anchor->mapping};
     for (int i = anchor->first; i < anchor->end; i++) {
         LaunchOption copy = walk->file->options[i];
         const char *rest =
@@ -128,7 +128,7 @@ static void move_before(LaunchFile *file, int first, int merged)
 static bool read_entry(Walk *walk, const char *name, Span name_at, OptionStyle style)
 {
     int start = offset_of(walk, walk->event.start_mark);
-    Value value = {0};
+    YamlValue value = {0};
     bool alias = walk->event.type == YAML_ALIAS_EVENT, ok = read_node(walk, name, 0, &value);
     LaunchOption *option =
         launch_add(walk->file, value.mapping ? OPTION_SECTION : OPTION_FLAG, name, NULL, 0);
@@ -145,7 +145,7 @@ static bool read_merge(Walk *walk, const char *name, int first)
     int merged = walk->file->option_count, anchors = walk->anchor_count;
     bool listed = walk->event.type == YAML_SEQUENCE_START_EVENT, ok = !listed || advance(walk);
     while (ok && walk->event.type != YAML_SEQUENCE_END_EVENT) {
-        Value value = {0};
+        YamlValue value = {0};
         ok = read_node(walk, name, 0, &value);
         free(value.text);
         /* Moving would leave the ranges of anchors behind. */
@@ -183,14 +183,14 @@ static bool read_mapping(Walk *walk, const char *prefix)
     return ok;
 }
 
-static bool read_sequence(Walk *walk, const char *name, int level, Value *value)
+static bool read_sequence(Walk *walk, const char *name, int level, YamlValue *value)
 {
     bool flow = walk->event.data.sequence_start.style == YAML_FLOW_SEQUENCE_STYLE, ok = true;
     Buffer items = {0};
     for (int i = 0; ok && (ok = advance(walk)) && walk->event.type != YAML_SEQUENCE_END_EVENT;
          i++) {
         char *item_name = text_format("%s.%d", name, i);
-        Value item = {0};
+        YamlValue item = {0};
         ok = read_node(walk, item_name, level + 1, &item) && spend(walk, "", item.text);
         if (item.text)
             buffer_printf(&items, "%s%s", !items.length ? "" : level ? "," : " ", item.text);
@@ -216,11 +216,11 @@ static char *anchor_of(const yaml_event_t *event)
 }
 
 /* From its first event to its last. */
-static bool read_node(Walk *walk, const char *name, int level, Value *value)
+static bool read_node(Walk *walk, const char *name, int level, YamlValue *value)
 {
     if (walk->depth >= LAUNCH_MAX_DEPTH)
         return refuse(walk, "nested deeper than 64 levels");
-    Anchor anchor = {.anchor = anchor_of(&walk->event), .first = walk->file->option_count};
+    YamlAnchor anchor = {.anchor = anchor_of(&walk->event), .first = walk->file->option_count};
     yaml_event_type_t type = walk->event.type;
     bool ok = true;
     walk->depth++;

@@ -12,17 +12,17 @@ typedef struct {
     char *from, *to;
     const char *start, *end;
     int line;
-} Pair;
+} NamedEdge;
 
 typedef struct {
     Reading *reading;
     PipedreamGraph graph;
     Names ids;
-    Pair *pairs;
+    NamedEdge *pairs;
     int pair_count;
     int line;
     const char *line_end;
-} Parser;
+} GraphParser;
 
 static bool recognises(const char *text)
 {
@@ -51,7 +51,7 @@ static bool is_separator(const char *word)
     return text_starts(word, "--") && word_end(word) == word + 2;
 }
 
-static const char *next_separator(const Parser *parser, const char *at)
+static const char *next_separator(const GraphParser *parser, const char *at)
 {
     for (at = skip_blanks(at); at < parser->line_end; at = skip_blanks(word_end(at)))
         if (is_separator(at))
@@ -66,7 +66,7 @@ static bool looks_like_id(const char *word)
 
 /* The separator before the figures if what follows `at` is a description, else NULL. A description
  * may hold a separator of its own; an edge is followed by the id of the next record. */
-static const char *end_of_description(const Parser *parser, const char *at)
+static const char *end_of_description(const GraphParser *parser, const char *at)
 {
     const char *separator = next_separator(parser, at);
     bool may_be_edge = looks_like_id(at) ||
@@ -77,7 +77,7 @@ static const char *end_of_description(const Parser *parser, const char *at)
     return NULL;
 }
 
-static bool take_node(Parser *parser, const char *id, const char *description, const char **at,
+static bool take_node(GraphParser *parser, const char *id, const char *description, const char **at,
                       Error *error)
 {
     PipedreamGraph *graph = &parser->graph;
@@ -107,7 +107,7 @@ static bool check_stray_word(const char *word, Error *error)
     return true;
 }
 
-static bool parse_line(Parser *parser, const char *at, Error *error)
+static bool parse_line(GraphParser *parser, const char *at, Error *error)
 {
     const char *skipped = NULL;
     while ((at = skip_blanks(at)) < parser->line_end) {
@@ -128,11 +128,11 @@ static bool parse_line(Parser *parser, const char *at, Error *error)
         }
         at = word_end(second);
         APPEND(parser->pairs, parser->pair_count,
-               (Pair){.from = text_slice(word, word_end(word) - word),
-                      .to = text_slice(second, at - second),
-                      .start = word,
-                      .end = at,
-                      .line = parser->line});
+               (NamedEdge){.from = text_slice(word, word_end(word) - word),
+                           .to = text_slice(second, at - second),
+                           .start = word,
+                           .end = at,
+                           .line = parser->line});
     }
     if (skipped)
         reading_skip(parser->reading, skipped, skipped + 1);
@@ -141,7 +141,7 @@ static bool parse_line(Parser *parser, const char *at, Error *error)
     return true;
 }
 
-static bool take_pair(Parser *parser, const Pair *pair, Error *error)
+static bool take_pair(GraphParser *parser, const NamedEdge *pair, Error *error)
 {
     Edge edge = {names_find(&parser->ids, pair->from), names_find(&parser->ids, pair->to)};
     if (edge.from >= 0 && edge.to >= 0)
@@ -160,7 +160,7 @@ static bool take_pair(Parser *parser, const Pair *pair, Error *error)
 }
 
 /* The edges come last and nothing marks their end: a cut-off file shows in the nodes left loose. */
-static bool check_connected(const Parser *parser, Error *error)
+static bool check_connected(const GraphParser *parser, Error *error)
 {
     const PipedreamGraph *graph = &parser->graph;
     bool *fed = NEW(bool, graph->node_count), *feeds = NEW(bool, graph->node_count), ok = true;
@@ -186,7 +186,7 @@ static bool check_connected(const Parser *parser, Error *error)
     return ok;
 }
 
-static bool parse(Parser *parser, Error *error)
+static bool parse(GraphParser *parser, Error *error)
 {
     const char *name = parser->reading->name;
     for (const char *at = parser->reading->text; *at;) {
@@ -208,7 +208,7 @@ static bool parse(Parser *parser, Error *error)
 
 static bool read_text(Reading *reading, Error *error)
 {
-    Parser parser = {reading};
+    GraphParser parser = {reading};
     bool ok = parse(&parser, error) && pipedream_build(&parser.graph, reading, error) &&
               check_connected(&parser, error);
     for (int i = 0; i < parser.pair_count; i++) {

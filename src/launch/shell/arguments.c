@@ -9,14 +9,14 @@
 #include <string.h>
 #include <strings.h>
 
-static void set_unknown(Shell *shell, LaunchOption *option, Traced text)
+static void set_unknown(Script *shell, LaunchOption *option, Traced text)
 {
     int unknown = traced_unknown(text);
     if (unknown && !option->unknown)
         option->unknown = text_copy(shell->unknowns.items[unknown - 1]);
 }
 
-LaunchOption *arguments_add(Shell *shell, LaunchFile *file, OptionKind kind, Traced name,
+LaunchOption *arguments_add(Script *shell, LaunchFile *file, OptionKind kind, Traced name,
                             const Traced *value)
 {
     const char *shown = shell_show(shell, name);
@@ -46,7 +46,7 @@ static int override_sign(Traced word)
 }
 
 /* Hydra has its own quotes, lists, booleans and null. */
-static void add_override(Shell *shell, LaunchFile *file, Traced word)
+static void add_override(Script *shell, LaunchFile *file, Traced word)
 {
     int sign = override_sign(word);
     Traced value = traced_from(word, sign + 1);
@@ -71,7 +71,7 @@ static bool is_number(Traced word)
 }
 
 /* Such as $EXTRA_ARGS, which is no value of the flag before it. */
-static bool stands_for_options(Shell *shell, Traced word)
+static bool stands_for_options(Script *shell, Traced word)
 {
     static const char *const endings[] = {"args",    "arg",    "arguments", "opts",
                                           "options", "option", "flags",     "flag",
@@ -85,7 +85,7 @@ static bool stands_for_options(Shell *shell, Traced word)
     return false;
 }
 
-static bool is_value(Shell *shell, Traced flag, Fields values, Traced word)
+static bool is_value(Script *shell, Traced flag, Fields values, Traced word)
 {
     int sign = override_sign(word);
     if (job_is_flag(word) || traced_is(word, "--") || traced_is(word, "\\") ||
@@ -100,7 +100,7 @@ static bool is_value(Shell *shell, Traced flag, Fields values, Traced word)
            launch_mentions(shell_string(shell, flag), "data");
 }
 
-static bool is_surely_given(Shell *shell, const LaunchFile *file, Traced flag)
+static bool is_surely_given(Script *shell, const LaunchFile *file, Traced flag)
 {
     const char *name = shell_string(shell, flag);
     pool_spend(&shell->pool, 16 * file->option_count);
@@ -109,7 +109,7 @@ static bool is_surely_given(Shell *shell, const LaunchFile *file, Traced flag)
 }
 
 /* Returns how many words it took. */
-static int add_flag(Shell *shell, LaunchFile *file, Fields words)
+static int add_flag(Script *shell, LaunchFile *file, Fields words)
 {
     Traced flag = words.items[0];
     int sign = traced_find(flag, '=');
@@ -137,7 +137,7 @@ static Traced part_at(Traced text, Span span)
 }
 
 /* The keys of a DeepSpeed config that the script writes. */
-static void add_json(Shell *shell, LaunchFile *file, Traced text)
+static void add_json(Script *shell, LaunchFile *file, Traced text)
 {
     LaunchFile config = {0};
     if (literal_read_json(shell_string(shell, text), &config, NULL))
@@ -157,10 +157,10 @@ static void add_json(Shell *shell, LaunchFile *file, Traced text)
     launch_free(&config);
 }
 
-static void add_written_config(Shell *shell, const Job *job, LaunchFile *file)
+static void add_written_config(Script *shell, const ScriptJob *job, LaunchFile *file)
 {
     for (int i = 0; i < job->scope.count; i++) {
-        const Variable *written = &job->scope.items[i];
+        const ShellVariable *written = &job->scope.items[i];
         if (written->name[0] != '>' || traced_at(traced_trimmed(written->value), 0) != '{' ||
             !pool_spend(&shell->pool, 16 * file->option_count))
             continue;
@@ -172,10 +172,10 @@ static void add_written_config(Shell *shell, const Job *job, LaunchFile *file)
     }
 }
 
-static void add_environment(Shell *shell, const Job *job, LaunchFile *file)
+static void add_environment(Script *shell, const ScriptJob *job, LaunchFile *file)
 {
     for (int i = 0; i < job->scope.count && file->option_count < LAUNCH_MAX_OPTIONS; i++) {
-        const Variable *variable = &job->scope.items[i];
+        const ShellVariable *variable = &job->scope.items[i];
         Traced name = traced_of(&shell->pool, variable->name, 0);
         /* Without a command, the text is a list of variables. */
         if (!variable->set || name_length(name) < name.length ||
@@ -186,7 +186,7 @@ static void add_environment(Shell *shell, const Job *job, LaunchFile *file)
     }
 }
 
-void arguments_report(Shell *shell, const Job *job, LaunchFile *file)
+void arguments_report(Script *shell, const ScriptJob *job, LaunchFile *file)
 {
     add_environment(shell, job, file);
     bool flagged = false;

@@ -10,7 +10,7 @@ typedef long long Integer;
 typedef unsigned long long Bits;
 
 typedef struct {
-    Shell *shell;
+    Script *shell;
     Traced rest;
     int unknown;
     int idle; /* above 0 in an operand whose value is not wanted */
@@ -98,7 +98,7 @@ static Integer read_variable(Sum *sum, Traced name)
 {
     if (sum->idle)
         return 0;
-    Shell *shell = sum->shell;
+    Script *shell = sum->shell;
     Traced digits = arithmetic_value(shell, parameter_value(shell, name, EXPAND_WORD));
     depend(sum, traced_unknown(digits));
     return strtoll(shell_string(shell, digits), NULL, 10);
@@ -106,7 +106,7 @@ static Integer read_variable(Sum *sum, Traced name)
 
 static Integer store(Sum *sum, Traced name, Integer value)
 {
-    Shell *shell = sum->shell;
+    Script *shell = sum->shell;
     if (!sum->idle)
         variable_set(shell, shell_string(shell, name), shell_number(shell, value, sum->unknown));
     return value;
@@ -223,7 +223,7 @@ static Integer expression(Sum *sum)
     return value ? yes : no;
 }
 
-Traced arithmetic_value(Shell *shell, Traced text)
+Traced arithmetic_value(Script *shell, Traced text)
 {
     Sum sum = {.shell = shell, .rest = traced_trimmed(text)};
     Integer value = sum.rest.length ? list(&sum) : 0;
@@ -233,7 +233,7 @@ Traced arithmetic_value(Shell *shell, Traced text)
     return shell_number(shell, value, sum.unknown);
 }
 
-Truth arithmetic_truth(Shell *shell, Traced text)
+Truth arithmetic_truth(Script *shell, Traced text)
 {
     Traced value = arithmetic_value(shell, text);
     return (Truth){!traced_is(value, "0"), traced_unknown(value)};

@@ -47,7 +47,7 @@ static bool begins_with_flag(Traced text)
     return job_is_flag(traced_trimmed(text));
 }
 
-static Traced merge_values(Shell *shell, Traced a, Traced b, int unknown)
+static Traced merge_values(Script *shell, Traced a, Traced b, int unknown)
 {
     Pool *pool = &shell->pool;
     if ((a.chars == b.chars && a.length == b.length) || !pool_spend(pool, a.length))
@@ -66,11 +66,11 @@ static Traced merge_values(Shell *shell, Traced a, Traced b, int unknown)
     return traced_from(merged, 0);
 }
 
-static void merge_into_scope(Shell *shell, Scope other, int unknown)
+static void merge_into_scope(Script *shell, Scope other, int unknown)
 {
     for (int i = 0; i < shell->scope.count; i++) {
-        Variable *variable = &shell->scope.items[i];
-        Variable earlier = i < other.count ? other.items[i] : (Variable){0};
+        ShellVariable *variable = &shell->scope.items[i];
+        ShellVariable earlier = i < other.count ? other.items[i] : (ShellVariable){0};
         if (variable->name[0] == '>')
             continue;
         variable->value = merge_values(shell, earlier.value, variable->value, unknown);
@@ -84,13 +84,13 @@ static void merge_into_scope(Shell *shell, Scope other, int unknown)
     }
 }
 
-Branches branches_open(Shell *shell, int unknown)
+Branches branches_open(Script *shell, int unknown)
 {
     shell->unsure++;
     return (Branches){.before = scope_save(shell), .unknown = unknown};
 }
 
-void branches_next(Shell *shell, Branches *branches)
+void branches_next(Script *shell, Branches *branches)
 {
     if (shell->flow != FLOW_EXIT && shell_alive(shell)) {
         if (branches->any)
@@ -103,7 +103,7 @@ void branches_next(Shell *shell, Branches *branches)
     scope_restore(shell, branches->before);
 }
 
-void branches_close(Shell *shell, Branches *branches)
+void branches_close(Script *shell, Branches *branches)
 {
     shell->unsure--;
     if (branches->any)

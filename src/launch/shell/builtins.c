@@ -7,12 +7,12 @@
 
 enum { MAX_LETTERS = 16 };
 
-typedef Truth Builtin(Shell *shell, Fields arguments);
+typedef Truth Builtin(Script *shell, Fields arguments);
 
-static void declare(Shell *shell, Traced word, bool expanded, const char *letters, bool local)
+static void declare(Script *shell, Traced word, bool expanded, const char *letters, bool local)
 {
     const char *name = shell_string(shell, traced_slice(word, 0, name_length(word)));
-    Variable *variable = variable_named(shell, name);
+    ShellVariable *variable = variable_named(shell, name);
     if (local && shell->locals) {
         APPEND(shell->locals->items, shell->locals->count, *variable);
         if (!assignment_sign(word))
@@ -26,7 +26,7 @@ static void declare(Shell *shell, Traced word, bool expanded, const char *letter
     variable_named(shell, name)->exported |= strchr(letters, 'x') != NULL;
 }
 
-bool declaration_run(Shell *shell, Fields raw_words)
+bool declaration_run(Script *shell, Fields raw_words)
 {
     const char *command = shell_string(shell, raw_words.items[0]);
     if (!launch_among(command, "export declare typeset local readonly"))
@@ -50,24 +50,24 @@ bool declaration_run(Shell *shell, Fields raw_words)
     return true;
 }
 
-static Truth succeed(Shell *shell, Fields arguments)
+static Truth succeed(Script *shell, Fields arguments)
 {
     return TRUTH_YES;
 }
 
-static Truth decline(Shell *shell, Fields arguments)
+static Truth decline(Script *shell, Fields arguments)
 {
     return TRUTH_NO;
 }
 
-static Truth test(Shell *shell, Fields arguments)
+static Truth test(Script *shell, Fields arguments)
 {
     if (arguments.count && traced_is(arguments.items[arguments.count - 1], "]"))
         arguments.count--;
     return condition_truth(shell, arguments, false);
 }
 
-static Truth let(Shell *shell, Fields arguments)
+static Truth let(Script *shell, Fields arguments)
 {
     Truth truth = TRUTH_NO;
     for (int i = 0; i < arguments.count; i++)
@@ -75,16 +75,16 @@ static Truth let(Shell *shell, Fields arguments)
     return truth;
 }
 
-static Truth eval(Shell *shell, Fields arguments)
+static Truth eval(Script *shell, Fields arguments)
 {
     return run_text(shell, fields_join(&shell->pool, arguments));
 }
 
-static Truth source(Shell *shell, Fields arguments)
+static Truth source(Script *shell, Fields arguments)
 {
     if (!arguments.count)
         return TRUTH_NO;
-    const Variable *file = variable_keyed(shell, ">", arguments.items[0], "");
+    const ShellVariable *file = variable_keyed(shell, ">", arguments.items[0], "");
     if (file->set)
         return run_text(shell, file->value);
     const char *path = file->name + 1;
@@ -93,28 +93,28 @@ static Truth source(Shell *shell, Fields arguments)
     return TRUTH_YES;
 }
 
-static Truth unset(Shell *shell, Fields arguments)
+static Truth unset(Script *shell, Fields arguments)
 {
     for (int i = 0; i < arguments.count; i++) {
-        Variable *variable = variable_named(shell, shell_string(shell, arguments.items[i]));
-        *variable = (Variable){.name = variable->name};
+        ShellVariable *variable = variable_named(shell, shell_string(shell, arguments.items[i]));
+        *variable = (ShellVariable){.name = variable->name};
     }
     return TRUTH_YES;
 }
 
-static Truth set(Shell *shell, Fields arguments)
+static Truth set(Script *shell, Fields arguments)
 {
     if (arguments.count && traced_is(arguments.items[0], "--"))
         variable_set(shell, "@", array_of(&shell->pool, fields_from(arguments, 1)));
     return TRUTH_YES;
 }
 
-static long first_number(Shell *shell, Fields arguments, long otherwise)
+static long first_number(Script *shell, Fields arguments, long otherwise)
 {
     return arguments.count ? strtol(shell_string(shell, arguments.items[0]), NULL, 10) : otherwise;
 }
 
-static Truth shift(Shell *shell, Fields arguments)
+static Truth shift(Script *shell, Fields arguments)
 {
     Fields items = array_items(&shell->pool, variable_named(shell, "@")->value);
     long count = first_number(shell, arguments, 1);
@@ -124,7 +124,7 @@ static Truth shift(Shell *shell, Fields arguments)
 }
 
 /* A script that stops before its job mostly lacks an argument, which is better named than fatal. */
-static Truth leave(Shell *shell, Fields arguments)
+static Truth leave(Script *shell, Fields arguments)
 {
     if (shell->unsure || shell->nested || job_found(shell))
         shell->flow = FLOW_EXIT;
@@ -133,28 +133,28 @@ static Truth leave(Shell *shell, Fields arguments)
     return TRUTH_YES;
 }
 
-static Truth leave_function(Shell *shell, Fields arguments)
+static Truth leave_function(Script *shell, Fields arguments)
 {
     if (shell->locals)
         shell->flow = FLOW_RETURN;
     return (Truth){first_number(shell, arguments, 0) == 0};
 }
 
-static Truth leave_loop(Shell *shell, Fields arguments)
+static Truth leave_loop(Script *shell, Fields arguments)
 {
     shell->flow = FLOW_BREAK;
     return TRUTH_YES;
 }
 
-static Truth leave_round(Shell *shell, Fields arguments)
+static Truth leave_round(Script *shell, Fields arguments)
 {
     shell->flow = FLOW_CONTINUE;
     return TRUTH_YES;
 }
 
-static Fields split_input(Shell *shell, Traced text)
+static Fields split_input(Script *shell, Traced text)
 {
-    const Variable *given = variable_named(shell, "IFS");
+    const ShellVariable *given = variable_named(shell, "IFS");
     const char *separators = given->set ? shell_string(shell, given->value) : " \t\n";
     Fields fields = {0};
     for (int start = 0, i = 0; i <= text.length && pool_spend(&shell->pool, strlen(separators));
@@ -168,7 +168,7 @@ static Fields split_input(Shell *shell, Traced text)
 }
 
 /* Without -d, only the first line is read, so a loop over lines has an unknown end. */
-static Truth read_input(Shell *shell, Fields arguments)
+static Truth read_input(Script *shell, Fields arguments)
 {
     Traced text = shell->input ? *shell->input : (Traced){0};
     bool whole = false, array = false;
@@ -194,7 +194,7 @@ static Truth read_input(Shell *shell, Fields arguments)
     return (Truth){true, shell->testing ? shell_unknown(shell, "$(read)", (Traced){0}, "") : 0};
 }
 
-bool builtin_run(Shell *shell, Fields words, Truth *status)
+bool builtin_run(Script *shell, Fields words, Truth *status)
 {
     static const struct {
         const char *names;

@@ -2,12 +2,13 @@
 #include "launch/shell/shell.h"
 
 #include "base/alloc.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <string.h>
 
 typedef struct {
-    Shell *shell;
+    Script *shell;
     Fields rest;
     bool raw;
 } Test;
@@ -36,7 +37,7 @@ static Traced operand(Test *test)
 }
 
 /* A script that tests for a variable expects that it may be unset. */
-static Traced unset_as_empty(Shell *shell, Traced text)
+static Traced unset_as_empty(Script *shell, Traced text)
 {
     Traced known = {0};
     for (int i = 0; i < text.length; i++)
@@ -45,7 +46,7 @@ static Traced unset_as_empty(Shell *shell, Traced text)
     return known;
 }
 
-static Truth is_filled(Shell *shell, Traced text)
+static Truth is_filled(Script *shell, Traced text)
 {
     text = unset_as_empty(shell, text);
     for (int i = 0; i < text.length; i++)
@@ -70,7 +71,7 @@ static bool is_required(const Test *test, Traced word)
 
 static Truth same_text(Test *test, Traced left)
 {
-    Shell *shell = test->shell;
+    Script *shell = test->shell;
     if (!shell->choosing && !is_required(test, left))
         left = unset_as_empty(shell, left);
     Truth truth = {.unknown = traced_unknown(left)};
@@ -87,7 +88,7 @@ static Truth same_text(Test *test, Traced left)
 /* Only plain text, with anchors and alternatives, since a regular expression can cost any time. */
 static Truth matches_expression(Test *test, Traced left)
 {
-    Shell *shell = test->shell;
+    Script *shell = test->shell;
     Traced pattern = operand(test);
     left = unset_as_empty(shell, left);
     Truth truth = {.unknown =
@@ -148,7 +149,7 @@ static bool is_unary(const Test *test)
 
 static Truth unary(Test *test)
 {
-    Shell *shell = test->shell;
+    Script *shell = test->shell;
     char letter = next_word(test).chars[1];
     Traced word = operand(test);
     if (letter == 'z')
@@ -202,7 +203,7 @@ static Truth either(Test *test)
     return truth;
 }
 
-Truth condition_truth(Shell *shell, Fields words, bool raw)
+Truth condition_truth(Script *shell, Fields words, bool raw)
 {
     Test test = {shell, words, raw};
     Truth truth = either(&test);

@@ -40,7 +40,7 @@ static Traced up_to(Traced text, char c)
 }
 
 /* [gpu:][type:]N */
-static void split_resource(Count *count)
+static void split_resource(LauncherCount *count)
 {
     count->value = up_to(count->value, ',');
     for (int colon; (colon = traced_find(count->value, ':')) >= 0;) {
@@ -50,7 +50,7 @@ static void split_resource(Count *count)
     }
 }
 
-void counts_note(Shell *shell, CountDialect dialect, Traced flag, Traced value)
+void counts_note(Script *shell, CountDialect dialect, Traced flag, Traced value)
 {
     if (traced_at(flag, 1) != '-' && isdigit((unsigned char)traced_at(flag, 2))) {
         value = traced_from(flag, 2);
@@ -62,8 +62,9 @@ void counts_note(Shell *shell, CountDialect dialect, Traced flag, Traced value)
     for (int kind = 0; kind < COUNT_KINDS; kind++) {
         if (!launch_among(name, kinds[kind].flags[dialect]))
             continue;
-        Count *count = pool_new(&shell->pool, sizeof *count);
-        *count = (Count){.kind = kind, .flag = flag, .value = value, .earlier = shell->counts};
+        LauncherCount *count = pool_new(&shell->pool, sizeof *count);
+        *count =
+            (LauncherCount){.kind = kind, .flag = flag, .value = value, .earlier = shell->counts};
         /* Of a range of nodes, the least. */
         if (kind == COUNT_NODES)
             count->value = up_to(up_to(value, ':'), '-');
@@ -73,16 +74,16 @@ void counts_note(Shell *shell, CountDialect dialect, Traced flag, Traced value)
     }
 }
 
-static int number_of(Shell *shell, const Count *count)
+static int number_of(Script *shell, const LauncherCount *count)
 {
     char *end;
     long number = strtol(shell_string(shell, count->value), &end, 10);
     return *end || number < 0 || number > MAX_COUNT || traced_unknown(count->value) ? 0 : number;
 }
 
-static void read_directive(Shell *shell, Traced line)
+static void read_directive(Script *shell, Traced line)
 {
-    Lexer lexer = {.pool = &shell->pool, .text = line};
+    Lexer lexer = parser_lexer(&shell->pool, line);
     for (Traced word = lexer_word(&lexer); word.length;) {
         Traced flag = up_to(word, '='), value = traced_from(word, flag.length + 1);
         word = lexer_word(&lexer);
@@ -96,7 +97,7 @@ static void read_directive(Shell *shell, Traced line)
     }
 }
 
-static void set_variables(Shell *shell, CountKind kind, Traced value)
+static void set_variables(Script *shell, CountKind kind, Traced value)
 {
     for (int i = 0; i < 2 && kinds[kind].variables[i]; i++)
         if (!variable_named(shell, kinds[kind].variables[i])->set) {
@@ -106,16 +107,16 @@ static void set_variables(Shell *shell, CountKind kind, Traced value)
 }
 
 /* The latest of each kind that is a number. */
-static void gather(Shell *shell, const Count *count, int numbers[COUNT_KINDS])
+static void gather(Script *shell, const LauncherCount *count, int numbers[COUNT_KINDS])
 {
     for (; count && shell_alive(shell); count = count->earlier)
         if (!numbers[count->kind])
             numbers[count->kind] = number_of(shell, count);
 }
 
-void counts_read_directives(Shell *shell, Traced text)
+void counts_read_directives(Script *shell, Traced text)
 {
-    const Count *before = shell->counts;
+    const LauncherCount *before = shell->counts;
     while (text.length && shell_alive(shell)) {
         Traced line = up_to(text, '\n');
         text = traced_from(text, line.length + 1);
@@ -124,7 +125,7 @@ void counts_read_directives(Shell *shell, Traced text)
     }
     if (shell->counts == before)
         return;
-    for (const Count *count = shell->counts; count != before; count = count->earlier)
+    for (const LauncherCount *count = shell->counts; count != before; count = count->earlier)
         if (number_of(shell, count))
             set_variables(shell, count->kind, count->value);
     int numbers[COUNT_KINDS] = {0};
@@ -139,7 +140,7 @@ static int product(int a, int b)
     return (long long)a * b > MAX_COUNT ? 0 : a * b;
 }
 
-static void report_unknown(Shell *shell, const Count *count, LaunchFile *file)
+static void report_unknown(Script *shell, const LauncherCount *count, LaunchFile *file)
 {
     bool needed = count->kind == COUNT_NODES ? !file->nodes && !file->gpus
                                              : !file->gpus_per_node && !file->gpus;
@@ -150,7 +151,7 @@ static void report_unknown(Shell *shell, const Count *count, LaunchFile *file)
     }
 }
 
-void counts_report(Shell *shell, const Count *counts, LaunchFile *file)
+void counts_report(Script *shell, const LauncherCount *counts, LaunchFile *file)
 {
     int numbers[COUNT_KINDS] = {0};
     gather(shell, counts, numbers);
@@ -165,7 +166,7 @@ void counts_report(Shell *shell, const Count *counts, LaunchFile *file)
     if (!file->gpus && !(file->nodes && file->gpus_per_node) &&
         numbers[COUNT_TASKS] > MAX(file->nodes, 1))
         file->gpus = product(numbers[COUNT_TASKS], per_task);
-    for (const Count *count = counts; count && file->option_count < LAUNCH_MAX_OPTIONS;
+    for (const LauncherCount *count = counts; count && file->option_count < LAUNCH_MAX_OPTIONS;
          count = count->earlier) {
         report_unknown(shell, count, file);
         if (count->gpu_name.length && !file->gpu_name)

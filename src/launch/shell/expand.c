@@ -15,7 +15,7 @@ static Traced without_ends(Traced text, int before, int after)
 }
 
 /* Drops each backslash that comes before one of `escaped`; \n and \t are controls if named. */
-static Traced unescaped(Shell *shell, Traced text, const char *escaped)
+static Traced unescaped(Script *shell, Traced text, const char *escaped)
 {
     Traced plain = {0};
     for (int i = 0; i < text.length; i++) {
@@ -29,7 +29,7 @@ static Traced unescaped(Shell *shell, Traced text, const char *escaped)
     return plain;
 }
 
-static void add_escape(Shell *shell, Traced piece, ExpandMode mode, Traced *out)
+static void add_escape(Script *shell, Traced piece, ExpandMode mode, Traced *out)
 {
     char c = piece.chars[1];
     bool drops = mode == EXPAND_WORD || strchr(mode == EXPAND_QUOTED ? "$`\\\"" : "$`\\", c);
@@ -37,7 +37,7 @@ static void add_escape(Shell *shell, Traced piece, ExpandMode mode, Traced *out)
         traced_add(&shell->pool, out, traced_from(piece, drops), MARK_QUOTED);
 }
 
-static void add_quotation(Shell *shell, Traced piece, Traced *out)
+static void add_quotation(Script *shell, Traced piece, Traced *out)
 {
     Pool *pool = &shell->pool;
     int length = out->length;
@@ -51,7 +51,7 @@ static void add_quotation(Shell *shell, Traced piece, Traced *out)
         traced_put(pool, out, ' ', (Mark){.flags = MARK_NOTHING});
 }
 
-static Traced substitution(Shell *shell, Traced piece, ExpandMode mode)
+static Traced substitution(Script *shell, Traced piece, ExpandMode mode)
 {
     if (piece.chars[0] == '`')
         return run_captured(shell, unescaped(shell, without_ends(piece, 1, 1), "$`\\"));
@@ -67,7 +67,7 @@ static Traced substitution(Shell *shell, Traced piece, ExpandMode mode)
     return parameter_value(shell, traced_from(piece, 1), mode);
 }
 
-static void add_substitution(Shell *shell, Traced piece, ExpandMode mode, Traced *out)
+static void add_substitution(Script *shell, Traced piece, ExpandMode mode, Traced *out)
 {
     Traced value = substitution(shell, piece, mode);
     /* A value that is named in a doubtful piece of an evaluated string is doubtful too. */
@@ -76,19 +76,19 @@ static void add_substitution(Shell *shell, Traced piece, ExpandMode mode, Traced
     traced_add(&shell->pool, out, value, mode == EXPAND_WORD ? MARK_SPLITS : MARK_QUOTED);
 }
 
-static int piece_length(Shell *shell, Traced text, ExpandMode mode)
+static int piece_length(Script *shell, Traced text, ExpandMode mode)
 {
     char next = traced_at(text, 1);
     if (text.chars[0] == '$' && name_length(traced_from(text, 1)))
         return 1 + name_length(traced_from(text, 1));
     if (text.chars[0] == '$' && next && strchr("0123456789@*#?$!-", next))
         return 2;
-    Lexer lexer = {.pool = &shell->pool, .text = text};
+    Lexer lexer = parser_lexer(&shell->pool, text);
     lexer_pass(&lexer, mode != EXPAND_WORD);
     return lexer.fault ? 1 : lexer.at;
 }
 
-void expand_into(Shell *shell, Traced raw, ExpandMode mode, Traced *out)
+void expand_into(Script *shell, Traced raw, ExpandMode mode, Traced *out)
 {
     shell_descend(shell);
     while (raw.length && shell_alive(shell)) {
@@ -127,14 +127,14 @@ static Traced without_passing_marks(Traced text)
     return traced_slice(text, 0, length);
 }
 
-Traced expand_text(Shell *shell, Traced raw, ExpandMode mode)
+Traced expand_text(Script *shell, Traced raw, ExpandMode mode)
 {
     Traced text = {0};
     expand_into(shell, raw, mode, &text);
     return without_passing_marks(text);
 }
 
-static bool expand_range(Shell *shell, Traced raw, Fields *fields)
+static bool expand_range(Script *shell, Traced raw, Fields *fields)
 {
     enum { MAX_ITEMS = 4096 };
     if (traced_at(raw, 0) != '{' || traced_at(raw, raw.length - 1) != '}')
@@ -151,7 +151,7 @@ static bool expand_range(Shell *shell, Traced raw, Fields *fields)
     return true;
 }
 
-void expand_fields(Shell *shell, Traced raw, Fields *fields)
+void expand_fields(Script *shell, Traced raw, Fields *fields)
 {
     if (expand_range(shell, raw, fields))
         return;
@@ -169,7 +169,7 @@ void expand_fields(Shell *shell, Traced raw, Fields *fields)
     }
 }
 
-const char *expand_pattern(Shell *shell, Traced raw, int *unknown)
+const char *expand_pattern(Script *shell, Traced raw, int *unknown)
 {
     Traced text = {0}, pattern = {0};
     expand_into(shell, raw, EXPAND_WORD, &text);
@@ -184,7 +184,7 @@ const char *expand_pattern(Shell *shell, Traced raw, int *unknown)
     return shell_string(shell, pattern);
 }
 
-bool pattern_matches(Shell *shell, const char *pattern, Traced text)
+bool pattern_matches(Script *shell, const char *pattern, Traced text)
 {
     return pool_spend(&shell->pool, strlen(pattern) * (text.length + 1)) &&
            fnmatch(pattern, shell_string(shell, text), 0) == 0;

@@ -20,7 +20,7 @@ bool job_names_program(const char *word)
     return launch_mentions(word, JOB_PROGRAMS);
 }
 
-static int score_of(Shell *shell, Fields words)
+static int score_of(Script *shell, Fields words)
 {
     const char *program = file_base_name(shell_string(shell, words.items[0]));
     const char *verb = words.count > 1 ? shell_string(shell, words.items[1]) : "";
@@ -47,7 +47,7 @@ static int score_of(Shell *shell, Fields words)
     return score + job_is_flag(words.items[0]);
 }
 
-static Span command_span(const Node *node)
+static Span command_span(const SyntaxNode *node)
 {
     Span span = {0};
     for (int i = 0; node && i < node->words.count; i++) {
@@ -60,9 +60,9 @@ static Span command_span(const Node *node)
 }
 
 /* Flags that are pasted a line each, without continuations. */
-static bool continues_job(Shell *shell, Fields words)
+static bool continues_job(Script *shell, Fields words)
 {
-    Job *job = &shell->job;
+    ScriptJob *job = &shell->job;
     if (!job->words.count || !job_is_flag(job->words.items[0]) || !job_is_flag(words.items[0]))
         return false;
     for (int i = 0; i < words.count; i++)
@@ -70,15 +70,15 @@ static bool continues_job(Shell *shell, Fields words)
     return true;
 }
 
-static bool same_words(Shell *shell, Fields a, Fields b)
+static bool same_words(Script *shell, Fields a, Fields b)
 {
     return traced_is(fields_join(&shell->pool, a),
                      shell_string(shell, fields_join(&shell->pool, b)));
 }
 
-void job_consider(Shell *shell, Fields words)
+void job_consider(Script *shell, Fields words)
 {
-    Job *job = &shell->job;
+    ScriptJob *job = &shell->job;
     if (continues_job(shell, words))
         return;
     int score = score_of(shell, words);
@@ -91,16 +91,16 @@ void job_consider(Shell *shell, Fields words)
         shell_warn(shell, shell->origin, "these flags are not part of the command before them");
         return;
     }
-    *job = (Job){.scope = scope_save(shell),
-                 .counts = shell->counts,
-                 .score = score,
-                 .origin = shell->origin,
-                 .command_at = command_span(shell->node)};
+    *job = (ScriptJob){.scope = scope_save(shell),
+                       .counts = shell->counts,
+                       .score = score,
+                       .origin = shell->origin,
+                       .command_at = command_span(shell->node)};
     for (int i = 0; i < words.count; i++)
         fields_add(&shell->pool, &job->words, words.items[i]);
 }
 
-bool job_found(const Shell *shell)
+bool job_found(const Script *shell)
 {
     return shell->job.score >= SCORE_SURE;
 }

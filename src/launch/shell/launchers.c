@@ -95,13 +95,13 @@ static const Launcher launchers[] = {
      .bare = "-i -E -p -v -oL -eL -l"},
 };
 
-static const char *program_name(Shell *shell, Traced word)
+static const char *program_name(Script *shell, Traced word)
 {
     const char *name = file_base_name(shell_string(shell, word));
     return text_starts(name, "python3.") ? "python" : name;
 }
 
-static const Launcher *find_launcher(Shell *shell, Fields words)
+static const Launcher *find_launcher(Script *shell, Fields words)
 {
     const char *name = program_name(shell, words.items[0]);
     const char *verb = words.count > 1 ? shell_string(shell, words.items[1]) : "";
@@ -113,7 +113,7 @@ static const Launcher *find_launcher(Shell *shell, Fields words)
     return NULL;
 }
 
-static bool begins_program(Shell *shell, Fields words)
+static bool begins_program(Script *shell, Fields words)
 {
     const char *name = program_name(shell, words.items[0]);
     return (find_launcher(shell, words) && !launch_among(name, "ds sh ssh time env $ +")) ||
@@ -121,7 +121,7 @@ static bool begins_program(Shell *shell, Fields words)
            (words.count > 1 && job_names_program(name) && traced_is(words.items[1], "serve"));
 }
 
-static bool program_follows(Shell *shell, Fields words)
+static bool program_follows(Script *shell, Fields words)
 {
     for (int i = 1; i < words.count && shell_alive(shell); i++)
         if (traced_is(words.items[i], "-m") || begins_program(shell, fields_from(words, i)))
@@ -134,7 +134,7 @@ static bool is_among(const char *flag, const char *flags)
     return flags && launch_among(flag, flags);
 }
 
-static void export_pairs(Shell *shell, Traced value, bool listed)
+static void export_pairs(Script *shell, Traced value, bool listed)
 {
     while (value.length) {
         int comma = listed ? traced_find(value, ',') : -1, end = comma < 0 ? value.length : comma;
@@ -147,7 +147,7 @@ static void export_pairs(Shell *shell, Traced value, bool listed)
 }
 
 /* Takes one flag and its value from `words`. *commands gets a text that the flag has to run. */
-static Fields take_flag(Shell *shell, const Launcher *launcher, Fields words, Traced *commands)
+static Fields take_flag(Script *shell, const Launcher *launcher, Fields words, Traced *commands)
 {
     Traced word = words.items[0], value = {0};
     int sign = traced_find(word, '=');
@@ -172,13 +172,14 @@ static Fields take_flag(Shell *shell, const Launcher *launcher, Fields words, Tr
 }
 
 /* An image that serves a model is its own program. */
-static bool is_serving_image(Shell *shell, Fields words)
+static bool is_serving_image(Script *shell, Fields words)
 {
     return launch_mentions(shell_string(shell, words.items[0]), "vllm sglang llama.cpp") &&
            words.count > 1 && !begins_program(shell, fields_from(words, 1));
 }
 
-static Fields take_own_words(Shell *shell, const Launcher *launcher, Fields words, Traced *commands)
+static Fields take_own_words(Script *shell, const Launcher *launcher, Fields words,
+                             Traced *commands)
 {
     int operands = launcher->operands;
     words = fields_from(words, launcher->verbs ? 2 : 1);
@@ -201,10 +202,10 @@ static Fields take_own_words(Shell *shell, const Launcher *launcher, Fields word
     return words;
 }
 
-static bool run_written_file(Shell *shell, Fields words)
+static bool run_written_file(Script *shell, Fields words)
 {
     Traced path = words.items[0];
-    const Variable *file = variable_keyed(shell, ">", path, "");
+    const ShellVariable *file = variable_keyed(shell, ">", path, "");
     if (!file->set && traced_is(traced_slice(path, 0, 2), "./"))
         file = variable_keyed(shell, ">", traced_from(path, 2), "");
     if (!file->set || text_ends(file->name, ".py"))
@@ -213,10 +214,10 @@ static bool run_written_file(Shell *shell, Fields words)
     return true;
 }
 
-static void run_launcher(Shell *shell, const Launcher *launcher, Fields words)
+static void run_launcher(Script *shell, const Launcher *launcher, Fields words)
 {
     Scope saved = scope_save(shell);
-    const Count *counts = shell->counts;
+    const LauncherCount *counts = shell->counts;
     const Traced *input = shell->input;
     bool launched = shell->launched;
     Traced commands = {0};
@@ -240,7 +241,7 @@ static void run_launcher(Shell *shell, const Launcher *launcher, Fields words)
 }
 
 /* The words after a wrapper that is not in the table, or after an unknown one. */
-static Fields unwrapped(Shell *shell, Fields words)
+static Fields unwrapped(Script *shell, Fields words)
 {
     if (traced_is_hole(words.items[0]) && words.count > 1 && !job_is_flag(words.items[1]))
         return fields_from(words, 1);
@@ -255,7 +256,7 @@ static Fields unwrapped(Shell *shell, Fields words)
     return (Fields){0};
 }
 
-void launcher_run(Shell *shell, Fields words)
+void launcher_run(Script *shell, Fields words)
 {
     if (shell_descend(shell) && !run_written_file(shell, words)) {
         const Launcher *launcher = find_launcher(shell, words);

@@ -1,7 +1,6 @@
 #include "launch/shell/lexer.h"
 
 #include "base/alloc.h"
-#include "launch/shell/parser.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -36,7 +35,7 @@ static void pass_line(Lexer *lexer)
         lexer->at++;
 }
 
-static void read_document(Lexer *lexer, const Document *document)
+static void read_document(Lexer *lexer, const HereDocument *document)
 {
     const char *delimiter = traced_string(lexer->pool, document->delimiter);
     int start = lexer->at, end = lexer->text.length;
@@ -129,7 +128,7 @@ static void pass_commands(Lexer *lexer)
 {
     int start = lexer->at;
     lexer->at += 2;
-    parse_list(lexer);
+    lexer->pass_commands(lexer);
     if (!lexer_take(lexer, ")"))
         lexer_fail(lexer, start, "a parenthesis is not closed");
 }

@@ -9,13 +9,15 @@ enum { LEXER_MAX_DOCUMENTS = 8 };
 /* A here-document, whose body comes after the next line end. */
 typedef struct {
     Traced delimiter, *body;
-} Document;
+} HereDocument;
 
-typedef struct {
+typedef struct Lexer {
+    /* Only the grammar can tell where the commands of a $( ) end. */
+    void (*pass_commands)(struct Lexer *lexer);
     Pool *pool;
     Traced text;
     int at, depth;
-    Document documents[LEXER_MAX_DOCUMENTS];
+    HereDocument documents[LEXER_MAX_DOCUMENTS];
     int document_count;
     int commands;
     const char *fault; /* the first; from then on the text seems to have ended */

@@ -22,7 +22,7 @@ static int parameter_name_length(Traced text)
     return length ? length : MIN(text.length, 1);
 }
 
-static long whole_number(Shell *shell, Traced raw, int *unknown)
+static long whole_number(Script *shell, Traced raw, int *unknown)
 {
     Traced value = arithmetic_value(shell, expand_text(shell, raw, EXPAND_WORD));
     if (!*unknown)
@@ -31,7 +31,7 @@ static long whole_number(Shell *shell, Traced raw, int *unknown)
     return CLAMP(number, -(1L << 29), 1L << 29);
 }
 
-static void take_all(Shell *shell, Parameter *parameter, Fields items, bool joined)
+static void take_all(Script *shell, Parameter *parameter, Fields items, bool joined)
 {
     Traced array = array_of(&shell->pool, items);
     parameter->value =
@@ -47,23 +47,23 @@ static void take_item(Parameter *parameter, Fields items, long index)
     parameter->value = parameter->set ? items.items[index] : (Traced){0};
 }
 
-static void take_keyed(Shell *shell, Parameter *parameter, Traced raw_key)
+static void take_keyed(Script *shell, Parameter *parameter, Traced raw_key)
 {
     Traced key = expand_text(shell, raw_key, EXPAND_WORD), whole = parameter->name;
     traced_put(&shell->pool, &whole, '[', (Mark){0});
     traced_add(&shell->pool, &whole, key, 0);
-    const Variable *item = variable_keyed(shell, "", whole, "]");
+    const ShellVariable *item = variable_keyed(shell, "", whole, "]");
     int unknown = traced_unknown(key);
     parameter->set = item->set || unknown;
     parameter->value = unknown ? shell_hole(shell, unknown, 0) : item->value;
 }
 
-static Parameter look_up(Shell *shell, Traced name, Traced key)
+static Parameter look_up(Script *shell, Traced name, Traced key)
 {
     Parameter parameter = {.name = name};
     char first = traced_at(name, 0);
     bool positional = first && strchr("123456789@*#", first);
-    Variable variable = *variable_named(shell, positional ? "@" : shell_string(shell, name));
+    ShellVariable variable = *variable_named(shell, positional ? "@" : shell_string(shell, name));
     Fields items = array_items(&shell->pool, variable.value);
     int unknown = 0;
     if (first == '#') {
@@ -85,13 +85,13 @@ static Parameter look_up(Shell *shell, Traced name, Traced key)
     return parameter;
 }
 
-static Traced value_of(Shell *shell, const Parameter *parameter)
+static Traced value_of(Script *shell, const Parameter *parameter)
 {
     return parameter->set ? parameter->value : variable_missing(shell, parameter->name);
 }
 
 /* The operators - = + and ?. */
-static Traced choose(Shell *shell, const Parameter *parameter, Traced operation, ExpandMode mode)
+static Traced choose(Script *shell, const Parameter *parameter, Traced operation, ExpandMode mode)
 {
     bool colon = operation.chars[0] == ':';
     char sign = operation.chars[colon];
@@ -112,7 +112,7 @@ static Traced choose(Shell *shell, const Parameter *parameter, Traced operation,
                        : value;
 }
 
-static Traced trim(Shell *shell, Traced value, Traced operation, int *unknown)
+static Traced trim(Script *shell, Traced value, Traced operation, int *unknown)
 {
     bool longest = traced_at(operation, 1) == operation.chars[0], front = operation.chars[0] == '#';
     const char *pattern = expand_pattern(shell, traced_from(operation, 1 + longest), unknown);
@@ -125,7 +125,7 @@ static Traced trim(Shell *shell, Traced value, Traced operation, int *unknown)
     return value;
 }
 
-static int longest_match(Shell *shell, const char *pattern, Traced text, bool to_end)
+static int longest_match(Script *shell, const char *pattern, Traced text, bool to_end)
 {
     int length = strchr(pattern, '*') ? text.length : MIN(text.length, (int)strlen(pattern));
     for (; length > 0 && shell_alive(shell) && (!to_end || length == text.length); length--)
@@ -134,11 +134,11 @@ static int longest_match(Shell *shell, const char *pattern, Traced text, bool to
     return 0;
 }
 
-static Traced replace(Shell *shell, Traced value, Traced operation, int *unknown)
+static Traced replace(Script *shell, Traced value, Traced operation, int *unknown)
 {
     char kind = traced_at(operation, 1);
     Traced rest = traced_from(operation, kind && strchr("/#%", kind) ? 2 : 1), result = {0};
-    Lexer lexer = {.pool = &shell->pool, .text = rest};
+    Lexer lexer = parser_lexer(&shell->pool, rest);
     while (!strchr("/", lexer_peek(&lexer, 0)))
         lexer_pass(&lexer, false);
     const char *pattern = expand_pattern(shell, traced_slice(rest, 0, lexer.at), unknown);
@@ -153,7 +153,7 @@ static Traced replace(Shell *shell, Traced value, Traced operation, int *unknown
     return result;
 }
 
-static Traced part(Shell *shell, Parameter *parameter, Traced range, int *unknown)
+static Traced part(Script *shell, Parameter *parameter, Traced range, int *unknown)
 {
     Fields items = array_items(&shell->pool, parameter->value);
     int colon = traced_find(range, ':');
@@ -170,7 +170,7 @@ static Traced part(Shell *shell, Parameter *parameter, Traced range, int *unknow
     return parameter->value;
 }
 
-static Traced change_case(Shell *shell, Traced value, Traced operation)
+static Traced change_case(Script *shell, Traced value, Traced operation)
 {
     Traced changed = traced_tainted(&shell->pool, value, 0);
     for (int i = 0; i < (operation.length > 1 ? changed.length : MIN(changed.length, 1)); i++) {
@@ -180,7 +180,7 @@ static Traced change_case(Shell *shell, Traced value, Traced operation)
     return changed;
 }
 
-static Traced operate(Shell *shell, Parameter *parameter, Traced operation, ExpandMode mode)
+static Traced operate(Script *shell, Parameter *parameter, Traced operation, ExpandMode mode)
 {
     char sign = operation.chars[0], next = traced_at(operation, 1);
     if (strchr("-=+?", sign) || (sign == ':' && next && strchr("-=+?", next)))
@@ -201,7 +201,7 @@ static Traced operate(Shell *shell, Parameter *parameter, Traced operation, Expa
     return unknown == traced_unknown(value) ? value : traced_tainted(&shell->pool, value, unknown);
 }
 
-Traced parameter_value(Shell *shell, Traced inside, ExpandMode mode)
+Traced parameter_value(Script *shell, Traced inside, ExpandMode mode)
 {
     char prefix = inside.length > 1 && strchr("#!", inside.chars[0]) ? inside.chars[0] : '\0';
     Traced rest = traced_from(inside, prefix != '\0'), key = {0};

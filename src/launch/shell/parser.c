@@ -5,11 +5,13 @@
 #include <ctype.h>
 #include <string.h>
 
-static Node *parse_command(Lexer *lexer);
+static SyntaxNode *parse_list(Lexer *lexer);
 
-static Node *new_node(Lexer *lexer, NodeKind kind)
+static SyntaxNode *parse_command(Lexer *lexer);
+
+static SyntaxNode *new_node(Lexer *lexer, CommandKind kind)
 {
-    Node *node = pool_new(lexer->pool, sizeof *node);
+    SyntaxNode *node = pool_new(lexer->pool, sizeof *node);
     node->kind = kind;
     node->origin = lexer_peek(lexer, 0) ? lexer->text.marks[lexer->at].origin : 0;
     return node;
@@ -22,7 +24,7 @@ static void expect(Lexer *lexer, const char *keyword, int opened_at, const char 
         lexer_fail(lexer, opened_at, fault);
 }
 
-static void parse_document(Lexer *lexer, Node *node)
+static void parse_document(Lexer *lexer, SyntaxNode *node)
 {
     Traced word = lexer_word(lexer), delimiter = {0};
     for (int i = 0; i < word.length; i++)
@@ -32,10 +34,10 @@ static void parse_document(Lexer *lexer, Node *node)
     if (lexer->document_count == LEXER_MAX_DOCUMENTS)
         lexer_fail(lexer, lexer->at, "more than 8 here-documents on a line");
     else
-        lexer->documents[lexer->document_count++] = (Document){delimiter, &node->input};
+        lexer->documents[lexer->document_count++] = (HereDocument){delimiter, &node->input};
 }
 
-static bool parse_redirection(Lexer *lexer, Node *node)
+static bool parse_redirection(Lexer *lexer, SyntaxNode *node)
 {
     lexer_skip(lexer, false);
     char stream = lexer_peek(lexer, 0);
@@ -65,7 +67,7 @@ static bool parse_redirection(Lexer *lexer, Node *node)
     return true;
 }
 
-static void parse_function(Lexer *lexer, Node *node, Traced name)
+static void parse_function(Lexer *lexer, SyntaxNode *node, Traced name)
 {
     if (lexer_take(lexer, "(") && !lexer_take(lexer, ")"))
         lexer_fail(lexer, lexer->at, "a parenthesis needs quotes here");
@@ -75,7 +77,7 @@ static void parse_function(Lexer *lexer, Node *node, Traced name)
     node->body = parse_command(lexer);
 }
 
-static void parse_simple(Lexer *lexer, Node *node)
+static void parse_simple(Lexer *lexer, SyntaxNode *node)
 {
     int start = lexer->at;
     for (;;) {
@@ -94,7 +96,7 @@ static void parse_simple(Lexer *lexer, Node *node)
         lexer_fail(lexer, start, "a command is missing");
 }
 
-static void parse_if(Lexer *lexer, Node *node)
+static void parse_if(Lexer *lexer, SyntaxNode *node)
 {
     int start = lexer->at;
     for (;; node = node->otherwise) {
@@ -112,7 +114,7 @@ static void parse_if(Lexer *lexer, Node *node)
     expect(lexer, "fi", start, "an if has no fi");
 }
 
-static void parse_do(Lexer *lexer, Node *node)
+static void parse_do(Lexer *lexer, SyntaxNode *node)
 {
     int start = lexer->at;
     lexer_take(lexer, ";");
@@ -121,13 +123,13 @@ static void parse_do(Lexer *lexer, Node *node)
     expect(lexer, "done", start, "a loop has no done");
 }
 
-static void parse_while(Lexer *lexer, Node *node)
+static void parse_while(Lexer *lexer, SyntaxNode *node)
 {
     node->condition = parse_list(lexer);
     parse_do(lexer, node);
 }
 
-static bool parse_arithmetic(Lexer *lexer, Node *node, NodeKind kind)
+static bool parse_arithmetic(Lexer *lexer, SyntaxNode *node, CommandKind kind)
 {
     if (!lexer_take(lexer, "(("))
         return false;
@@ -139,7 +141,7 @@ static bool parse_arithmetic(Lexer *lexer, Node *node, NodeKind kind)
     return true;
 }
 
-static void parse_for(Lexer *lexer, Node *node)
+static void parse_for(Lexer *lexer, SyntaxNode *node)
 {
     if (!parse_arithmetic(lexer, node, NODE_COUNT)) {
         node->subject = lexer_word(lexer);
@@ -153,13 +155,13 @@ static void parse_for(Lexer *lexer, Node *node)
     parse_do(lexer, node);
 }
 
-static void parse_case(Lexer *lexer, Node *node)
+static void parse_case(Lexer *lexer, SyntaxNode *node)
 {
     int start = lexer->at;
     node->subject = lexer_word(lexer);
     expect(lexer, "in", start, "a case has no in");
     lexer_skip(lexer, true);
-    for (Node **arm = &node->body; !lexer->fault && !lexer_take_keyword(lexer, "esac");) {
+    for (SyntaxNode **arm = &node->body; !lexer->fault && !lexer_take_keyword(lexer, "esac");) {
         *arm = new_node(lexer, NODE_ARM);
         lexer_take(lexer, "(");
         do
@@ -188,7 +190,7 @@ static Traced parse_test_word(Lexer *lexer, bool pattern)
     return traced_slice(lexer->text, start, lexer->at);
 }
 
-static void parse_test(Lexer *lexer, Node *node)
+static void parse_test(Lexer *lexer, SyntaxNode *node)
 {
     int start = lexer->at;
     Traced word = {0};
@@ -202,7 +204,7 @@ static void parse_test(Lexer *lexer, Node *node)
     }
 }
 
-static void parse_group(Lexer *lexer, Node *node)
+static void parse_group(Lexer *lexer, SyntaxNode *node)
 {
     int start = lexer->at;
     node->body = parse_list(lexer);
@@ -210,17 +212,17 @@ static void parse_group(Lexer *lexer, Node *node)
         lexer_fail(lexer, start, "a brace or a parenthesis is not closed");
 }
 
-static void parse_named_function(Lexer *lexer, Node *node)
+static void parse_named_function(Lexer *lexer, SyntaxNode *node)
 {
     parse_function(lexer, node, lexer_word(lexer));
 }
 
-static void parse_kind(Lexer *lexer, Node *node)
+static void parse_kind(Lexer *lexer, SyntaxNode *node)
 {
     static const struct {
         const char *keyword;
-        NodeKind kind;
-        void (*parse)(Lexer *lexer, Node *node);
+        CommandKind kind;
+        void (*parse)(Lexer *lexer, SyntaxNode *node);
     } compounds[] = {
         {"if", NODE_IF, parse_if},          {"while", NODE_WHILE, parse_while},
         {"until", NODE_UNTIL, parse_while}, {"for", NODE_FOR, parse_for},
@@ -244,10 +246,10 @@ static void parse_kind(Lexer *lexer, Node *node)
     }
 }
 
-static Node *parse_command(Lexer *lexer)
+static SyntaxNode *parse_command(Lexer *lexer)
 {
     lexer_skip(lexer, false);
-    Node *node = new_node(lexer, NODE_SIMPLE);
+    SyntaxNode *node = new_node(lexer, NODE_SIMPLE);
     lexer->commands++;
     lexer_descend(lexer);
     if (!lexer->fault)
@@ -264,12 +266,12 @@ static bool take_pipe(Lexer *lexer)
     return lexer_peek(lexer, 1) != '|' && (lexer_take(lexer, "|&") || lexer_take(lexer, "|"));
 }
 
-static Node *parse_pipeline(Lexer *lexer)
+static SyntaxNode *parse_pipeline(Lexer *lexer)
 {
     bool negated = lexer_take_keyword(lexer, "!");
     lexer_take_keyword(lexer, "time");
-    Node *first = parse_command(lexer), *node = first;
-    for (Node *last = first; take_pipe(lexer); last = last->next) {
+    SyntaxNode *first = parse_command(lexer), *node = first;
+    for (SyntaxNode *last = first; take_pipe(lexer); last = last->next) {
         lexer_skip(lexer, true);
         last->next = parse_command(lexer);
     }
@@ -291,12 +293,13 @@ static bool ends_list(Lexer *lexer)
     return strchr(");", lexer_peek(lexer, 0));
 }
 
-Node *parse_list(Lexer *lexer)
+/* Up to the end, or to a word or symbol that closes something. */
+static SyntaxNode *parse_list(Lexer *lexer)
 {
-    Node *first = NULL, **link = &first;
+    SyntaxNode *first = NULL, **link = &first;
     int after = AFTER_ANY;
     while (!ends_list(lexer)) {
-        Node *node = parse_pipeline(lexer);
+        SyntaxNode *node = parse_pipeline(lexer);
         if (lexer->fault)
             break;
         node->after = after;
@@ -312,10 +315,20 @@ Node *parse_list(Lexer *lexer)
     return first;
 }
 
-Node *parse_script(Lexer *lexer)
+SyntaxNode *parse_script(Lexer *lexer)
 {
-    Node *list = parse_list(lexer);
+    SyntaxNode *list = parse_list(lexer);
     if (lexer_peek(lexer, 0))
         lexer_fail(lexer, lexer->at, "this closes something that is not open");
     return list;
+}
+
+static void pass_commands(Lexer *lexer)
+{
+    parse_list(lexer);
+}
+
+Lexer parser_lexer(Pool *pool, Traced text)
+{
+    return (Lexer){.pass_commands = pass_commands, .pool = pool, .text = text};
 }

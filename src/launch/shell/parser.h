@@ -19,7 +19,7 @@ typedef enum {
     NODE_FUNCTION,   /* subject is its name; body */
     NODE_TEST,       /* [[ words ]] */
     NODE_ARITHMETIC, /* ((subject)) */
-} NodeKind;
+} CommandKind;
 
 typedef enum {
     INPUT_NONE,
@@ -29,8 +29,8 @@ typedef enum {
     INPUT_QUOTED_DOCUMENT
 } InputKind;
 
-typedef struct Node {
-    NodeKind kind;
+typedef struct SyntaxNode {
+    CommandKind kind;
     enum { AFTER_ANY, AFTER_SUCCESS, AFTER_FAILURE } after;
     bool negated, appends;
     int origin;
@@ -38,12 +38,12 @@ typedef struct Node {
     Fields words;
     InputKind input_kind;
     Traced input, output;
-    struct Node *condition, *body, *otherwise, *next;
-} Node;
+    struct SyntaxNode *condition, *body, *otherwise, *next;
+} SyntaxNode;
 
-/* Up to the end, or to a word or symbol that closes something. After a fault, what came before. */
-Node *parse_list(Lexer *lexer);
-/* All of the text. */
-Node *parse_script(Lexer *lexer);
+/* At the start of the text. */
+Lexer parser_lexer(Pool *pool, Traced text);
+/* All of the text. After a fault, what came before. */
+SyntaxNode *parse_script(Lexer *lexer);
 
 #endif

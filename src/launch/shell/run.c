@@ -11,15 +11,15 @@ enum { MAX_ROUNDS = 256 };
 /* What stands for the output of any other program, until a substitution gives it a name. */
 #define OUTPUT "$(...)"
 
-static Truth run_node(Shell *shell, const Node *node);
+static Truth run_node(Script *shell, const SyntaxNode *node);
 
-static bool goes_on(Shell *shell)
+static bool goes_on(Script *shell)
 {
     return shell->flow == FLOW_ON && shell_alive(shell);
 }
 
 /* The command after && or ||. */
-static Truth run_joined(Shell *shell, const Node *node, Truth before)
+static Truth run_joined(Script *shell, const SyntaxNode *node, Truth before)
 {
     bool wanted = node->after == AFTER_SUCCESS;
     if (!before.unknown)
@@ -32,7 +32,7 @@ static Truth run_joined(Shell *shell, const Node *node, Truth before)
     return !status.unknown && status.holds != wanted ? status : before;
 }
 
-static Truth run_list(Shell *shell, const Node *node)
+static Truth run_list(Script *shell, const SyntaxNode *node)
 {
     Truth status = TRUTH_YES;
     for (; node && goes_on(shell); node = node->next)
@@ -40,7 +40,7 @@ static Truth run_list(Shell *shell, const Node *node)
     return status;
 }
 
-static Truth run_condition(Shell *shell, const Node *list, bool choosing)
+static Truth run_condition(Script *shell, const SyntaxNode *list, bool choosing)
 {
     bool was_testing = shell->testing, was_choosing = shell->choosing;
     shell->testing = true;
@@ -51,7 +51,7 @@ static Truth run_condition(Shell *shell, const Node *list, bool choosing)
     return truth;
 }
 
-static bool gives_up(Shell *shell, const Node *list)
+static bool gives_up(Script *shell, const SyntaxNode *list)
 {
     for (; list && shell_alive(shell); list = list->next)
         if (list->kind == NODE_SIMPLE && list->words.count && list->after == AFTER_ANY &&
@@ -61,7 +61,7 @@ static bool gives_up(Shell *shell, const Node *list)
 }
 
 /* Whether an if picks among named cases, and has nothing to fall back on. */
-static bool is_choice(Shell *shell, const Node *node)
+static bool is_choice(Script *shell, const SyntaxNode *node)
 {
     int tests = 0;
     for (; node && node->kind == NODE_IF && shell_alive(shell); node = node->otherwise)
@@ -71,7 +71,7 @@ static bool is_choice(Shell *shell, const Node *node)
 
 /* Runs the body unless it is surely not taken. True if it surely is, so that no later one can be.
  */
-static bool run_branch(Shell *shell, Branches *branches, Truth taken, const Node *body)
+static bool run_branch(Script *shell, Branches *branches, Truth taken, const SyntaxNode *body)
 {
     if (taken.unknown && !branches->unknown)
         *branches = branches_open(shell, taken.unknown);
@@ -83,7 +83,7 @@ static bool run_branch(Shell *shell, Branches *branches, Truth taken, const Node
     return !taken.unknown;
 }
 
-static void end_branches(Shell *shell, Branches *branches, bool done)
+static void end_branches(Script *shell, Branches *branches, bool done)
 {
     if (!branches->unknown)
         return;
@@ -92,7 +92,7 @@ static void end_branches(Shell *shell, Branches *branches, bool done)
     branches_close(shell, branches);
 }
 
-static void run_if(Shell *shell, const Node *node)
+static void run_if(Script *shell, const SyntaxNode *node)
 {
     Branches branches = {0};
     bool choosing = is_choice(shell, node), done = false;
@@ -104,7 +104,7 @@ static void run_if(Shell *shell, const Node *node)
     end_branches(shell, &branches, done);
 }
 
-static Truth arm_matches(Shell *shell, const Node *arm, Traced subject)
+static Truth arm_matches(Script *shell, const SyntaxNode *arm, Traced subject)
 {
     Truth truth = {.unknown = traced_unknown(subject)};
     for (int i = 0; i < arm->words.count; i++) {
@@ -116,7 +116,7 @@ static Truth arm_matches(Shell *shell, const Node *arm, Traced subject)
     return truth;
 }
 
-static bool has_fallback(Shell *shell, const Node *arm)
+static bool has_fallback(Script *shell, const SyntaxNode *arm)
 {
     for (; arm; arm = arm->next)
         if (arm_matches(shell, arm, (Traced){0}).holds)
@@ -124,20 +124,20 @@ static bool has_fallback(Shell *shell, const Node *arm)
     return false;
 }
 
-static void run_case(Shell *shell, const Node *node)
+static void run_case(Script *shell, const SyntaxNode *node)
 {
     Traced subject = expand_text(shell, node->subject, EXPAND_WORD);
     if (variable_is_missing(subject) && has_fallback(shell, node->body))
         subject = (Traced){0};
     Branches branches = {0};
     bool done = false;
-    for (const Node *arm = node->body; arm && !done && goes_on(shell); arm = arm->next)
+    for (const SyntaxNode *arm = node->body; arm && !done && goes_on(shell); arm = arm->next)
         done = run_branch(shell, &branches, arm_matches(shell, arm, subject), arm->body);
     end_branches(shell, &branches, done);
 }
 
 /* True to go round again. A round that may not happen is the last. */
-static bool run_round(Shell *shell, const Node *body, Truth taken)
+static bool run_round(Script *shell, const SyntaxNode *body, Truth taken)
 {
     Branches branches = {0};
     bool sure = run_branch(shell, &branches, taken, body), broke = shell->flow == FLOW_BREAK;
@@ -147,7 +147,7 @@ static bool run_round(Shell *shell, const Node *body, Truth taken)
     return sure && !broke && goes_on(shell);
 }
 
-static void run_while(Shell *shell, const Node *node)
+static void run_while(Script *shell, const SyntaxNode *node)
 {
     int seen = shell->jobs_seen, leaps = shell->doubtful_leaps;
     for (int round = 0;
@@ -161,7 +161,7 @@ static void run_while(Shell *shell, const Node *node)
 }
 
 /* Two jobs are enough to tell that a loop sweeps. */
-static void run_for(Shell *shell, const Node *node)
+static void run_for(Script *shell, const SyntaxNode *node)
 {
     Fields items = {0};
     for (int i = 0; i < node->words.count; i++)
@@ -174,12 +174,12 @@ static void run_for(Shell *shell, const Node *node)
     }
 }
 
-static Truth run_arithmetic(Shell *shell, Traced raw)
+static Truth run_arithmetic(Script *shell, Traced raw)
 {
     return arithmetic_truth(shell, expand_text(shell, raw, EXPAND_WORD));
 }
 
-static void run_count(Shell *shell, const Node *node)
+static void run_count(Script *shell, const SyntaxNode *node)
 {
     int first = traced_find(node->subject, ';');
     Traced rest = traced_from(node->subject, first + 1);
@@ -193,20 +193,20 @@ static void run_count(Shell *shell, const Node *node)
     }
 }
 
-static Scope enter_subshell(Shell *shell)
+static Scope enter_subshell(Script *shell)
 {
     shell->nested++;
     return scope_save(shell);
 }
 
-static void leave_subshell(Shell *shell, Scope saved)
+static void leave_subshell(Script *shell, Scope saved)
 {
     shell->nested--;
     shell->flow = FLOW_ON;
     scope_restore(shell, saved);
 }
 
-static Truth run_subshell(Shell *shell, const Node *list)
+static Truth run_subshell(Script *shell, const SyntaxNode *list)
 {
     Scope saved = enter_subshell(shell);
     Truth status = run_list(shell, list);
@@ -214,7 +214,7 @@ static Truth run_subshell(Shell *shell, const Node *list)
     return status;
 }
 
-static Truth run_pipeline(Shell *shell, const Node *node)
+static Truth run_pipeline(Script *shell, const SyntaxNode *node)
 {
     const Traced *input = shell->input;
     Traced *output = shell->output;
@@ -231,14 +231,14 @@ static Truth run_pipeline(Shell *shell, const Node *node)
     return status;
 }
 
-static void restore_variables(Shell *shell, Scope *hidden)
+static void restore_variables(Script *shell, Scope *hidden)
 {
     for (int i = hidden->count - 1; i >= 0; i--)
         *variable_named(shell, hidden->items[i].name) = hidden->items[i];
     free(hidden->items);
 }
 
-static Truth run_function(Shell *shell, const Node *body, Fields arguments)
+static Truth run_function(Script *shell, const SyntaxNode *body, Fields arguments)
 {
     Scope locals = {0}, *outer = shell->locals;
     APPEND(locals.items, locals.count, *variable_named(shell, "@"));
@@ -253,10 +253,10 @@ static Truth run_function(Shell *shell, const Node *body, Fields arguments)
 }
 
 /* A program is taken to succeed, unless the script asks whether it does. */
-static Truth run_words(Shell *shell, Fields words)
+static Truth run_words(Script *shell, Fields words)
 {
     Truth status = TRUTH_YES;
-    const Node *function = variable_keyed(shell, "", words.items[0], "()")->function;
+    const SyntaxNode *function = variable_keyed(shell, "", words.items[0], "()")->function;
     if (function)
         return run_function(shell, function, fields_from(words, 1));
     if (builtin_run(shell, words, &status) || utility_run(shell, words))
@@ -271,7 +271,7 @@ static Truth run_words(Shell *shell, Fields words)
     return status;
 }
 
-static void mark_conditional(Shell *shell, Fields words)
+static void mark_conditional(Script *shell, Fields words)
 {
     for (const Traced *word = words.items; word < words.items + words.count; word++)
         for (int i = 0; i < word->length; i++)
@@ -279,7 +279,7 @@ static void mark_conditional(Shell *shell, Fields words)
                 shell->conditional[word->marks[i].origin - 1] = true;
 }
 
-static Truth run_simple(Shell *shell, const Node *node)
+static Truth run_simple(Script *shell, const SyntaxNode *node)
 {
     if (shell->branching)
         mark_conditional(shell, node->words);
@@ -304,7 +304,7 @@ static Truth run_simple(Shell *shell, const Node *node)
     return status;
 }
 
-static Truth run_kind(Shell *shell, const Node *node)
+static Truth run_kind(Script *shell, const SyntaxNode *node)
 {
     switch (node->kind) {
     case NODE_SIMPLE:
@@ -343,7 +343,7 @@ static Truth run_kind(Shell *shell, const Node *node)
     return TRUTH_YES;
 }
 
-static const Traced *input_of(Shell *shell, const Node *node)
+static const Traced *input_of(Script *shell, const SyntaxNode *node)
 {
     if (node->input_kind == INPUT_NONE)
         return shell->input;
@@ -354,14 +354,15 @@ static const Traced *input_of(Shell *shell, const Node *node)
                          node->input_kind == INPUT_DOCUMENT ? EXPAND_DOCUMENT : EXPAND_WORD);
     if (node->input_kind != INPUT_FILE)
         return input;
-    const Variable *file = variable_keyed(shell, ">", *input, "");
+    const ShellVariable *file = variable_keyed(shell, ">", *input, "");
     *input = file->value;
     return file->set ? input : NULL;
 }
 
-static void keep_file(Shell *shell, const Node *node, Traced content)
+static void keep_file(Script *shell, const SyntaxNode *node, Traced content)
 {
-    Variable *file = variable_keyed(shell, ">", expand_text(shell, node->output, EXPAND_WORD), "");
+    ShellVariable *file =
+        variable_keyed(shell, ">", expand_text(shell, node->output, EXPAND_WORD), "");
     if (!strcmp(file->name, ">/dev/null"))
         return;
     Traced whole = node->appends ? file->value : (Traced){0};
@@ -369,7 +370,7 @@ static void keep_file(Shell *shell, const Node *node, Traced content)
     variable_set(shell, file->name, whole);
 }
 
-static Truth run_node(Shell *shell, const Node *node)
+static Truth run_node(Script *shell, const SyntaxNode *node)
 {
     const Traced *input = shell->input;
     Traced *output = shell->output, written = {0};
@@ -390,9 +391,9 @@ static Truth run_node(Shell *shell, const Node *node)
 }
 
 /* As in a shell, the commands before a fault of syntax still count. */
-Truth run_text(Shell *shell, Traced text)
+Truth run_text(Script *shell, Traced text)
 {
-    Lexer lexer = {.pool = &shell->pool, .text = text};
+    Lexer lexer = parser_lexer(&shell->pool, text);
     pool_spend(&shell->pool, text.length);
     Truth status = run_list(shell, parse_script(&lexer));
     shell->commands += lexer.commands;
@@ -407,13 +408,13 @@ Truth run_text(Shell *shell, Traced text)
     return status;
 }
 
-Truth run_child(Shell *shell, Traced text, Fields arguments)
+Truth run_child(Script *shell, Traced text, Fields arguments)
 {
     Scope saved = enter_subshell(shell);
     for (int i = 0; i < saved.count; i++) {
-        Variable *variable = &shell->scope.items[i];
+        ShellVariable *variable = &shell->scope.items[i];
         if (!variable->exported && !variable->function && variable->name[0] != '>')
-            *variable = (Variable){.name = variable->name};
+            *variable = (ShellVariable){.name = variable->name};
     }
     variable_set(shell, "@", array_of(&shell->pool, arguments));
     counts_read_directives(shell, text);
@@ -422,7 +423,7 @@ Truth run_child(Shell *shell, Traced text, Fields arguments)
     return status;
 }
 
-Traced run_captured(Shell *shell, Traced text)
+Traced run_captured(Script *shell, Traced text)
 {
     Traced *output = shell->output, printed = {0};
     bool testing = shell->testing;

@@ -8,7 +8,7 @@
 
 enum { MAX_POSITION = 99 };
 
-static void give_variables(Shell *shell)
+static void give_variables(Script *shell)
 {
     Fields positional = {0};
     for (int i = 0; i < shell->given->count; i++) {
@@ -29,22 +29,22 @@ static void give_variables(Shell *shell)
 }
 
 /* torchtitan's run_train.sh takes its GPUs from a variable. */
-static void count_named_gpus(Shell *shell, Job *job)
+static void count_named_gpus(Script *shell, ScriptJob *job)
 {
     int index = names_find(&shell->names, "NGPU");
     if (job->counts || index < 0 || index >= job->scope.count || !job->scope.items[index].exported)
         return;
-    Count *count = pool_new(&shell->pool, sizeof *count);
-    *count = (Count){.kind = COUNT_GPUS_PER_NODE, .value = job->scope.items[index].value};
+    LauncherCount *count = pool_new(&shell->pool, sizeof *count);
+    *count = (LauncherCount){.kind = COUNT_GPUS_PER_NODE, .value = job->scope.items[index].value};
     job->counts = count;
 }
 
 /* A file that is meant to be sourced leaves its flags in variables. */
-static void gather_flags(Shell *shell)
+static void gather_flags(Script *shell)
 {
     Fields words = {0};
     for (int i = 0; i < shell->scope.count; i++) {
-        Variable variable = shell->scope.items[i];
+        ShellVariable variable = shell->scope.items[i];
         Traced name = traced_of(&shell->pool, variable.name, 0),
                use = traced_of(&shell->pool, "${", 0);
         if (name_length(name) < name.length || traced_find(variable.value, '-') < 0)
@@ -65,13 +65,13 @@ static void gather_flags(Shell *shell)
         shell->job.score = 0;
 }
 
-static void report(Shell *shell, LaunchFile *file)
+static void report(Script *shell, LaunchFile *file)
 {
-    Job *job = &shell->job;
+    ScriptJob *job = &shell->job;
     if (!job->score)
         gather_flags(shell);
     if (!job->score)
-        *job = (Job){.scope = scope_save(shell), .counts = shell->counts};
+        *job = (ScriptJob){.scope = scope_save(shell), .counts = shell->counts};
     if (job->rival_origin == job->origin && job->origin)
         shell_warn(shell, job->origin, "this starts several jobs; the first is read");
     else if (job->rival_origin)
@@ -98,7 +98,7 @@ static bool sets_partition(const LaunchFile *file)
 
 bool script_read(const char *text, const Strings *variables, LaunchFile *file, Error *error)
 {
-    Shell shell = {.source = text, .given = variables, .conditional = NEW(bool, strlen(text) + 1)};
+    Script shell = {.source = text, .given = variables, .conditional = NEW(bool, strlen(text) + 1)};
     Traced script = traced_of(&shell.pool, text, 0);
     for (int i = 0; i < script.length; i++)
         script.marks[i].origin = i + 1;

@@ -11,12 +11,12 @@
 typedef struct {
     const char *name;
     Traced value, written_name;
-    const Node *function;
+    const SyntaxNode *function;
     bool set, exported, keyed;
-} Variable;
+} ShellVariable;
 
 typedef struct {
-    Variable *items;
+    ShellVariable *items;
     int count;
 } Scope;
 
@@ -37,19 +37,19 @@ typedef enum {
 } CountKind;
 
 /* What Slurm or a launcher has been told, the latest first. */
-typedef struct Count {
+typedef struct LauncherCount {
     CountKind kind;
     Traced flag, value, gpu_name;
-    const struct Count *earlier;
-} Count;
+    const struct LauncherCount *earlier;
+} LauncherCount;
 
 typedef struct {
     Fields words; /* from the program on */
     Scope scope;
-    const Count *counts;
+    const LauncherCount *counts;
     int score, origin, rival_origin;
     Span command_at;
-} Job;
+} ScriptJob;
 
 typedef enum { FLOW_ON, FLOW_CONTINUE, FLOW_BREAK, FLOW_RETURN, FLOW_EXIT } Flow;
 
@@ -63,11 +63,11 @@ typedef struct {
     Names unknown_names;
     Strings warnings;
 
-    const Traced *input; /* NULL if not known */
-    Traced *output;      /* NULL if nobody reads it */
-    Scope *locals;       /* what the running function has hidden */
-    const Node *node;    /* the command being run */
-    const Count *counts;
+    const Traced *input;    /* NULL if not known */
+    Traced *output;         /* NULL if nobody reads it */
+    Scope *locals;          /* what the running function has hidden */
+    const SyntaxNode *node; /* the command being run */
+    const LauncherCount *counts;
     Flow flow;
     int depth, origin, commands;
     int unsure;        /* how many branches around us may not be taken */
@@ -77,47 +77,47 @@ typedef struct {
     bool testing;      /* in the condition of an if or a loop */
     bool choosing;     /* in one with no branch for an unset variable */
     bool launched;     /* under a launcher of ranks */
-    Job job;
+    ScriptJob job;
     int jobs_seen;
     int doubtful_leaps; /* breaks, returns and exits that may or may not have been taken */
     const char *fault;
     int fault_origin;
-} Shell;
+} Script;
 
 static const Truth TRUTH_YES = {true, 0}, TRUTH_NO = {false, 0};
 
 /* state.c */
 
-void shell_fail(Shell *shell, int origin, const char *fault);
+void shell_fail(Script *shell, int origin, const char *fault);
 /* Whether work may go on. */
-bool shell_alive(Shell *shell);
+bool shell_alive(Script *shell);
 /* Counts a level of nesting, which the caller takes back; false past the limit. */
-bool shell_descend(Shell *shell);
-int shell_line(Shell *shell, int origin);
-void shell_warn(Shell *shell, int origin, const char *format, ...) PRINTF_LIKE(3);
+bool shell_descend(Script *shell);
+int shell_line(Script *shell, int origin);
+void shell_warn(Script *shell, int origin, const char *format, ...) PRINTF_LIKE(3);
 /* The number of the unknown that is named by these three in a row. */
-int shell_unknown(Shell *shell, const char *before, Traced name, const char *after);
-Traced shell_hole(Shell *shell, int unknown, int flags);
-Traced shell_number(Shell *shell, long long number, int unknown);
+int shell_unknown(Script *shell, const char *before, Traced name, const char *after);
+Traced shell_hole(Script *shell, int unknown, int flags);
+Traced shell_number(Script *shell, long long number, int unknown);
 /* In the pool, with the names of unknowns in place of holes. */
-const char *shell_show(Shell *shell, Traced text);
-const char *shell_string(Shell *shell, Traced text);
+const char *shell_show(Script *shell, Traced text);
+const char *shell_string(Script *shell, Traced text);
 
 /* variables.c */
 
 /* Makes an unset one if need be. The result holds until the next is made. */
-Variable *variable_named(Shell *shell, const char *name);
-Variable *variable_keyed(Shell *shell, const char *before, Traced name, const char *after);
-void variable_set(Shell *shell, const char *name, Traced value);
+ShellVariable *variable_named(Script *shell, const char *name);
+ShellVariable *variable_keyed(Script *shell, const char *before, Traced name, const char *after);
+void variable_set(Script *shell, const char *name, Traced value);
 /* What stands for a variable that is not set. */
-Traced variable_missing(Shell *shell, Traced name);
+Traced variable_missing(Script *shell, Traced name);
 /* Whether the text is nothing but holes for unset variables. */
 bool variable_is_missing(Traced value);
 /* Carries out NAME=VALUE, as written or, if `expanded`, as it is. Returns the variable. */
-Variable *variable_assign(Shell *shell, Traced word, bool expanded);
-Scope scope_save(Shell *shell);
+ShellVariable *variable_assign(Script *shell, Traced word, bool expanded);
+Scope scope_save(Script *shell);
 /* Files that were written since then stay. */
-void scope_restore(Shell *shell, Scope saved);
+void scope_restore(Script *shell, Scope saved);
 
 /* branches.c: where a condition is unknown, each branch is run, and what differs is unknown. */
 
@@ -127,70 +127,70 @@ typedef struct {
     bool any;
 } Branches;
 
-Branches branches_open(Shell *shell, int unknown);
+Branches branches_open(Script *shell, int unknown);
 /* Call after running each branch, or nothing for the branch that does nothing. */
-void branches_next(Shell *shell, Branches *branches);
-void branches_close(Shell *shell, Branches *branches);
+void branches_next(Script *shell, Branches *branches);
+void branches_close(Script *shell, Branches *branches);
 
 /* expand.c */
 
 typedef enum { EXPAND_WORD, EXPAND_QUOTED, EXPAND_DOCUMENT } ExpandMode;
 
 /* Leaves the marks of quoting in `out`. */
-void expand_into(Shell *shell, Traced raw, ExpandMode mode, Traced *out);
-Traced expand_text(Shell *shell, Traced raw, ExpandMode mode);
-void expand_fields(Shell *shell, Traced raw, Fields *fields);
+void expand_into(Script *shell, Traced raw, ExpandMode mode, Traced *out);
+Traced expand_text(Script *shell, Traced raw, ExpandMode mode);
+void expand_fields(Script *shell, Traced raw, Fields *fields);
 /* For fnmatch(); *unknown gets the first that it depends on. */
-const char *expand_pattern(Shell *shell, Traced raw, int *unknown);
-bool pattern_matches(Shell *shell, const char *pattern, Traced text);
+const char *expand_pattern(Script *shell, Traced raw, int *unknown);
+bool pattern_matches(Script *shell, const char *pattern, Traced text);
 
 /* parameter.c: the value of ${inside}. */
-Traced parameter_value(Shell *shell, Traced inside, ExpandMode mode);
+Traced parameter_value(Script *shell, Traced inside, ExpandMode mode);
 
 /* arithmetic.c: the digits of an expanded expression's value, or a hole. */
-Traced arithmetic_value(Shell *shell, Traced expression);
-Truth arithmetic_truth(Shell *shell, Traced expression);
+Traced arithmetic_value(Script *shell, Traced expression);
+Truth arithmetic_truth(Script *shell, Traced expression);
 
 /* condition.c: the words of test, or the unexpanded words of [[ ]] if `raw`. */
-Truth condition_truth(Shell *shell, Fields words, bool raw);
+Truth condition_truth(Script *shell, Fields words, bool raw);
 
 /* builtins.c and utilities.c: each is false if it has no such command. */
-bool declaration_run(Shell *shell, Fields raw_words);
-bool builtin_run(Shell *shell, Fields words, Truth *status);
-bool utility_run(Shell *shell, Fields words);
+bool declaration_run(Script *shell, Fields raw_words);
+bool builtin_run(Script *shell, Fields words, Truth *status);
+bool utility_run(Script *shell, Fields words);
 
 /* run.c */
 
-Truth run_text(Shell *shell, Traced text);
+Truth run_text(Script *shell, Traced text);
 /* As another shell would, which sees only what is exported. */
-Truth run_child(Shell *shell, Traced text, Fields arguments);
+Truth run_child(Script *shell, Traced text, Fields arguments);
 /* What the commands print, without its last line ends; a hole if that is not known. */
-Traced run_captured(Shell *shell, Traced text);
+Traced run_captured(Script *shell, Traced text);
 
 /* launchers.c: looks through wrappers and launchers for the program. */
-void launcher_run(Shell *shell, Fields words);
+void launcher_run(Script *shell, Fields words);
 
 /* counts.c */
 
 typedef enum { COUNTS_NONE, COUNTS_SLURM, COUNTS_TORCH, COUNTS_MPI } CountDialect;
 
-void counts_note(Shell *shell, CountDialect dialect, Traced flag, Traced value);
+void counts_note(Script *shell, CountDialect dialect, Traced flag, Traced value);
 /* Reads the #SBATCH lines, and sets Slurm's variables. */
-void counts_read_directives(Shell *shell, Traced text);
-void counts_report(Shell *shell, const Count *counts, LaunchFile *file);
+void counts_read_directives(Script *shell, Traced text);
+void counts_report(Script *shell, const LauncherCount *counts, LaunchFile *file);
 
 /* job.c */
 
 bool job_is_flag(Traced word);
 bool job_names_program(const char *word);
 /* Keeps the command if it is the likeliest to be the job. */
-void job_consider(Shell *shell, Fields words);
-bool job_found(const Shell *shell);
+void job_consider(Script *shell, Fields words);
+bool job_found(const Script *shell);
 
 /* arguments.c */
 
-LaunchOption *arguments_add(Shell *shell, LaunchFile *file, OptionKind kind, Traced name,
+LaunchOption *arguments_add(Script *shell, LaunchFile *file, OptionKind kind, Traced name,
                             const Traced *value);
-void arguments_report(Shell *shell, const Job *job, LaunchFile *file);
+void arguments_report(Script *shell, const ScriptJob *job, LaunchFile *file);
 
 #endif

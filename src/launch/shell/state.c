@@ -9,7 +9,7 @@
 
 enum { MAX_WARNINGS = 20, MAX_NAME_BYTES = 60 };
 
-void shell_fail(Shell *shell, int origin, const char *fault)
+void shell_fail(Script *shell, int origin, const char *fault)
 {
     if (shell->fault)
         return;
@@ -17,7 +17,7 @@ void shell_fail(Shell *shell, int origin, const char *fault)
     shell->fault_origin = origin;
 }
 
-bool shell_alive(Shell *shell)
+bool shell_alive(Script *shell)
 {
     enum { STEP_BYTES = 16 };
     if (!pool_spend(&shell->pool, STEP_BYTES))
@@ -25,20 +25,20 @@ bool shell_alive(Shell *shell)
     return !shell->fault;
 }
 
-bool shell_descend(Shell *shell)
+bool shell_descend(Script *shell)
 {
     if (++shell->depth > LAUNCH_MAX_DEPTH)
         shell_fail(shell, shell->origin, "nested deeper than 64 levels");
     return shell_alive(shell);
 }
 
-int shell_line(Shell *shell, int origin)
+int shell_line(Script *shell, int origin)
 {
     pool_spend(&shell->pool, origin / 8);
     return text_line_of(shell->source, shell->source + MAX(origin - 1, 0));
 }
 
-void shell_warn(Shell *shell, int origin, const char *format, ...)
+void shell_warn(Script *shell, int origin, const char *format, ...)
 {
     if (shell->warnings.count >= MAX_WARNINGS)
         return;
@@ -50,7 +50,7 @@ void shell_warn(Shell *shell, int origin, const char *format, ...)
     free(message);
 }
 
-int shell_unknown(Shell *shell, const char *before, Traced name, const char *after)
+int shell_unknown(Script *shell, const char *before, Traced name, const char *after)
 {
     const char *shown = shell_show(shell, traced_slice(name, 0, 2 * MAX_NAME_BYTES)), *end = shown;
     while (*end && *end != '\n' && end - shown < MAX_NAME_BYTES)
@@ -70,20 +70,20 @@ int shell_unknown(Shell *shell, const char *before, Traced name, const char *aft
     return index + 1;
 }
 
-Traced shell_hole(Shell *shell, int unknown, int flags)
+Traced shell_hole(Script *shell, int unknown, int flags)
 {
     Traced hole = {0};
     traced_put(&shell->pool, &hole, HOLE, (Mark){.unknown = unknown, .flags = flags});
     return hole;
 }
 
-Traced shell_number(Shell *shell, long long number, int unknown)
+Traced shell_number(Script *shell, long long number, int unknown)
 {
     return unknown ? shell_hole(shell, unknown, 0)
                    : traced_of(&shell->pool, label_of("%lld", number).text, 0);
 }
 
-const char *shell_show(Shell *shell, Traced text)
+const char *shell_show(Script *shell, Traced text)
 {
     if (traced_find(text, HOLE) < 0)
         return shell_string(shell, text);
@@ -97,7 +97,7 @@ const char *shell_show(Shell *shell, Traced text)
     return shell_string(shell, shown);
 }
 
-const char *shell_string(Shell *shell, Traced text)
+const char *shell_string(Script *shell, Traced text)
 {
     return traced_string(&shell->pool, text);
 }

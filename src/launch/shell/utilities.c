@@ -6,15 +6,15 @@
 #include <string.h>
 
 /* False if the output is not known. */
-typedef bool Utility(Shell *shell, Fields arguments, Traced *out);
+typedef bool Utility(Script *shell, Fields arguments, Traced *out);
 
-static void add_line(Shell *shell, Traced *out, Traced line)
+static void add_line(Script *shell, Traced *out, Traced line)
 {
     traced_add(&shell->pool, out, line, 0);
     traced_put(&shell->pool, out, '\n', (Mark){0});
 }
 
-static bool echo(Shell *shell, Fields arguments, Traced *out)
+static bool echo(Script *shell, Fields arguments, Traced *out)
 {
     bool ends_line = true;
     while (arguments.count &&
@@ -28,7 +28,7 @@ static bool echo(Shell *shell, Fields arguments, Traced *out)
     return true;
 }
 
-static void add_quoted(Shell *shell, Traced *out, Traced text)
+static void add_quoted(Script *shell, Traced *out, Traced text)
 {
     for (int i = 0; i < text.length; i++) {
         if (strchr(" \t\"'\\$`|&;<>()*?[]{}#", text.chars[i]))
@@ -37,7 +37,7 @@ static void add_quoted(Shell *shell, Traced *out, Traced text)
     }
 }
 
-static bool print_once(Shell *shell, Traced format, Fields *arguments, Traced *out)
+static bool print_once(Script *shell, Traced format, Fields *arguments, Traced *out)
 {
     for (int i = 0; i < format.length; i++) {
         char c = format.chars[i], next = traced_at(format, i + 1);
@@ -60,7 +60,7 @@ static bool print_once(Shell *shell, Traced format, Fields *arguments, Traced *o
     return true;
 }
 
-static bool print(Shell *shell, Fields arguments, Traced *out)
+static bool print(Script *shell, Fields arguments, Traced *out)
 {
     if (arguments.count > 2 && traced_is(arguments.items[0], "-v")) {
         Traced value = {0};
@@ -85,18 +85,18 @@ static bool print(Shell *shell, Fields arguments, Traced *out)
     return true;
 }
 
-static bool cat(Shell *shell, Fields arguments, Traced *out)
+static bool cat(Script *shell, Fields arguments, Traced *out)
 {
     if (!arguments.count || traced_is(arguments.items[0], "-")) {
         *out = shell->input ? traced_from(*shell->input, 0) : *out;
         return shell->input;
     }
-    const Variable *file = variable_keyed(shell, ">", arguments.items[0], "");
+    const ShellVariable *file = variable_keyed(shell, ">", arguments.items[0], "");
     *out = file->value;
     return file->set && arguments.count == 1;
 }
 
-static bool tee(Shell *shell, Fields arguments, Traced *out)
+static bool tee(Script *shell, Fields arguments, Traced *out)
 {
     if (shell->input && arguments.count == 1)
         variable_set(shell, variable_keyed(shell, ">", arguments.items[0], "")->name,
@@ -104,7 +104,7 @@ static bool tee(Shell *shell, Fields arguments, Traced *out)
     return cat(shell, (Fields){0}, out);
 }
 
-static bool expr(Shell *shell, Fields arguments, Traced *out)
+static bool expr(Script *shell, Fields arguments, Traced *out)
 {
     Traced sum = fields_join(&shell->pool, arguments);
     if (strpbrk(shell_string(shell, sum), "^|&:=abcdefghijklmnopqrstuvwxyz"))
@@ -113,13 +113,13 @@ static bool expr(Shell *shell, Fields arguments, Traced *out)
     return true;
 }
 
-static bool bc(Shell *shell, Fields arguments, Traced *out)
+static bool bc(Script *shell, Fields arguments, Traced *out)
 {
     Traced sum = shell->input ? traced_trimmed(*shell->input) : (Traced){0};
     return sum.length && !arguments.count && expr(shell, (Fields){&sum, 1}, out);
 }
 
-static bool seq(Shell *shell, Fields arguments, Traced *out)
+static bool seq(Script *shell, Fields arguments, Traced *out)
 {
     enum { MAX_LINES = 4096, MAX_NUMBER = 1 << 30 };
     long numbers[3] = {0};
@@ -137,7 +137,7 @@ static bool seq(Shell *shell, Fields arguments, Traced *out)
     return true;
 }
 
-static bool base_name(Shell *shell, Fields arguments, Traced *out)
+static bool base_name(Script *shell, Fields arguments, Traced *out)
 {
     if (arguments.count != 1 || traced_unknown(arguments.items[0]))
         return false;
@@ -154,7 +154,7 @@ static char set_member(Traced word)
 }
 
 /* Only of one character for another, or for none. */
-static bool tr(Shell *shell, Fields arguments, Traced *out)
+static bool tr(Script *shell, Fields arguments, Traced *out)
 {
     if (!shell->input || arguments.count != 2)
         return false;
@@ -169,7 +169,7 @@ static bool tr(Shell *shell, Fields arguments, Traced *out)
     return from && to;
 }
 
-static bool wc(Shell *shell, Fields arguments, Traced *out)
+static bool wc(Script *shell, Fields arguments, Traced *out)
 {
     if (!shell->input || arguments.count != 1)
         return false;
@@ -184,7 +184,7 @@ static bool wc(Shell *shell, Fields arguments, Traced *out)
     return !traced_unknown(text) && (lines || traced_is(arguments.items[0], "-w"));
 }
 
-bool utility_run(Shell *shell, Fields words)
+bool utility_run(Script *shell, Fields words)
 {
     static const struct {
         const char *name;

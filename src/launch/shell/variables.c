@@ -6,37 +6,37 @@
 
 #include <string.h>
 
-Variable *variable_named(Shell *shell, const char *name)
+ShellVariable *variable_named(Script *shell, const char *name)
 {
     int index = names_find(&shell->names, name);
     if (index < 0) {
         size_t size = strlen(name) + 1;
         const char *kept = memcpy(pool_new(&shell->pool, size), name, size);
-        pool_spend(&shell->pool, 2 * sizeof(Variable));
+        pool_spend(&shell->pool, 2 * sizeof(ShellVariable));
         index = names_add(&shell->names, kept, shell->scope.count);
-        APPEND(shell->scope.items, shell->scope.count, (Variable){.name = kept});
+        APPEND(shell->scope.items, shell->scope.count, (ShellVariable){.name = kept});
     }
     return &shell->scope.items[index];
 }
 
-Variable *variable_keyed(Shell *shell, const char *before, Traced name, const char *after)
+ShellVariable *variable_keyed(Script *shell, const char *before, Traced name, const char *after)
 {
     char *key = text_format("%s%s%s", before, shell_show(shell, name), after);
-    Variable *variable = variable_named(shell, key);
+    ShellVariable *variable = variable_named(shell, key);
     free(key);
     return variable;
 }
 
-void variable_set(Shell *shell, const char *name, Traced value)
+void variable_set(Script *shell, const char *name, Traced value)
 {
-    Variable *variable = variable_named(shell, name);
+    ShellVariable *variable = variable_named(shell, name);
     variable->value = traced_from(value, 0);
     variable->set = true;
 }
 
 /* Whether the script has NAME="--flag", NAME=(...) or NAME="$NAME ...". Such a variable collects
  * options, and is meant to be empty when no branch has set it. */
-static bool collects_options(Shell *shell, const char *name)
+static bool collects_options(Script *shell, const char *name)
 {
     size_t length = strlen(name);
     if (!length || !pool_spend(&shell->pool, strlen(shell->source) / 4))
@@ -56,7 +56,7 @@ static bool collects_options(Shell *shell, const char *name)
     return false;
 }
 
-Traced variable_missing(Shell *shell, Traced name)
+Traced variable_missing(Script *shell, Traced name)
 {
     if (name_length(name) && collects_options(shell, shell_string(shell, name)))
         return (Traced){0};
@@ -73,7 +73,7 @@ bool variable_is_missing(Traced value)
 
 /* What a program prints, or a placeholder, is named after the variable that takes it, which the
  * user can supply. */
-static Traced name_unknown(Shell *shell, Traced name, Traced value)
+static Traced name_unknown(Script *shell, Traced name, Traced value)
 {
     if (!traced_is_hole(value) || !(text_starts(shell_show(shell, value), "$(") ||
                                     text_starts(shell_show(shell, value), "<")))
@@ -87,7 +87,7 @@ static Traced name_unknown(Shell *shell, Traced name, Traced value)
     return shell_hole(shell, shell_unknown(shell, "$", name, ""), 0);
 }
 
-static void assign_item(Shell *shell, Traced name, Traced key, Traced value)
+static void assign_item(Script *shell, Traced name, Traced key, Traced value)
 {
     Pool *pool = &shell->pool;
     const char *array = shell_string(shell, name);
@@ -107,11 +107,11 @@ static void assign_item(Shell *shell, Traced name, Traced key, Traced value)
     variable_set(shell, array, array_of(pool, items));
 }
 
-static void assign_array(Shell *shell, Traced name, Traced inside, bool appends)
+static void assign_array(Script *shell, Traced name, Traced inside, bool appends)
 {
     Pool *pool = &shell->pool;
     const char *array = shell_string(shell, name);
-    Lexer lexer = {.pool = pool, .text = inside};
+    Lexer lexer = parser_lexer(pool, inside);
     Fields words = lexer_array(&lexer), items = {0};
     if (appends)
         items = array_items(pool, variable_named(shell, array)->value);
@@ -139,7 +139,7 @@ static Traced appended(Pool *pool, Traced old, Traced more)
     return value;
 }
 
-Variable *variable_assign(Shell *shell, Traced word, bool expanded)
+ShellVariable *variable_assign(Script *shell, Traced word, bool expanded)
 {
     int sign = assignment_sign(word), length = name_length(word);
     bool appends = traced_at(word, sign - 1) == '+';
@@ -158,27 +158,27 @@ Variable *variable_assign(Shell *shell, Traced word, bool expanded)
     } else {
         variable_set(shell, key, value);
     }
-    Variable *variable = variable_named(shell, key);
+    ShellVariable *variable = variable_named(shell, key);
     variable->written_name = name;
     return variable;
 }
 
-Scope scope_save(Shell *shell)
+Scope scope_save(Script *shell)
 {
-    size_t size = shell->scope.count * sizeof(Variable);
+    size_t size = shell->scope.count * sizeof(ShellVariable);
     if (!size || !shell_alive(shell))
         return (Scope){0};
     return (Scope){memcpy(pool_new(&shell->pool, size), shell->scope.items, size),
                    shell->scope.count};
 }
 
-void scope_restore(Shell *shell, Scope saved)
+void scope_restore(Script *shell, Scope saved)
 {
     if (!pool_spend(&shell->pool, shell->scope.count * sizeof(Mark)))
         return;
     for (int i = 0; i < shell->scope.count; i++) {
-        Variable *variable = &shell->scope.items[i];
+        ShellVariable *variable = &shell->scope.items[i];
         if (variable->name[0] != '>')
-            *variable = i < saved.count ? saved.items[i] : (Variable){.name = variable->name};
+            *variable = i < saved.count ? saved.items[i] : (ShellVariable){.name = variable->name};
     }
 }

@@ -15,15 +15,15 @@ typedef struct {
     const FamilyTable *table;
     int section;
     Family family;
-} Known;
+} KnownNames;
 
 static double look_up(void *context, const char *name)
 {
-    const Known *known = context;
+    const KnownNames *known = context;
     return dimensions_predefined(name) || family_entry(&known->family, name) ? 1 : NAN;
 }
 
-static bool check_parts(const char *list, Known *known, Error *error)
+static bool check_parts(const char *list, KnownNames *known, Error *error)
 {
     PartRules rules = {0};
     bool ok = part_rules_parse(list, &rules, error);
@@ -37,7 +37,7 @@ static bool check_parts(const char *list, Known *known, Error *error)
     return ok;
 }
 
-static bool check_modules(const char *list, Known *known, Error *error)
+static bool check_modules(const char *list, KnownNames *known, Error *error)
 {
     Strings items = strings_split(list, ",");
     bool ok = true;
@@ -63,7 +63,7 @@ static bool check_defaults(const char *list, Error *error)
     return ok;
 }
 
-static bool check_stack(const Known *known, const char *key, Error *error)
+static bool check_stack(const KnownNames *known, const char *key, Error *error)
 {
     Label name = family_item(&known->family, key, 1);
     return !*name.text || family_called(known->table, name.text) >= 0 ||
@@ -103,7 +103,7 @@ static bool is_one_of(const char *key, const char *const *keys)
     return *keys;
 }
 
-static bool check_value(Known *known, const char *key, const FamilyEntry *entry, Error *error)
+static bool check_value(KnownNames *known, const char *key, const FamilyEntry *entry, Error *error)
 {
     static const char *const texts[] = {
         "like",   "types", "marker",           "abstract",      "words",         "paths",
@@ -130,14 +130,14 @@ static bool check_value(Known *known, const char *key, const FamilyEntry *entry,
 }
 
 /* An entry for a stack sees the rules of that stack's usual family. */
-static bool check_stack_entry(Known *own, const FamilyEntry *entry, Error *error)
+static bool check_stack_entry(KnownNames *own, const FamilyEntry *entry, Error *error)
 {
     int length = (int)strcspn(entry->key, ".");
     Label stack = label_of("%.*s", length, entry->key);
     if (stack_called(stack.text) == STACK_COUNT)
         return fail(error, "'%s' is not text, encoder, vision, audio or resampler", stack.text);
     int usual = family_called(own->table, family_item(&own->family, stack.text, 1).text);
-    Known known = {.table = own->table};
+    KnownNames known = {.table = own->table};
     family_take(&known.family, own->table, usual < 0 ? own->section : usual, "");
     family_take(&known.family, own->table, own->section, label_of("%s.", stack.text).text);
     bool ok = check_value(&known, entry->key + length + 1, entry, error);
@@ -148,7 +148,7 @@ static bool check_stack_entry(Known *own, const FamilyEntry *entry, Error *error
 static bool check_section(const FamilyTable *table, int index, Error *error)
 {
     const FamilySection *section = &table->sections[index];
-    Known known = {.table = table, .section = index};
+    KnownNames known = {.table = table, .section = index};
     family_take(&known.family, table, index, "");
     bool ok = family_entry(&known.family, "paths") || family_entry(&known.family, "abstract") ||
               fail(error, "%s:%d: [%.60s] needs `like`, such as like = llama", section->file,

@@ -12,7 +12,7 @@ typedef struct {
     const Json *json;
     long subscript; /* the last one, or -1 */
     bool listed;    /* `json` is an item of a list */
-} Place;
+} KeyPlace;
 
 const Json *keys_member(const Json *object, const char *name)
 {
@@ -38,9 +38,9 @@ static const Json *item_at(const Json *json, long index)
     return NULL;
 }
 
-static Place follow(const Json *json, const char *path)
+static KeyPlace follow(const Json *json, const char *path)
 {
-    Place place = {.json = json, .subscript = -1};
+    KeyPlace place = {.json = json, .subscript = -1};
     while (*path && place.json && place.json->type != JSON_NULL) {
         int length = (int)strcspn(path + 1, ".[");
         if (*path == '[') {
@@ -48,7 +48,8 @@ static Place follow(const Json *json, const char *path)
             place.listed = place.json->type == JSON_ARRAY;
             place.json = item_at(place.json, place.subscript);
         } else {
-            place = (Place){keys_member(place.json, label_of("%.*s", length, path + 1).text), -1};
+            place =
+                (KeyPlace){keys_member(place.json, label_of("%.*s", length, path + 1).text), -1};
         }
         path += 1 + length;
     }
@@ -76,7 +77,8 @@ static bool has_number(const Json *list, double number)
 
 /* A subscript picks one letter of a string. The family lists the words that a block may have, lest
  * a new kind of block be taken for an old one. */
-static bool match_word(KeyScope scope, Place place, const RuleKey *key, double *value, Error *error)
+static bool match_word(KeyScope scope, KeyPlace place, const RuleKey *key, double *value,
+                       Error *error)
 {
     if (place.json->type != JSON_STRING) {
         *value = false;
@@ -102,7 +104,8 @@ static bool read_number(const Json *json, double *value, Error *error)
            fail(error, "expected a number, true or false");
 }
 
-static bool apply_test(KeyScope scope, Place place, const RuleKey *key, double *value, Error *error)
+static bool apply_test(KeyScope scope, KeyPlace place, const RuleKey *key, double *value,
+                       Error *error)
 {
     const Json *json = place.json;
     switch (key->test) {
@@ -130,7 +133,7 @@ static KeyAnswer default_answer(KeyScope scope, const char *path, const RuleKey 
 
 KeyAnswer keys_answer(KeyScope scope, const char *path, const RuleKey *key, Error *error)
 {
-    Place place = follow(scope.object, path);
+    KeyPlace place = follow(scope.object, path);
     if (!place.json)
         return default_answer(scope, path, key);
     if (place.json->type == JSON_NULL)

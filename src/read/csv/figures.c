@@ -4,7 +4,8 @@
 
 #include <math.h>
 
-static bool number_in(const Header *header, const Record *record, Column column, Numeral *numeral)
+static bool number_in(const Header *header, const Record *record, CsvColumn column,
+                      Numeral *numeral)
 {
     double value;
     return numeral_read(record_cell(record, header->cell[column]), numeral) &&
@@ -15,7 +16,7 @@ static bool number_in(const Header *header, const Record *record, Column column,
 bool figures_present(const Header *header, const Record *record)
 {
     Numeral numeral;
-    for (Column c = COLUMN_FORWARD; c <= COLUMN_SAVED; c++)
+    for (CsvColumn c = COLUMN_FORWARD; c <= COLUMN_SAVED; c++)
         if (number_in(header, record, c, &numeral))
             return true;
     return false;
@@ -28,7 +29,7 @@ Notation notation_of(const Header *header)
     Numeral numeral;
     for (const char *at = header->end; *at;) {
         at = record_read(&record, at, header->separator);
-        for (Column c = COLUMN_FORWARD; c <= COLUMN_SAVED; c++)
+        for (CsvColumn c = COLUMN_FORWARD; c <= COLUMN_SAVED; c++)
             if (number_in(header, &record, c, &numeral)) {
                 notation.of_column[c] |= numeral.proves;
                 notation.of_table |= numeral.proves;
@@ -39,7 +40,7 @@ Notation notation_of(const Header *header)
 }
 
 /* MARK_UNKNOWN if nothing tells. */
-static DecimalMark settle(const Header *header, Notation *notation, Column column,
+static DecimalMark settle(const Header *header, Notation *notation, CsvColumn column,
                           const Numeral *numeral)
 {
     DecimalMark own = numeral->doubtful, shown = notation->of_column[column];
@@ -59,7 +60,7 @@ static DecimalMark settle(const Header *header, Notation *notation, Column colum
     return own == MARK_POINT || in_bytes ? MARK_POINT : MARK_UNKNOWN;
 }
 
-static bool read_cell(const Header *header, Notation *notation, Column column, const char *cell,
+static bool read_cell(const Header *header, Notation *notation, CsvColumn column, const char *cell,
                       double *value, Error *error)
 {
     Numeral numeral;
@@ -79,7 +80,7 @@ static bool read_cell(const Header *header, Notation *notation, Column column, c
     return column_parse(column, plain.text, value, error);
 }
 
-bool figure_read(const Header *header, Notation *notation, const Record *record, Column column,
+bool figure_read(const Header *header, Notation *notation, const Record *record, CsvColumn column,
                  double *value, Error *error)
 {
     const char *cell = record_cell(record, header->cell[column]);

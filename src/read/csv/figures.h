@@ -15,7 +15,7 @@ Notation notation_of(const Header *header);
 /* Whether any of the record's times and sizes is a number. */
 bool figures_present(const Header *header, const Record *record);
 /* In ms or bytes. A size that is left empty is NAN. */
-bool figure_read(const Header *header, Notation *notation, const Record *record, Column column,
+bool figure_read(const Header *header, Notation *notation, const Record *record, CsvColumn column,
                  double *value, Error *error);
 
 #endif

@@ -26,12 +26,12 @@ static const struct {
     {"stage", NULL, {"stage", "stageid"}},
 };
 
-const char *column_name(Column column)
+const char *column_name(CsvColumn column)
 {
     return columns[column].name;
 }
 
-bool column_parse(Column column, const char *text, double *value, Error *error)
+bool column_parse(CsvColumn column, const char *text, double *value, Error *error)
 {
     return columns[column].parse(text, value, error);
 }
@@ -45,7 +45,7 @@ static Label squeezed(const char *title)
     return key;
 }
 
-static bool is_unit(Column column, const char *unit)
+static bool is_unit(CsvColumn column, const char *unit)
 {
     double value;
     return columns[column].parse && !isdigit((unsigned char)*unit) &&
@@ -53,7 +53,7 @@ static bool is_unit(Column column, const char *unit)
 }
 
 /* How well a title names a column: 0 not at all, and most for its proper name. */
-static int fit(const char *key, Column column, Label *unit)
+static int fit(const char *key, CsvColumn column, Label *unit)
 {
     for (const char *const *stem = columns[column].stems; *stem; stem++) {
         if (!text_starts(key, *stem))
@@ -71,11 +71,11 @@ static int fit(const char *key, Column column, Label *unit)
 static int match_titles(const Record *record, Header *header)
 {
     int best[COLUMN_COUNT] = {0}, found = 0;
-    for (Column c = 0; c < COLUMN_COUNT; c++)
+    for (CsvColumn c = 0; c < COLUMN_COUNT; c++)
         header->cell[c] = -1;
     for (int i = 0; i < record->filled; i++) {
         Label key = squeezed(record_cell(record, i)), unit;
-        for (Column c = 0; c < COLUMN_COUNT; c++) {
+        for (CsvColumn c = 0; c < COLUMN_COUNT; c++) {
             int score = fit(key.text, c, &unit);
             if (score == 3 && best[c] == 3)
                 header->repeated = columns[c].name;
@@ -136,7 +136,7 @@ static void note_ignored(const Header *header, Strings *notes)
     record_read(&record, header->start, header->separator);
     for (int i = 0; i < header->width; i++) {
         bool used = false;
-        for (Column c = 0; c < COLUMN_COUNT; c++)
+        for (CsvColumn c = 0; c < COLUMN_COUNT; c++)
             used |= header->cell[c] == i;
         if (!used && *record_cell(&record, i))
             strings_add(&ignored, "%.40s", record_cell(&record, i));
@@ -151,7 +151,7 @@ static void note_ignored(const Header *header, Strings *notes)
 
 bool header_check(const Header *header, Strings *notes, Error *error)
 {
-    for (Column c = 0; c < COLUMN_SAVED; c++)
+    for (CsvColumn c = 0; c < COLUMN_SAVED; c++)
         if (header->cell[c] < 0)
             return fail(error, "the layer table has no column %s; it needs " NEEDED_COLUMNS,
                         columns[c].name);
@@ -166,7 +166,7 @@ bool header_take_units(Header *header, const Record *record)
 {
     Header with_units = *header;
     bool any = false;
-    for (Column c = COLUMN_FORWARD; c <= COLUMN_SAVED; c++) {
+    for (CsvColumn c = COLUMN_FORWARD; c <= COLUMN_SAVED; c++) {
         Label unit = squeezed(record_cell(record, header->cell[c]));
         if (!*unit.text)
             continue;

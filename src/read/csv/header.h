@@ -18,7 +18,7 @@ typedef enum {
     COLUMN_INPUTS,
     COLUMN_STAGE,
     COLUMN_COUNT
-} Column;
+} CsvColumn;
 
 typedef struct {
     const char *start, *end; /* in the file's text */
@@ -38,8 +38,8 @@ bool header_check(const Header *header, Strings *notes, Error *error);
 /* If `record` holds only units, makes them those of the columns. */
 bool header_take_units(Header *header, const Record *record);
 
-const char *column_name(Column column);
+const char *column_name(CsvColumn column);
 /* Reads a time in ms or a size in bytes, as the column requires. */
-bool column_parse(Column column, const char *text, double *value, Error *error);
+bool column_parse(CsvColumn column, const char *text, double *value, Error *error);
 
 #endif

@@ -19,7 +19,7 @@ typedef struct {
     int line;
 } LayerTable;
 
-static const char *cell(const LayerTable *table, Column column)
+static const char *cell(const LayerTable *table, CsvColumn column)
 {
     return record_cell(&table->record, table->header.cell[column]);
 }
@@ -51,7 +51,7 @@ static bool is_other_text(const LayerTable *table)
         return true;
     if (figures_present(&table->header, &table->record))
         return false;
-    for (Column c = COLUMN_NAME; c < COLUMN_SAVED; c++)
+    for (CsvColumn c = COLUMN_NAME; c < COLUMN_SAVED; c++)
         if (!*cell(table, c))
             return true;
     return repeats_header(table);
@@ -82,7 +82,7 @@ static bool check_width(const LayerTable *table, Error *error)
         return fail(error, "the row has %d cells and the header %d; quote a cell that holds '%c'",
                     record->filled, header->width, header->separator);
     bool cut = table->end[-1] != '\n';
-    for (Column c = 0; c < (cut ? COLUMN_COUNT : COLUMN_SAVED); c++)
+    for (CsvColumn c = 0; c < (cut ? COLUMN_COUNT : COLUMN_SAVED); c++)
         if (header->cell[c] >= record->count)
             return fail(error, "%sthe row ends before %s", cut ? "the file is truncated: " : "",
                         column_name(c));
@@ -99,7 +99,7 @@ static bool take_row(LayerTable *table, Error *error)
         return fail(error, "the name is empty");
     if (table->rows.count == MAX_LAYERS)
         return fail(error, "more than %d layers", MAX_LAYERS);
-    for (Column c = COLUMN_FORWARD; c <= COLUMN_SAVED; c++)
+    for (CsvColumn c = COLUMN_FORWARD; c <= COLUMN_SAVED; c++)
         if (!figure_read(&table->header, &table->notation, &table->record, c, &row.figures[c],
                          error))
             return fail_at(error, "%s of %.60s", column_name(c), name);

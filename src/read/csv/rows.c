@@ -12,7 +12,7 @@ typedef struct {
     Model *model;
     Names rows;
     int *place; /* by row: its layer, or -1 minus its input */
-} Builder;
+} RowBuilder;
 
 static bool is_module_path(const char *name)
 {
@@ -59,7 +59,7 @@ static int add_row(Model *model, const Rows *rows, int index)
     return -model->input_count;
 }
 
-static void connect_rows(Builder *builder, int from_row, int to_row)
+static void connect_rows(RowBuilder *builder, int from_row, int to_row)
 {
     int from = builder->place[from_row], to = builder->place[to_row];
     if (from >= 0) {
@@ -71,7 +71,7 @@ static void connect_rows(Builder *builder, int from_row, int to_row)
 }
 
 /* The row named by the most words from *first on, since a name may hold spaces; or -1. */
-static int take_name(const Builder *builder, const Strings *words, int *first)
+static int take_name(const RowBuilder *builder, const Strings *words, int *first)
 {
     enum { MOST_WORDS = 16 };
     Buffer name = {0};
@@ -89,7 +89,7 @@ static int take_name(const Builder *builder, const Strings *words, int *first)
     return row;
 }
 
-static bool connect_inputs(Builder *builder, const Row *row, int index, Error *error)
+static bool connect_inputs(RowBuilder *builder, const Row *row, int index, Error *error)
 {
     Strings words = strings_split(row->inputs, " \t\n");
     bool ok = true;
@@ -121,7 +121,7 @@ static void warn_of_unknown_sizes(Model *model)
 
 bool rows_build(const Rows *rows, Reading *reading, Error *error)
 {
-    Builder builder = {reading->model, .place = NEW(int, rows->count)};
+    RowBuilder builder = {reading->model, .place = NEW(int, rows->count)};
     bool ok = true;
     for (int i = 0; ok && i < rows->count; i++) {
         const Row *row = &rows->items[i];

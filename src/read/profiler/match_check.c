@@ -12,11 +12,11 @@ static const double LEAST_SHARE = 0.9;
 typedef struct {
     double all, matched;
     int example; /* the first without a match, or -1 */
-} Count;
+} OpCount;
 
-static Count count_layers(const Match *match, bool *any)
+static OpCount count_layers(const Match *match, bool *any)
 {
-    Count count = {.example = -1};
+    OpCount count = {.example = -1};
     for (int i = 0; i < match->graph->layer_count; i++) {
         const Traits *layer = &match->layers[i];
         bool matched = match->spans[i].end > 0;
@@ -30,9 +30,9 @@ static Count count_layers(const Match *match, bool *any)
     return count;
 }
 
-static Count count_ops(const Match *match)
+static OpCount count_ops(const Match *match)
 {
-    Count count = {.example = -1};
+    OpCount count = {.example = -1};
     for (int i = 0; i < match->profile->op_count; i++) {
         const ProfileOp *op = &match->profile->ops[i];
         bool any_product =
@@ -51,7 +51,7 @@ static Count count_ops(const Match *match)
 bool match_check(const Match *match, Error *error)
 {
     bool any = false;
-    Count layers = count_layers(match, &any), ops = count_ops(match);
+    OpCount layers = count_layers(match, &any), ops = count_ops(match);
     bool lacks = !match->profile->partial && layers.matched < LEAST_SHARE * layers.all;
     bool exceeds = !match->has_opaque && ops.matched < LEAST_SHARE * ops.all;
     if (!lacks && !exceeds)

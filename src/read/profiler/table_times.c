@@ -13,14 +13,14 @@ static const double ROUNDING = 0.002;
 typedef struct {
     double calls, node_calls, forward_ms, backward_op_ms;
     int count, with_backward_op;
-} Sum;
+} TimeSum;
 
-static Sum *sum_families(const Groups *groups)
+static TimeSum *sum_families(const Groups *groups)
 {
-    Sum *sums = NEW(Sum, groups->family_count);
+    TimeSum *sums = NEW(TimeSum, groups->family_count);
     for (int i = 0; i < groups->group_count; i++) {
         const Group *group = &groups->groups[i];
-        Sum *sum = &sums[group->family];
+        TimeSum *sum = &sums[group->family];
         if (group->ms <= 0)
             continue;
         sum->calls += group->calls;
@@ -56,11 +56,11 @@ static void keep_forward_calls(Groups *groups, bool partial)
     bool has_nodes = false;
     for (int i = 0; i < groups->family_count; i++)
         has_nodes |= groups->families[i].engine_calls + groups->families[i].node_calls > 0;
-    Sum *sums = sum_families(groups);
+    TimeSum *sums = sum_families(groups);
     for (int i = 0; has_nodes && i < groups->group_count; i++) {
         Group *group = &groups->groups[i];
         const RowFamily *family = &groups->families[group->family];
-        const Sum *sum = &sums[group->family];
+        const TimeSum *sum = &sums[group->family];
         double nodes = fmax(family->engine_calls, family->node_calls);
         bool by_shape = !partial && 2 * sum->node_calls > nodes;
         double share = by_shape ? group->node_calls / group->calls : nodes / sum->calls;
@@ -115,10 +115,10 @@ static double share_forward(Groups *groups, double budget_ms)
 /* Returns the time of the families that have no group. */
 static double share_backward(const Groups *groups, Pass *backward)
 {
-    Sum *sums = sum_families(groups);
+    TimeSum *sums = sum_families(groups);
     for (int i = 0; i < groups->group_count; i++) {
         const Group *group = &groups->groups[i];
-        const Sum *sum = &sums[group->family];
+        const TimeSum *sum = &sums[group->family];
         bool told = sum->with_backward_op == sum->count;
         double share = group->ms <= 0 ? 0
                        : told         ? group->backward_op_ms / sum->backward_op_ms

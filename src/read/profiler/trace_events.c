@@ -71,7 +71,7 @@ typedef struct {
     bool complete;
     double device;
     Buffer category, name, process, thread, dims;
-} Parser;
+} EventParser;
 
 static Key key_of(const char *text, size_t length)
 {
@@ -92,7 +92,7 @@ static bool is_kernel(const char *category, const char *name)
 
 /* False for what takes no part in any layer's time: copies, Python's frames, the GPU's annotations.
  */
-static bool classify(const Parser *parser, EventKind *kind)
+static bool classify(const EventParser *parser, EventKind *kind)
 {
     const char *category = buffer_text(&parser->category);
     if (!*category && text_equal(parser->process.data, "CUDA functions"))
@@ -113,14 +113,14 @@ static bool classify(const Parser *parser, EventKind *kind)
 }
 
 /* As in "mtia_runtime" and "hpu_op". ROCm's events have CUDA's categories. */
-static void note_maker(Parser *parser)
+static void note_maker(EventParser *parser)
 {
     const char *category = buffer_text(&parser->category), *end = strchr(category, '_');
     if (end && !*parser->maker.text && !text_starts(category, "cuda"))
         parser->maker = label_of("%.*s", (int)(end - category), category);
 }
 
-static bool finish_event(Parser *parser, Error *error)
+static bool finish_event(EventParser *parser, Error *error)
 {
     Trace *trace = parser->trace;
     TraceEvent *event = &parser->event;
@@ -153,7 +153,7 @@ static bool finish_event(Parser *parser, Error *error)
     return true;
 }
 
-static void start_event(Parser *parser)
+static void start_event(EventParser *parser)
 {
     parser->event = (TraceEvent){.start_us = NAN, .us = NAN};
     parser->complete = false;
@@ -203,7 +203,7 @@ static double number_of(JsonType type, const char *text, size_t length)
     return type == JSON_NUMBER || quoted ? json_digits_value(text, length) : NAN;
 }
 
-static void take_argument(Parser *parser, JsonType type, const char *text, size_t length)
+static void take_argument(EventParser *parser, JsonType type, const char *text, size_t length)
 {
     if (parser->argument == KEY_DIMS) {
         take_dim(&parser->dims, type, text, length);
@@ -218,7 +218,7 @@ static void take_argument(Parser *parser, JsonType type, const char *text, size_
     }
 }
 
-static void take_field(Parser *parser, JsonType type, const char *text, size_t length)
+static void take_field(EventParser *parser, JsonType type, const char *text, size_t length)
 {
     Buffer *texts[] = {[KEY_CATEGORY] = &parser->category,
                        [KEY_NAME] = &parser->name,
@@ -234,7 +234,7 @@ static void take_field(Parser *parser, JsonType type, const char *text, size_t l
         buffer_add(texts[parser->field], text, MIN(length, MOST_TEXT_BYTES));
 }
 
-static void take_key(Parser *parser, int depth, const char *text, size_t length)
+static void take_key(EventParser *parser, int depth, const char *text, size_t length)
 {
     if (depth == 1) {
         parser->section = key_of(text, length);
@@ -248,7 +248,7 @@ static void take_key(Parser *parser, int depth, const char *text, size_t length)
 
 static bool handle(void *context, JsonType type, const char *text, size_t length, Error *error)
 {
-    Parser *parser = context;
+    EventParser *parser = context;
     parser->depth -= type == JSON_END;
     int depth = parser->depth; /* of the arrays and objects around this */
     parser->depth += type == JSON_ARRAY || type == JSON_OBJECT;
@@ -276,7 +276,7 @@ static bool handle(void *context, JsonType type, const char *text, size_t length
 bool trace_read(Reading *reading, Trace *trace, Error *error)
 {
     *trace = (Trace){0};
-    Parser parser = {trace, .kernel_device = NAN};
+    EventParser parser = {trace, .kernel_device = NAN};
     bool ok = trace_stream(reading, handle, &parser, error);
     bool listed = parser.kernel_device >= 0 && parser.kernel_device < parser.devices.count;
     if (parser.devices.count)

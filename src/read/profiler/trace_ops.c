@@ -28,14 +28,14 @@ typedef struct {
     Site *sites;
     int count;
     bool has_gradients;
-} Builder;
+} ProfileBuilder;
 
-static const char *text_of(const Builder *builder, int text)
+static const char *text_of(const ProfileBuilder *builder, int text)
 {
     return text < 0 ? NULL : builder->trace->texts.all.items[text];
 }
 
-static TensorShape first_shape(const Builder *builder, const TraceEvent *event)
+static TensorShape first_shape(const ProfileBuilder *builder, const TraceEvent *event)
 {
     return shapes_parse(text_of(builder, event->shapes)).of[0];
 }
@@ -45,7 +45,7 @@ static double element_bytes(const TraceEvent *event)
     return event->element_bytes ? event->element_bytes : ASSUMED_ELEMENT_BYTES;
 }
 
-static void note_node(Builder *builder, Site *site, const Call *call)
+static void note_node(ProfileBuilder *builder, Site *site, const Call *call)
 {
     const TraceEvent *node = &builder->trace->events[call->event];
     if (op_accumulates(text_of(builder, node->name))) {
@@ -60,7 +60,7 @@ static void note_node(Builder *builder, Site *site, const Call *call)
         site->costliest = call;
 }
 
-static void gather(Builder *builder)
+static void gather(ProfileBuilder *builder)
 {
     const Steps *steps = builder->steps;
     const Call *calls = builder->calls->calls;
@@ -82,13 +82,13 @@ static void gather(Builder *builder)
 }
 
 /* A module with no other within is one layer, unless it is the whole model. */
-static bool is_whole(const Builder *builder, int module)
+static bool is_whole(const ProfileBuilder *builder, int module)
 {
     const Module *modules = builder->calls->modules;
     return module >= 0 && !modules[module].has_children && modules[module].parent >= 0;
 }
 
-static bool is_notable(const Builder *builder, const Site *site, double step_us)
+static bool is_notable(const ProfileBuilder *builder, const Site *site, double step_us)
 {
     double us = site->forward_us + site->backward_us;
     OpName op = op_name(text_of(builder, site->event->name));
@@ -99,7 +99,7 @@ static bool is_notable(const Builder *builder, const Site *site, double step_us)
     return us > 0 && op.kind != NAME_HELPER && !site->event->integral && !on_scalars;
 }
 
-static void choose_standing(Builder *builder)
+static void choose_standing(ProfileBuilder *builder)
 {
     double step_us = 0;
     for (int i = 0; i < builder->count; i++)
@@ -117,7 +117,7 @@ static void choose_standing(Builder *builder)
 }
 
 /* An op that does not stand joins the next that does, if that is in its module; else the last. */
-static void assign(Builder *builder)
+static void assign(ProfileBuilder *builder)
 {
     Site *sites = builder->sites;
     int standing = 0;
@@ -134,7 +134,7 @@ static void assign(Builder *builder)
 }
 
 /* Outputs are not recorded. A gradient has the same shape; failing that, the next op's input. */
-static double output_elements(const Builder *builder, const Site *site, const OpName *op,
+static double output_elements(const ProfileBuilder *builder, const Site *site, const OpName *op,
                               const OpSizes *sizes)
 {
     TensorShape gradient = site->gradient ? first_shape(builder, site->gradient) : (TensorShape){0};
@@ -149,7 +149,7 @@ static double output_elements(const Builder *builder, const Site *site, const Op
     return NAN;
 }
 
-static void add_op(const Builder *builder, const Site *site, Profile *profile)
+static void add_op(const ProfileBuilder *builder, const Site *site, Profile *profile)
 {
     const TraceEvent *event = site->event;
     ProfileOp *op =
@@ -171,7 +171,7 @@ static void add_op(const Builder *builder, const Site *site, Profile *profile)
 }
 
 /* Stored gradients tell the parameters exactly; the operands' shapes serve where there are none. */
-static void add_times_and_gradients(const Builder *builder, Profile *profile, bool *trained)
+static void add_times_and_gradients(const ProfileBuilder *builder, Profile *profile, bool *trained)
 {
     for (int i = 0; i < builder->count; i++) {
         const Site *site = &builder->sites[i];
@@ -202,7 +202,8 @@ static char *tie_key(const Profile *profile, const ProfileOp *op, bool by_module
 }
 
 /* A shared weight has its gradient stored once, after the first op that used it. */
-static void find_ties(const Builder *builder, Profile *profile, const bool *trained, bool by_module)
+static void find_ties(const ProfileBuilder *builder, Profile *profile, const bool *trained,
+                      bool by_module)
 {
     Strings keys = {0};
     Names owners = {0};
@@ -228,7 +229,7 @@ static void find_ties(const Builder *builder, Profile *profile, const bool *trai
 }
 
 /* Adds the modules around the ops that stand. In the trace's list, parents come first. */
-static void add_modules(const Builder *builder, Profile *profile)
+static void add_modules(const ProfileBuilder *builder, Profile *profile)
 {
     const Calls *calls = builder->calls;
     ModuleCall *found = NEW(ModuleCall, calls->module_count);
@@ -264,11 +265,11 @@ static void add_modules(const Builder *builder, Profile *profile)
 
 void trace_add_ops(const Trace *trace, const Calls *calls, const Steps *steps, Profile *profile)
 {
-    Builder builder = {.trace = trace,
-                       .calls = calls,
-                       .steps = steps,
-                       .sites = NEW(Site, steps->op_count),
-                       .count = steps->op_count};
+    ProfileBuilder builder = {.trace = trace,
+                              .calls = calls,
+                              .steps = steps,
+                              .sites = NEW(Site, steps->op_count),
+                              .count = steps->op_count};
     gather(&builder);
     choose_standing(&builder);
     assign(&builder);

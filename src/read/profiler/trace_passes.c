@@ -7,25 +7,25 @@ typedef struct {
     const Trace *trace;
     const Calls *calls;
     Counts weighted; /* the calls of convolutions, linear layers and embeddings */
-} Finder;
+} PassFinder;
 
-static const TraceEvent *event_of(const Finder *finder, int call)
+static const TraceEvent *event_of(const PassFinder *finder, int call)
 {
     return &finder->trace->events[finder->calls->calls[call].event];
 }
 
-static bool alike(const Finder *finder, int a, int b)
+static bool alike(const PassFinder *finder, int a, int b)
 {
     const TraceEvent *left = event_of(finder, a), *right = event_of(finder, b);
     return left->name == right->name && left->shapes == right->shapes;
 }
 
-static OpName op_of(const Finder *finder, int call)
+static OpName op_of(const PassFinder *finder, int call)
 {
     return op_name(finder->trace->texts.all.items[event_of(finder, call)->name]);
 }
 
-static void list_weighted(Finder *finder)
+static void list_weighted(PassFinder *finder)
 {
     enum { UNSEEN, WEIGHTED, OTHER };
     char *seen = NEW(char, finder->trace->texts.all.count);
@@ -46,7 +46,7 @@ static void list_weighted(Finder *finder)
 }
 
 /* By the prefix function of Knuth, Morris and Pratt. */
-static int shortest_period(const Finder *finder)
+static int shortest_period(const PassFinder *finder)
 {
     const int *calls = finder->weighted.items;
     int count = finder->weighted.count, *border = NEW(int, count), length = 0;
@@ -61,7 +61,7 @@ static int shortest_period(const Finder *finder)
 }
 
 /* The channels or features that go into the op or come out of it; not above 0 if unknown. */
-static double width(const Finder *finder, int call, bool output)
+static double width(const PassFinder *finder, int call, bool output)
 {
     int text = event_of(finder, call)->shapes;
     OpName op = op_of(finder, call);
@@ -72,7 +72,7 @@ static double width(const Finder *finder, int call, bool output)
     return output ? sizes.fan_out : sizes.fan_in;
 }
 
-static bool is_whole_model(const Finder *finder, int period)
+static bool is_whole_model(const PassFinder *finder, int period)
 {
     const int *calls = finder->weighted.items;
     NameClass first = op_of(finder, calls[0]).kind, last = op_of(finder, calls[period - 1]).kind;
@@ -89,7 +89,7 @@ static bool is_whole_model(const Finder *finder, int period)
 
 Counts passes_find(const Trace *trace, const Calls *calls)
 {
-    Finder finder = {.trace = trace, .calls = calls};
+    PassFinder finder = {.trace = trace, .calls = calls};
     list_weighted(&finder);
     Counts starts = {0};
     const int *weighted = finder.weighted.items;

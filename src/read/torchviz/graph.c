@@ -25,7 +25,7 @@ typedef struct {
     DrawnNode *nodes;
     Graph *graph;
     Names first_of_name; /* looking an operator up is slow */
-} Builder;
+} GraphBuilder;
 
 static bool is_accumulator(const DotNode *node)
 {
@@ -45,7 +45,7 @@ static bool check_node(const DotNode *node, const TensorShape *shape, Error *err
 }
 
 /* Older versions join a saved tensor to its operation by an ordinary edge. */
-static void add_edge(Builder *builder, const DotEdge *edge)
+static void add_edge(GraphBuilder *builder, const DotEdge *edge)
 {
     DrawnNode *from = &builder->nodes[edge->from], *to = &builder->nodes[edge->to];
     const DotNode *dot = builder->dot->nodes;
@@ -64,7 +64,7 @@ static void add_edge(Builder *builder, const DotEdge *edge)
 }
 
 /* A tensor that is saved twice has the name from its last use, so its place says more. */
-static void add_saved(const Builder *builder, const DrawnNode *node, GradNode *op)
+static void add_saved(const GraphBuilder *builder, const DrawnNode *node, GradNode *op)
 {
     Strings keys = label_saved_keys(op->label);
     for (int i = 0; i < node->saved_count; i++) {
@@ -114,7 +114,7 @@ static void free_op(GradNode *op)
     free(op->name);
 }
 
-static void place_operation(Builder *builder, DrawnNode *node, const DotNode *dot)
+static void place_operation(GraphBuilder *builder, DrawnNode *node, const DotNode *dot)
 {
     Graph *graph = builder->graph;
     GradNode op = {.id = dot->id,
@@ -144,7 +144,7 @@ static void place_operation(Builder *builder, DrawnNode *node, const DotNode *do
     APPEND(graph->ops, graph->op_count, op);
 }
 
-static void place_tensor(Builder *builder, DrawnNode *node, const DotNode *dot)
+static void place_tensor(GraphBuilder *builder, DrawnNode *node, const DotNode *dot)
 {
     Graph *graph = builder->graph;
     TensorShape shape = label_tensor_shape(dot->label);
@@ -161,7 +161,7 @@ static void place_tensor(Builder *builder, DrawnNode *node, const DotNode *dot)
     }
 }
 
-static void place_node(Builder *builder, int index)
+static void place_node(GraphBuilder *builder, int index)
 {
     DrawnNode *node = &builder->nodes[index];
     const DotNode *dot = &builder->dot->nodes[index];
@@ -176,7 +176,7 @@ static void place_node(Builder *builder, int index)
 
 /* Arguments are computed from left to right, and then the operation. Returns a node that is on a
  * cycle, or -1. */
-static int place_from(Builder *builder, int root, int *stack)
+static int place_from(GraphBuilder *builder, int root, int *stack)
 {
     int depth = 0;
     for (stack[depth++] = root; depth;) {
@@ -196,7 +196,7 @@ static int place_from(Builder *builder, int root, int *stack)
     return -1;
 }
 
-static bool place_nodes(Builder *builder, const char *file, Error *error)
+static bool place_nodes(GraphBuilder *builder, const char *file, Error *error)
 {
     const DotGraph *dot = builder->dot;
     int *stack = NEW(int, dot->node_count), cycle = -1;
@@ -213,7 +213,7 @@ static bool place_nodes(Builder *builder, const char *file, Error *error)
 bool graph_build(DotGraph *dot, const char *file, Graph *graph, Error *error)
 {
     *graph = (Graph){.node_count = dot->node_count};
-    Builder builder = {dot, NEW(DrawnNode, dot->node_count), graph};
+    GraphBuilder builder = {dot, NEW(DrawnNode, dot->node_count), graph};
     bool ok = true;
     for (int i = 0; ok && i < dot->node_count; i++) {
         label_tidy(dot->nodes[i].label);

@@ -27,7 +27,7 @@ typedef struct {
     GradNode *to_stride;  /* its first wide convolution, else its first */
     GradNode *inner_pool; /* one that a convolution follows */
     bool rescales;
-} Branch;
+} StrideBranch;
 
 static double kernel_side(const GradNode *op)
 {
@@ -88,9 +88,9 @@ static int fork_of(const Guess *guess, int a, int b)
     return a == b ? a : ROOT;
 }
 
-static Branch branch_of(const Guess *guess, int tip, int fork)
+static StrideBranch branch_of(const Guess *guess, int tip, int fork)
 {
-    Branch branch = {0};
+    StrideBranch branch = {0};
     for (int step = 0; tip > fork && step < LONGEST_BRANCH; step++) {
         GradNode *op = &guess->graph->ops[tip];
         if (is_pool(op) && branch.convolutions)
@@ -115,7 +115,7 @@ static void bring_to_level(const Guess *guess, int join, int level)
         int tip = image_operand(guess, op, o);
         if (tip == ROOT || guess->places[tip].level >= level)
             continue;
-        Branch branch = branch_of(guess, tip, guess->places[join].before);
+        StrideBranch branch = branch_of(guess, tip, guess->places[join].before);
         if (branch.to_stride)
             branch.to_stride->stride = 2;
     }
@@ -129,8 +129,8 @@ static bool begins_stage(const Guess *guess, const GradNode *op, int fork)
     if (op->kind != KIND_ADD || op->operand_count != 2 || fork == ROOT ||
         !guess->places[fork].after_residual)
         return false;
-    Branch a = branch_of(guess, op->operands[0].op, fork);
-    Branch b = branch_of(guess, op->operands[1].op, fork);
+    StrideBranch a = branch_of(guess, op->operands[0].op, fork);
+    StrideBranch b = branch_of(guess, op->operands[1].op, fork);
     const GradNode *shortcut = a.convolutions == 1 ? a.to_stride : b.to_stride;
     return MIN(a.convolutions, b.convolutions) == 1 && MAX(a.convolutions, b.convolutions) > 1 &&
            shortcut && kernel_side(shortcut) <= 1 &&
@@ -147,7 +147,7 @@ static void settle_join(const Guess *guess, int join)
         if (tip == ROOT)
             continue;
         /* An Inception module pools at stride 1 beside its convolutions. */
-        Branch branch = branch_of(guess, tip, place->before);
+        StrideBranch branch = branch_of(guess, tip, place->before);
         if (op->kind == KIND_CONCATENATE && branch.inner_pool && !branch.rescales &&
             branch.inner_pool->stride > 1 && branch.convolutions == 1) {
             branch.inner_pool->stride = 1;

@@ -59,85 +59,84 @@ typedef struct {
     const Entry *largest;
     double elements; /* that the layer's operators hold */
     double tied;     /* of those */
-} Tally;
+} WeightSums;
 
-typedef Tally Tallies[USE_COUNT];
+typedef WeightSums SumsByUse[USE_COUNT];
 
-static void count_entry(Tally *tally, const Entry *entry)
+static void count_entry(WeightSums *sums, const Entry *entry)
 {
-    tally->bytes += entry->tensor->bytes;
-    tally->parameters += entry->parameters;
-    if (!tally->largest || entry->parameters > tally->largest->parameters)
-        tally->largest = entry;
+    sums->bytes += entry->tensor->bytes;
+    sums->parameters += entry->parameters;
+    if (!sums->largest || entry->parameters > sums->largest->parameters)
+        sums->largest = entry;
 }
 
-static void count_operators(const Model *model, int layer, Ops *ops, Tally *tallies)
+static void count_operators(const Model *model, int layer, Ops *ops, WeightSums *by_use)
 {
     parts_emit_weights(model, layer, ops);
     for (const Op *op = ops->items; op < ops->items + ops->count; op++) {
-        tallies[op_weight_use(op)].elements += op_own_weight(op);
-        tallies[op_weight_use(op)].tied += op->weight.tied;
+        by_use[op_weight_use(op)].elements += op_own_weight(op);
+        by_use[op_weight_use(op)].tied += op->weight.tied;
     }
 }
 
-static void join(Tally *tally, Tally *more)
+static void join(WeightSums *sums, WeightSums *more)
 {
-    tally->bytes += more->bytes;
-    tally->elements += more->elements;
-    if (more->largest &&
-        (!tally->largest || more->largest->parameters > tally->largest->parameters))
-        tally->largest = more->largest;
+    sums->bytes += more->bytes;
+    sums->elements += more->elements;
+    if (more->largest && (!sums->largest || more->largest->parameters > sums->largest->parameters))
+        sums->largest = more->largest;
 }
 
-static Stored stored_of(const Tally *tally, Stored configured)
+static Stored stored_of(const WeightSums *sums, Stored configured)
 {
-    if (!tally->largest || !tally->elements || tally->bytes <= 0)
+    if (!sums->largest || !sums->elements || sums->bytes <= 0)
         return configured;
-    Stored stored = tally->largest->stored;
+    Stored stored = sums->largest->stored;
     if (configured.bits && dtype_is_quantized(stored.dtype))
         stored = configured;
-    stored.bits = 8 * tally->bytes / tally->elements;
+    stored.bits = 8 * sums->bytes / sums->elements;
     stored.trainable = !dtype_is_quantized(stored.dtype);
     return stored;
 }
 
 /* Uses whose tensors and operators disagree were told apart wrongly, and so share their bytes; if
  * they have no operators, with the largest use. */
-static void weigh_layer(Tally *tallies, Storage *storage)
+static void weigh_layer(WeightSums *by_use, Storage *storage)
 {
-    Tally pool = {0};
+    WeightSums pool = {0};
     bool pooled[USE_COUNT] = {0};
     WeightUse largest = 0;
     for (WeightUse use = 0; use < USE_COUNT; use++) {
-        Tally *tally = &tallies[use];
+        WeightSums *sums = &by_use[use];
         pooled[use] =
-            !tally->tied && !(fabs(tally->parameters - tally->elements) < tally->elements / 20);
+            !sums->tied && !(fabs(sums->parameters - sums->elements) < sums->elements / 20);
         if (pooled[use])
-            join(&pool, tally);
-        largest = !tally->tied && tally->elements > tallies[largest].elements ? use : largest;
+            join(&pool, sums);
+        largest = !sums->tied && sums->elements > by_use[largest].elements ? use : largest;
     }
     if (!pool.elements || !pool.bytes) {
-        join(&pool, pooled[largest] ? &(Tally){0} : &tallies[largest]);
+        join(&pool, pooled[largest] ? &(WeightSums){0} : &by_use[largest]);
         pooled[largest] = true;
     }
     for (WeightUse use = 0; use < USE_COUNT; use++)
-        if (!tallies[use].tied)
-            storage->uses[use] = stored_of(pooled[use] ? &pool : &tallies[use], storage->uses[use]);
+        if (!by_use[use].tied)
+            storage->uses[use] = stored_of(pooled[use] ? &pool : &by_use[use], storage->uses[use]);
 }
 
 /* Every user of a shared weight has it as its first user does, and any bias of its own likewise;
  * what that bias weighs more or less goes to the layer's other weights. */
-static void weigh_tie(Tally *tallies, Storage *storage, Stored *shared)
+static void weigh_tie(WeightSums *by_use, Storage *storage, Stored *shared)
 {
     for (WeightUse use = USE_EMBEDDING; use <= USE_LOGITS; use++) {
-        Tally *tally = &tallies[use];
-        if (!tally->tied)
+        WeightSums *sums = &by_use[use];
+        if (!sums->tied)
             continue;
         if (shared->bits)
-            tallies[USE_OTHER].bytes +=
-                tally->bytes - (tally->elements - tally->tied) * shared->bits / 8;
+            by_use[USE_OTHER].bytes +=
+                sums->bytes - (sums->elements - sums->tied) * shared->bits / 8;
         else
-            *shared = stored_of(tally, storage->uses[use]);
+            *shared = stored_of(sums, storage->uses[use]);
         storage->uses[use] = *shared;
     }
 }
@@ -177,12 +176,12 @@ static void warn_left_out(const Inventory *inventory, Model *model)
 
 void inventory_weigh(const Inventory *inventory, Model *model)
 {
-    Tallies *tallies = NEW(Tallies, model->layer_count);
+    SumsByUse *by_use = NEW(SumsByUse, model->layer_count);
     double parameters = 0;
     for (const Entry *entry = inventory->entries; entry < inventory->entries + inventory->count;
          entry++)
         if (entry->layer != NO_LAYER) {
-            count_entry(&tallies[entry->layer][tensor_name_use(entry->name)], entry);
+            count_entry(&by_use[entry->layer][tensor_name_use(entry->name)], entry);
             parameters += entry->parameters;
         }
     model->parameters = round(parameters);
@@ -191,12 +190,12 @@ void inventory_weigh(const Inventory *inventory, Model *model)
     Ops ops = {0};
     Stored shared = {0};
     for (int i = 0; i < model->layer_count; i++) {
-        count_operators(model, i, &ops, tallies[i]);
-        weigh_tie(tallies[i], &model->storage[i], &shared);
-        weigh_layer(tallies[i], &model->storage[i]);
+        count_operators(model, i, &ops, by_use[i]);
+        weigh_tie(by_use[i], &model->storage[i], &shared);
+        weigh_layer(by_use[i], &model->storage[i]);
     }
     choose_defaults(inventory, model);
     warn_left_out(inventory, model);
     free(ops.items);
-    free(tallies);
+    free(by_use);
 }

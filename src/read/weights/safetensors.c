@@ -27,7 +27,7 @@ typedef struct {
     Label field, type;
     TensorShape shape, offsets;
     double data_bytes;
-} Header;
+} SafetensorsHeader;
 
 /* The bits of an element end its type's name, as in BF16; or they follow the F of F8_E4M3. */
 static double type_bits(const char *type)
@@ -44,7 +44,7 @@ static const char *own_type_name(const char *type)
                                                                       : type;
 }
 
-static bool check_entry(const Header *header, double bytes, Error *error)
+static bool check_entry(const SafetensorsHeader *header, double bytes, Error *error)
 {
     if (!*header->type.text || !header->shape.known || header->offsets.rank != 2)
         return fail(error, "it needs a dtype, a shape and two data_offsets");
@@ -56,7 +56,7 @@ static bool check_entry(const Header *header, double bytes, Error *error)
                 header->type.text, bytes);
 }
 
-static bool end_entry(Header *header, Error *error)
+static bool end_entry(SafetensorsHeader *header, Error *error)
 {
     const char *name = buffer_text(&header->name);
     double bytes = header->offsets.dims[1] - header->offsets.dims[0];
@@ -67,7 +67,7 @@ static bool end_entry(Header *header, Error *error)
                           bytes, error);
 }
 
-static void take_value(Header *header, JsonType type, const char *text, size_t length)
+static void take_value(SafetensorsHeader *header, JsonType type, const char *text, size_t length)
 {
     const char *field = header->field.text;
     TensorShape *list = text_equal(field, "shape")          ? &header->shape
@@ -85,7 +85,7 @@ static void take_value(Header *header, JsonType type, const char *text, size_t l
 
 static bool on_event(void *context, JsonType type, const char *text, size_t length, Error *error)
 {
-    Header *header = context;
+    SafetensorsHeader *header = context;
     if (type == JSON_KEY && header->depth == 1) {
         buffer_clear(&header->name);
         buffer_add(&header->name, text, length);
@@ -107,7 +107,7 @@ static bool on_event(void *context, JsonType type, const char *text, size_t leng
            end_entry(header, error);
 }
 
-static bool read_header(Source *source, double length, Header *header, Error *error)
+static bool read_header(Source *source, double length, SafetensorsHeader *header, Error *error)
 {
     JsonStream *stream = json_stream_new(on_event, header);
     char chunk[CHUNK_BYTES];
@@ -134,7 +134,7 @@ static bool read_file(Source *source, const char *name, Checkpoint *checkpoint, 
     if (length > MOST_HEADER_BYTES)
         return fail(error, "damaged safetensors header: it claims %g bytes, and the limit is %s",
                     length, format_size(MOST_HEADER_BYTES).text);
-    Header header = {.checkpoint = checkpoint};
+    SafetensorsHeader header = {.checkpoint = checkpoint};
     bool ok = read_header(source, length, &header, error);
     checkpoint_note_size(checkpoint, name, source_size(source),
                          LENGTH_BYTES + length + header.data_bytes);

@@ -55,9 +55,9 @@ static const char TOWER_SIGNS[] = "vision visual audio image_ vit. projector spe
 static const char START_SIGNS[] =
     "emb wte wpe patch stem conv_in conv1 bn1 cls_token pos time shared";
 
-typedef enum { WITHIN, AS_COMPONENTS, AT_END } Match;
+typedef enum { WITHIN, AS_COMPONENTS, AT_END } NameMatch;
 
-static bool matches(const char *name, const char *word, size_t length, Match how)
+static bool matches(const char *name, const char *word, size_t length, NameMatch how)
 {
     for (const char *at = name; (at = memmem(at, strlen(at), word, length)); at++) {
         bool whole = (at == name || at[-1] == '.') && (!at[length] || at[length] == '.');
@@ -67,7 +67,7 @@ static bool matches(const char *name, const char *word, size_t length, Match how
     return false;
 }
 
-static bool has_any(const char *name, const char *words, Match how)
+static bool has_any(const char *name, const char *words, NameMatch how)
 {
     for (size_t length; *words; words = text_skip_space(words + length)) {
         length = strcspn(words, " ");
