@@ -2,6 +2,7 @@
 #include "support/support.h"
 
 #include "base/dot.h"
+#include "base/dot_scan.h"
 
 #include <glob.h>
 

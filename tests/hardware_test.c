@@ -5,6 +5,7 @@
 #include "base/ini_file.h"
 #include "cost/price.h"
 #include "hardware/cluster_file.h"
+#include "hardware/device_name.h"
 #include "hardware/network.h"
 
 /* 100 MB/ms inside a node, and 20 MB/ms out of it over two cards. */

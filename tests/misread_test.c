@@ -1,6 +1,7 @@
 /* Files that are easily misread or needlessly refused, and the figures that they must give. */
 #include "support/support.h"
 
+#include "hardware/device_name.h"
 #include "hardware/gpu.h"
 
 #include <zlib.h>

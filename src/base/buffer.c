@@ -1,7 +1,6 @@
 #include "base/buffer.h"
 
 #include "base/alloc.h"
-#include "base/text.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -85,6 +84,17 @@ void buffer_free(Buffer *buffer)
     *buffer = (Buffer){0};
 }
 
+char *text_vformat(const char *format, va_list arguments)
+{
+    if (strcmp(format, "%s") == 0) { /* as most calls are, and printf() is slow */
+        const char *text = va_arg(arguments, const char *);
+        return text ? COPY(text, strlen(text) + 1) : NULL;
+    }
+    Buffer text = {0};
+    buffer_vprintf(&text, format, arguments);
+    return buffer_take(&text);
+}
+
 void strings_add(Strings *strings, const char *format, ...)
 {
     va_list arguments;
@@ -116,7 +126,7 @@ void strings_remove(Strings *strings, int index)
 int strings_find(const Strings *strings, const char *text)
 {
     int i = strings->count - 1;
-    while (i >= 0 && !text_equal(strings->items[i], text))
+    while (i >= 0 && (!text || strcmp(strings->items[i], text) != 0))
         i--;
     return i;
 }
@@ -124,22 +134,7 @@ int strings_find(const Strings *strings, const char *text)
 void strings_add_all(Strings *strings, const Strings *more)
 {
     for (int i = 0; i < more->count; i++)
-        APPEND(strings->items, strings->count, text_copy(more->items[i]));
-}
-
-Strings strings_split(const char *text, const char *separators)
-{
-    Strings pieces = {0};
-    while (*text) {
-        size_t length = strcspn(text, separators);
-        char *piece = text_trimmed(text, length);
-        if (*piece)
-            APPEND(pieces.items, pieces.count, piece);
-        else
-            free(piece);
-        text += length + (text[length] != '\0');
-    }
-    return pieces;
+        strings_add(strings, "%s", more->items[i]);
 }
 
 char *strings_join(const Strings *strings, const char *separator)

@@ -24,6 +24,8 @@ const char *buffer_text(const Buffer *buffer);
 char *buffer_take(Buffer *buffer);
 void buffer_clear(Buffer *buffer);
 void buffer_free(Buffer *buffer);
+/* What a buffer would hold of it. The caller frees it. */
+char *text_vformat(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
 
 typedef struct {
     char **items;
@@ -37,8 +39,6 @@ void strings_add_once(Strings *strings, const char *format, ...) PRINTF_LIKE(2);
 int strings_find(const Strings *strings, const char *text);
 void strings_remove(Strings *strings, int index);
 void strings_add_all(Strings *strings, const Strings *more);
-/* The pieces of `text` between any of `separators`, trimmed; empty ones are left out. */
-Strings strings_split(const char *text, const char *separators);
 /* The caller frees the result. */
 char *strings_join(const Strings *strings, const char *separator);
 void strings_free(Strings *strings);

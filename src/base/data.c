@@ -35,3 +35,15 @@ void data_names(const char *folder, Strings *names)
             strings_add(names, "%.*s", (int)length, name);
     }
 }
+
+const char *data_require(const char *folder, const char *what, const char *name, Error *error)
+{
+    const char *text = data_find(folder, name);
+    if (text)
+        return text;
+    Strings names = {0};
+    data_names(folder, &names);
+    text_unknown(error, STATUS_BAD_INPUT, what, name, &names);
+    strings_free(&names);
+    return NULL;
+}

@@ -17,5 +17,7 @@ extern const DataFile data_files[];
 const char *data_find(const char *folder, const char *name);
 /* Adds the name of each file in `folder`, without its extension. */
 void data_names(const char *folder, Strings *names);
+/* As data_find(), for a name from the user. A failure calls it a `what`, and suggests another. */
+const char *data_require(const char *folder, const char *what, const char *name, Error *error);
 
 #endif

@@ -24,15 +24,6 @@ char *text_trimmed(const char *text, size_t length)
     return text_slice(text, length);
 }
 
-char *text_vformat(const char *format, va_list arguments)
-{
-    if (strcmp(format, "%s") == 0) /* as most calls are, and printf() is slow */
-        return text_copy(va_arg(arguments, const char *));
-    Buffer text = {0};
-    buffer_vprintf(&text, format, arguments);
-    return buffer_take(&text);
-}
-
 char *text_format(const char *format, ...)
 {
     va_list arguments;
@@ -186,4 +177,19 @@ void text_unknown(Error *error, Status status, const char *what, const char *wor
     }
     error_set(error, status, "unknown %s '%.80s'%s", what, word, buffer_text(&hint));
     buffer_free(&hint);
+}
+
+Strings strings_split(const char *text, const char *separators)
+{
+    Strings pieces = {0};
+    while (*text) {
+        size_t length = strcspn(text, separators);
+        char *piece = text_trimmed(text, length);
+        if (*piece)
+            APPEND(pieces.items, pieces.count, piece);
+        else
+            free(piece);
+        text += length + (text[length] != '\0');
+    }
+    return pieces;
 }

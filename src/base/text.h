@@ -13,7 +13,8 @@ char *text_copy(const char *text);
 char *text_slice(const char *text, size_t length);
 char *text_trimmed(const char *text, size_t length);
 char *text_format(const char *format, ...) PRINTF_LIKE(1);
-char *text_vformat(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
+/* The pieces of `text` between any of `separators`, trimmed; empty ones are left out. */
+Strings strings_split(const char *text, const char *separators);
 /* Frees *slot and puts a copy of `text` there. */
 void text_replace(char **slot, const char *text);
 

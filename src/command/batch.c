@@ -2,6 +2,8 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "command/advice.h"
+#include "read/hardware_text.h"
 
 #include <math.h>
 #include <poll.h>

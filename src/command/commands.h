@@ -2,7 +2,7 @@
 #ifndef STAGECUT_COMMANDS_H
 #define STAGECUT_COMMANDS_H
 
-#include "command/shell.h"
+#include "command/advice.h"
 
 /* file_commands.c */
 CommandFunction command_open, command_profile, command_write, command_write_quit, command_export,

@@ -77,10 +77,8 @@ static bool complete_argument(const Shell *shell, const Command *command, const 
 bool shell_complete(const Shell *shell, const char *before, Strings *words)
 {
     Strings typed = strings_split(before, " ");
-    const Command *tables[] = {shell->more_commands, command_table};
-    for (int t = 0; !typed.count && t < COUNT_OF(tables); t++)
-        for (const Command *command = tables[t]; command && command->name; command++)
-            strings_add(words, "%s", command->name);
+    if (!typed.count)
+        shell_command_names(shell, words);
     const Command *command = typed.count ? shell_find(shell, before, NULL) : NULL;
     bool files = command && complete_argument(shell, command, &typed, words);
     strings_free(&typed);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "command/commands.h"
 #include "export/job.h"
+#include "read/timing.h"
 
 #include <sys/stat.h>
 #include <unistd.h>

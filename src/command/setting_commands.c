@@ -6,6 +6,7 @@
 #include "command/shape.h"
 #include "export/in_force.h"
 #include "predict/warnings.h"
+#include "read/hardware_text.h"
 
 #include <string.h>
 
@@ -34,7 +35,8 @@ static void show_setting(const Study *study, SettingId id, Origin origin, Buffer
     Label source = in_force_source(study, id);
     if (*value) {
         buffer_printf(page, "%-18s %s", setting_table[id].name, safe);
-        if (origin != ORIGIN_USER)
+        if (origin != ORIGIN_USER &&
+            setting_table[id].effect != EFFECT_ONCE) /* which the plan holds */
             buffer_printf(page, "  (%s)", *source.text ? source.text : origin_name(origin));
         buffer_puts(page, setup_no_effect(study->setup, id) ? "  (no effect)\n" : "\n");
     }

@@ -3,18 +3,10 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "export/explain.h"
 #include "model/selection.h"
-#include "optimize/baselines.h"
-#include "optimize/changes.h"
-#include "optimize/remedy.h"
 #include "read/source.h"
 
-#include <math.h>
 #include <string.h>
-
-/* Of the time limit, as far as the optimizer has left that. */
-static const double PIPELINE_SHARE = 0.1;
 
 void shell_say(Shell *shell, const char *format, ...)
 {
@@ -24,31 +16,6 @@ void shell_say(Shell *shell, const char *format, ...)
     va_start(arguments, format);
     buffer_vprintf(&shell->message, format, arguments);
     va_end(arguments);
-}
-
-char *shell_word(const char **rest)
-{
-    const char *start = text_skip_space(*rest);
-    const char *closing = *start == '"' || *start == '\'' ? strchr(start + 1, *start) : NULL;
-    const char *end = closing ? closing + 1 : start + strcspn(start, " \t");
-    *rest = text_skip_space(end);
-    return closing ? text_slice(start + 1, closing - start - 1) : text_slice(start, end - start);
-}
-
-char *shell_unquoted(const char *argument)
-{
-    const char *rest = argument;
-    char *word = shell_word(&rest);
-    if (*rest)
-        text_replace(&word, argument);
-    return word;
-}
-
-char *shell_path(const char *argument)
-{
-    char *word = shell_unquoted(argument), *path = file_expand_home(word);
-    free(word);
-    return path;
 }
 
 bool shell_position(const Shell *shell, const char *argument, int *position, Error *error)
@@ -78,6 +45,14 @@ bool shell_commit(Shell *shell, State *state, Error *error)
     return session_commit(&shell->session, state, shell->amend ? COMMIT_AMEND : COMMIT_STEP, error);
 }
 
+void shell_command_names(const Shell *shell, Strings *names)
+{
+    const Command *tables[] = {shell->more_commands, command_table};
+    for (int t = 0; t < COUNT_OF(tables); t++)
+        for (const Command *command = tables[t]; command && command->name; command++)
+            strings_add(names, "%s", command->name);
+}
+
 const Command *shell_find(const Shell *shell, const char *line, Error *error)
 {
     static const char *const short_forms[][2] = {
@@ -103,7 +78,7 @@ const Command *shell_find(const Shell *shell, const char *line, Error *error)
             begun = begun ? begun : command;
         }
     if (!exact && (!begun || ambiguous)) {
-        shell_complete(shell, "", &names);
+        shell_command_names(shell, &names);
         text_unknown(error, STATUS_BAD_USAGE, "command", name, &names);
     }
     strings_free(&names);
@@ -239,56 +214,6 @@ Trial shell_trial(const Shell *shell)
     trial_predict(&trial, now->model, &now->settings, &now->plan, NULL);
     trial.outcome = now->outcome;
     return trial;
-}
-
-void shell_find_changes(Shell *shell)
-{
-    TrialTable *table = &shell->tables[TABLE_CHANGES];
-    if (!shell->session.run.json)
-        return;
-    shell->last_table = TABLE_CHANGES;
-    if (table->revision == shell->session.revision)
-        return;
-    Trial now = shell_trial(shell);
-    trials_free(&table->trials);
-    *table = (TrialTable){changes_find(&now), shell->session.revision};
-    trial_free(&now);
-}
-
-void shell_find_remedies(Shell *shell)
-{
-    if (shell->session.prediction.fits || shell->remedies.revision == shell->session.revision)
-        return;
-    Trial now = shell_trial(shell);
-    trials_free(&shell->remedies.trials);
-    shell->remedies = (TrialTable){remedies_find(&now), shell->session.revision};
-    trial_free(&now);
-}
-
-void shell_find_pipeline(Shell *shell)
-{
-    const Session *session = &shell->session;
-    const State *now = &session->now;
-    bool chose_none = now->outcome.ran && !now->outcome.kept_shape && session->prediction.fits &&
-                      session->prediction.rank_count == 1 && !now->settings.stages;
-    if (!chose_none || shell->pipeline_revision == session->revision)
-        return;
-    Request request = {.model = now->model,
-                       .settings = &now->settings,
-                       .start = &now->plan,
-                       .time_limit_s = fmin(PIPELINE_SHARE * now->settings.time_limit_s,
-                                            now->settings.time_limit_s - now->outcome.seconds),
-                       .progress = session->progress};
-    trial_free(&shell->pipeline);
-    trial_best_pipeline(&shell->pipeline, &request);
-    shell->pipeline_revision = session->revision;
-}
-
-char *shell_misfit(Shell *shell)
-{
-    shell_find_remedies(shell);
-    Study study = shell_study(shell);
-    return explain_misfit(&study);
 }
 
 void shell_free(Shell *shell)

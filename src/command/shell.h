@@ -3,6 +3,7 @@
 #ifndef STAGECUT_SHELL_H
 #define STAGECUT_SHELL_H
 
+#include "command/arguments.h"
 #include "command/inputs.h"
 #include "command/session.h"
 #include "optimize/frontier.h"
@@ -104,8 +105,7 @@ void shell_free(Shell *shell);
 
 /* The command that a line would run: by its name, or by a start of it that no other has. */
 const Command *shell_find(const Shell *shell, const char *line, Error *error);
-/* The words that could follow `before`. True if file names could. */
-bool shell_complete(const Shell *shell, const char *before, Strings *words);
+void shell_command_names(const Shell *shell, Strings *names);
 /* Where the open model was last saved or, if it came as a saved plan, read from; or NULL. */
 const char *shell_save_path(const Shell *shell);
 bool shell_unsaved(const Shell *shell);
@@ -113,26 +113,12 @@ void shell_mark_saved(Shell *shell);
 
 /* The current plan. The caller frees it. */
 Trial shell_trial(const Shell *shell);
-/* If the plan does not fit, looks for remedies, which shell_study() then has. */
-void shell_find_remedies(Shell *shell);
-/* Likewise for the best pipeline, if the optimizer has chosen none. */
-void shell_find_pipeline(Shell *shell);
-/* And for the changes to an imported job, which `adopt` then takes from. */
-void shell_find_changes(Shell *shell);
-/* What does not fit, by how much, and the cheapest remedy. The caller frees it. */
-char *shell_misfit(Shell *shell);
 
 /* The cut that `move` and `merge` take by default, or 0 if there is none. */
 int shell_active_cut(const Shell *shell);
 
 /* For commands. */
 void shell_say(Shell *shell, const char *format, ...) PRINTF_LIKE(2);
-/* Cuts the first word off *rest. Quotes keep a word with spaces together. The caller frees it. */
-char *shell_word(const char **rest);
-/* The argument without its quotes, if it is one quoted word. The caller frees it. */
-char *shell_unquoted(const char *argument);
-/* A file name: the whole argument, without quotes and with ~ expanded. The caller frees it. */
-char *shell_path(const char *argument);
 /* The position of the layer that `argument` names, or the cursor if it is empty. */
 bool shell_position(const Shell *shell, const char *argument, int *position, Error *error);
 /* Commits a state, as a step of undo or as part of the last. */

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "command/complete.h"
 #include "export/in_force.h"
 
 #include <math.h>

@@ -2,6 +2,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "command/commands.h"
+#include "command/complete.h"
 #include "export/explain.h"
 #include "export/summary.h"
 #include "export/trial_table.h"

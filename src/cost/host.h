@@ -2,7 +2,7 @@
 #ifndef STAGECUT_HOST_H
 #define STAGECUT_HOST_H
 
-#include "cost/price.h"
+#include "cost/device.h"
 
 /* Marks what the settings cpu-layers and cpu-experts, and the engine, leave there. `storage` is by
  * layer; if it is NULL and there is anything to mark, it is allocated. */

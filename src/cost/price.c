@@ -9,8 +9,6 @@
 /* Fused attention's backward has five products to forward's two. */
 static const double ATTENTION_BACKWARD_RATIO = 2.5;
 
-enum { TILE = 128 };
-
 /* What is being priced, and where. */
 typedef struct {
     const Gpu *gpu;
@@ -87,15 +85,6 @@ static Price price_matmul(Kernel kernel)
     return price;
 }
 
-/* A mask spares only whole tiles of scores, and narrow heads spend more of their time on the
- * softmax. */
-double attention_flops(const Gpu *gpu, const Op *op)
-{
-    double scores = op->shape.count * op->shape.rows * op->shape.columns;
-    double share = op->unmasked + TILE / op->shape.columns;
-    return (op->forward.flops + scores * gpu->softmax_flops) * share;
-}
-
 static Price price_attention(Kernel kernel)
 {
     const Gpu *gpu = kernel.gpu;
@@ -155,14 +144,4 @@ Price op_price(const Device *device, const Workload *work, const Op *op)
     default:
         return price_recorded(device, work, op);
     }
-}
-
-const char *bound_name(Bound bound)
-{
-    static const char *const names[] = {[BOUND_UNKNOWN] = "?",
-                                        [BOUND_COMPUTE] = "compute",
-                                        [BOUND_MEMORY] = "memory",
-                                        [BOUND_LINK] = "link",
-                                        [BOUND_HOST] = "host"};
-    return names[bound];
 }

@@ -2,39 +2,8 @@
 #ifndef STAGECUT_PRICE_H
 #define STAGECUT_PRICE_H
 
-#include "hardware/network.h"
-#include "parts/op.h"
-
-/* A GPU in its place. Plain values. */
-typedef struct {
-    Gpu gpu;
-    Gpu measured_on;         /* where recorded times are taken to be from */
-    Link links[GROUP_COUNT]; /* the collective of each group */
-} Device;
-
-typedef enum { BOUND_UNKNOWN, BOUND_COMPUTE, BOUND_MEMORY, BOUND_LINK, BOUND_HOST } Bound;
-
-/* Some kernels. The host queues them while the GPU works. */
-typedef struct {
-    double gpu_ms, host_ms;
-    bool estimated;
-} Kernels;
-
-typedef struct {
-    Kernels forward, backward;
-    double weight_ms; /* the part of backward that makes the gradient of its weights */
-    Bound bound;      /* of forward on the GPU or, if it has none, of backward */
-} Price;
-
-static inline Bound bound_of(Roofline time)
-{
-    return time.ms == 0 ? BOUND_UNKNOWN : time.by_compute ? BOUND_COMPUTE : BOUND_MEMORY;
-}
+#include "cost/device.h"
 
 Price op_price(const Device *device, const Workload *work, const Op *op);
-/* What the forward of fused attention is worth. */
-double attention_flops(const Gpu *gpu, const Op *op);
-/* "compute", "memory", "link", "host" or "?". */
-const char *bound_name(Bound bound);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef STAGECUT_RECORDED_PRICE_H
 #define STAGECUT_RECORDED_PRICE_H
 
-#include "cost/price.h"
+#include "cost/device.h"
 
 Price price_recorded(const Device *device, const Workload *work, const Op *op);
 /* Whether times measured on one GPU are changed for the other. */

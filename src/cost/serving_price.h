@@ -3,7 +3,7 @@
 #ifndef STAGECUT_SERVING_PRICE_H
 #define STAGECUT_SERVING_PRICE_H
 
-#include "cost/price.h"
+#include "cost/device.h"
 
 /* Of forward alone. */
 Price price_served(const Device *device, const Workload *work, const Op *op);

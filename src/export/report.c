@@ -32,7 +32,7 @@ static void put_throughput(const Study *study, Buffer *out)
                        text_format("%s output tokens/s, %s requests/s; %s",
                                    summary_figure(serving->output_tokens_per_s).text,
                                    summary_figure(prediction->samples_per_s).text,
-                                   serving_running(serving).text));
+                                   summary_running(serving).text));
     else
         put_owned_line(out, "throughput",
                        text_format("%s, %s, bubble %.0f%%",

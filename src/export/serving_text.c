@@ -6,27 +6,6 @@
 
 #include <math.h>
 
-Label serving_running(const Serving *serving)
-{
-    if (serving->running < serving->concurrency)
-        return label_of("%s of %s run", format_grouped(serving->running).text,
-                        format_grouped(serving->concurrency).text);
-    return label_of("%s run%s", format_grouped(serving->running).text,
-                    serving->running == 1 ? "s" : "");
-}
-
-Label serving_ttft(const Serving *serving)
-{
-    return isnan(serving->ttft_ms) ? NO_LABEL
-                                   : label_of("TTFT %s", format_duration(serving->ttft_ms).text);
-}
-
-Label serving_tpot(const Serving *serving)
-{
-    return isnan(serving->tpot_ms) ? NO_LABEL
-                                   : label_of("TPOT %s", format_duration(serving->tpot_ms).text);
-}
-
 static void explain_token(const Study *study, Buffer *out)
 {
     const Prediction *prediction = study->prediction;
@@ -68,7 +47,7 @@ static void explain_queue(const Study *study, Buffer *out)
     if (!(serving->running < serving->concurrency))
         return;
     buffer_printf(out, "  Only %s, and the others wait for %s: %s.\n",
-                  serving_running(serving).text, format_duration(serving->queue_ms).text,
+                  summary_running(serving).text, format_duration(serving->queue_ms).text,
                   running >= room ? "make room with kv-precision, memory-fraction or more GPUs"
                   : running >= settings->max_requests
                       ? "raise max-requests"
@@ -100,7 +79,7 @@ void serving_explain_load(const Study *study, Buffer *out)
         buffer_printf(out, LOAD_ROW, format_grouped(concurrency).text,
                       summary_figure(serving->output_tokens_per_s).text,
                       format_duration(serving->ttft_ms).text,
-                      format_duration(serving->tpot_ms).text, serving_running(serving).text);
+                      format_duration(serving->tpot_ms).text, summary_running(serving).text);
         trial_free(&trial);
         last = concurrency;
     }

@@ -4,11 +4,6 @@
 
 #include "export/study.h"
 
-/* "64 run" or "44 of 64 run". */
-Label serving_running(const Serving *serving);
-/* "TTFT 210 ms" and "TPOT 12.4 ms"; "" where nothing decodes. */
-Label serving_ttft(const Serving *serving);
-Label serving_tpot(const Serving *serving);
 /* Paragraphs on where a token's time goes, and on the cache. */
 void serving_explain(const Study *study, Buffer *out);
 /* A table of the plan at half and at twice its concurrency, and the like. */

@@ -1,6 +1,5 @@
 #include "export/summary.h"
 #include "base/text.h"
-#include "export/serving_text.h"
 
 #include <math.h>
 #include <string.h>
@@ -27,7 +26,7 @@ Label summary_throughput(const Setup *setup, double samples_per_s)
 Label summary_pace(const Prediction *prediction)
 {
     if (prediction_decodes(prediction))
-        return serving_tpot(&prediction->serving);
+        return summary_tpot(&prediction->serving);
     return label_of("%s %s", isnan(prediction->step_ms) ? "period" : "step",
                     format_duration(prediction_cost_ms(prediction)).text);
 }
@@ -275,4 +274,25 @@ char *summary_job(const Settings *settings, Batches batches)
         free(value);
     }
     return buffer_take(&text);
+}
+
+Label summary_running(const Serving *serving)
+{
+    if (serving->running < serving->concurrency)
+        return label_of("%s of %s run", format_grouped(serving->running).text,
+                        format_grouped(serving->concurrency).text);
+    return label_of("%s run%s", format_grouped(serving->running).text,
+                    serving->running == 1 ? "s" : "");
+}
+
+Label summary_ttft(const Serving *serving)
+{
+    return isnan(serving->ttft_ms) ? NO_LABEL
+                                   : label_of("TTFT %s", format_duration(serving->ttft_ms).text);
+}
+
+Label summary_tpot(const Serving *serving)
+{
+    return isnan(serving->tpot_ms) ? NO_LABEL
+                                   : label_of("TPOT %s", format_duration(serving->tpot_ms).text);
 }

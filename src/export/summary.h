@@ -51,5 +51,10 @@ typedef struct {
 /* The schedule with the settings that matter to it. The caller frees it. */
 char *summary_job(const Settings *settings, Batches batches);
 char *summary_schedule(const Study *study);
+/* "64 run" or "44 of 64 run". */
+Label summary_running(const Serving *serving);
+/* "TTFT 210 ms" and "TPOT 12.4 ms"; "" where nothing decodes. */
+Label summary_ttft(const Serving *serving);
+Label summary_tpot(const Serving *serving);
 
 #endif

@@ -35,7 +35,7 @@ char *trial_describe(const Trial *trial)
     else
         buffer_printf(&text, "replicas %s %s", replicas, training);
     if (trial->traits & DECODES)
-        buffer_printf(&text, " %s%s", serving_tpot(&trial->serving).text,
+        buffer_printf(&text, " %s%s", summary_tpot(&trial->serving).text,
                       trial->serving.too_slow ? " (too slow)" : "");
     else if (!isnan(trial->kv_tokens))
         buffer_printf(&text, " KV=%s", format_grouped(trial->kv_tokens).text);

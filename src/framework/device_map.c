@@ -1,6 +1,7 @@
 /* A device_map of transformers and accelerate, which run one module after another in one process:
  * see export/device_map.c. */
 #include "framework/framework.h"
+#include "parts/part.h"
 #include "parts/stacks.h"
 #include "settings/mesh.h"
 

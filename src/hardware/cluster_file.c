@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/ini_file.h"
 #include "base/text.h"
+#include "settings/settings.h"
 
 #include <strings.h>
 

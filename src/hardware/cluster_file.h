@@ -2,7 +2,7 @@
 #ifndef STAGECUT_CLUSTER_FILE_H
 #define STAGECUT_CLUSTER_FILE_H
 
-#include "hardware/cluster.h"
+#include "hardware/nodes.h"
 
 /* An error begins with `name`. */
 bool cluster_parse(Cluster *cluster, const char *name, const char *text, Error *error);

@@ -67,8 +67,10 @@ static bool improve(const char *gpu, const Strings *words, Strings *best)
     return improved;
 }
 
-bool device_name_match(const char *device, Gpu *gpu)
+bool gpu_identify(const char *device, Gpu *gpu)
 {
+    if (gpu_find(device, gpu, NULL))
+        return true;
     Strings names = {0}, words = words_of(device), best = {0};
     gpu_names(&names);
     const char *name = NULL;

@@ -2,7 +2,6 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "hardware/device_name.h"
 
 #include <math.h>
 #include <string.h>
@@ -94,11 +93,6 @@ bool gpu_find(const char *name, Gpu *gpu, Error *error)
     }
     strings_free(&names);
     return found;
-}
-
-bool gpu_identify(const char *device, Gpu *gpu)
-{
-    return gpu_find(device, gpu, NULL) || device_name_match(device, gpu);
 }
 
 bool gpu_runs(const Gpu *gpu, DtypeId dtype)

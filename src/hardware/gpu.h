@@ -47,8 +47,6 @@ extern const Figure gpu_figures[];
 
 /* By its catalog name, in any letter case. Fails as bad usage. */
 bool gpu_find(const char *name, Gpu *gpu, Error *error);
-/* By the name that a driver reports, such as "Tesla V100-SXM2-32GB". */
-bool gpu_identify(const char *device, Gpu *gpu);
 void gpu_names(Strings *names);
 
 /* Sets the figure that an INI key names. `other_keys` (with commas) are offered with the GPU's own

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "model/blocks.h"
 #include "optimize/search.h"
+#include "optimize/shortlist.h"
 
 /* Longer pipelines are tried only where they use every GPU. */
 enum { ALWAYS_TRIED_RANKS = 8 };

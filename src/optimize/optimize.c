@@ -1,8 +1,9 @@
-#include "optimize/problem.h"
+#include "optimize/optimize.h"
 
 #include "base/text.h"
 #include "optimize/asynchronous.h"
 #include "optimize/gpu_order.h"
+#include "optimize/problem.h"
 #include "optimize/serving.h"
 #include "optimize/synchronous.h"
 

@@ -1,50 +1,9 @@
-/* Finds the best cuts and replicas for one model with fixed settings. stagecut-model(7) describes
- * the method. */
+/* Finds the best cuts and replicas for one model with fixed settings. stagecut-optimizer(7)
+ * describes the method. */
 #ifndef STAGECUT_OPTIMIZE_H
 #define STAGECUT_OPTIMIZE_H
 
-#include "base/progress.h"
-#include "predict/predict.h"
-
-/* What the optimizer can say of its answer. */
-typedef struct {
-    bool ran;
-    /* No plan within the limits does better. If the plan does not fit: none does. */
-    bool proven;
-    bool kept_shape; /* the limits held the ranks and replicas */
-    bool piped;      /* they ruled out a single rank */
-    bool timed_out;
-    /* On prediction_cost_ms(), for every plan that fits; NAN for the objective capacity. */
-    double lower_bound_ms;
-    double seconds;
-} Outcome;
-
-typedef struct {
-    const Model *model;
-    const Settings *settings; /* `gpus` is the budget, whether given or not */
-    /* The result is no worse than this plan, if it can run. It also gives the pins, the forbidden
-     * cuts and, unless the settings do, the global batch. */
-    const Plan *start;
-    double time_limit_s;
-    bool quick;          /* cut only the listed order, and attempt no proof */
-    bool keeps_shape;    /* the ranks and replicas stay those of `start` */
-    bool orders_gpus;    /* those of a list for each rank may change places */
-    bool needs_pipeline; /* one rank will not do */
-    /* If not 0, a step this long is of no use. An answer that is no shorter then means only that
-     * none is, unless it timed out. */
-    double cutoff_ms;
-    const Progress *progress;
-    /* If not NULL, it is shown the best plan so far now and then. */
-    void (*watch)(void *context, const Plan *plan, const Settings *settings);
-    void *watch_context;
-} Request;
-
-/* The caller owns it. */
-typedef struct {
-    Plan plan;
-    Settings settings; /* as requested, and with the batch given if the plan would change it */
-    Outcome outcome;
-} Answer;
+#include "optimize/request.h"
 
 /* If no plan fits, the answer is the one that lacks least. It fails, as bad usage, only if the
  * settings allow no plan at all. */

@@ -3,7 +3,7 @@
 #ifndef STAGECUT_PROBLEM_H
 #define STAGECUT_PROBLEM_H
 
-#include "optimize/optimize.h"
+#include "optimize/request.h"
 
 /* Costs this close, relatively, are equal. */
 #define TOLERANCE 1e-9

@@ -8,8 +8,6 @@
  * not held. Lists the best that fit, best first, and then the best without a pipeline. */
 Trials trials_search(const Request *request, const Trial *now, const bool held[SETTING_COUNT]);
 
-/* The most results that a search lists. */
-enum { SEARCH_LISTED = 10 };
 /* Reports a search's progress. False once its time is up, or the user stops it. */
 bool search_goes_on(const Request *request, double began_s, int done, int count);
 

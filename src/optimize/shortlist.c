@@ -1,7 +1,5 @@
 #include "optimize/shortlist.h"
 
-#include "optimize/search.h"
-
 #include <math.h>
 
 static bool has_layout(const Trial *trial, int schedule, int ranks, int tp)

@@ -5,6 +5,8 @@
 
 #include "optimize/trial.h"
 
+/* The most results that a search lists. */
+enum { SEARCH_LISTED = 10 };
 /* Plans within this share of each other's merit are as good as equal. */
 #define NEARLY 0.99
 

@@ -3,7 +3,7 @@
 #ifndef STAGECUT_BUILDER_H
 #define STAGECUT_BUILDER_H
 
-#include "parts/part.h"
+#include "parts/part_type.h"
 
 enum { MASK_BYTES = 1 };
 

@@ -1,6 +1,7 @@
 /* What follows the last block: the final norm, the logits and the loss. */
 #include "base/alloc.h"
 #include "parts/builder.h"
+#include "parts/part.h"
 #include "parts/stacks.h"
 
 enum {

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "model/selection.h"
+#include "parts/part.h"
 #include "parts/stacks.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef STAGECUT_STACKS_H
 #define STAGECUT_STACKS_H
 
-#include "parts/part.h"
+#include "parts/part_type.h"
 
 /* "text", "encoder", "vision". */
 extern const char *const stack_names[STACK_COUNT];

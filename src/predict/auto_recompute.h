@@ -2,7 +2,8 @@
 #ifndef STAGECUT_AUTO_RECOMPUTE_H
 #define STAGECUT_AUTO_RECOMPUTE_H
 
-#include "predict/predict.h"
+#include "predict/prediction.h"
+#include "predict/predictor.h"
 
 /* A bisection for the least count that fits, or `enough` if none does. It tries 0 first, as the
  * first block may take more memory than it saves. */
@@ -31,8 +32,12 @@ static inline int fewest_next(Fewest fewest)
 static inline void fewest_note(Fewest *fewest, bool fits)
 {
     int tried = fewest_next(*fewest);
-    if (!fewest_is_known(*fewest))
-        *(fits ? &fewest->enough : &fewest->too_few) = tried;
+    if (fewest_is_known(*fewest))
+        return;
+    if (fits)
+        fewest->enough = tried;
+    else
+        fewest->too_few = tried;
 }
 
 /* Fills in the loads and the memory of a prediction, with so many blocks recomputed in each stage.

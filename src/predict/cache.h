@@ -2,7 +2,8 @@
 #ifndef STAGECUT_CACHE_H
 #define STAGECUT_CACHE_H
 
-#include "predict/memory.h"
+#include "predict/memory_use.h"
+#include "predict/setup.h"
 
 /* Of a request at its end. */
 static inline double cache_request_tokens(const Setup *setup)

@@ -29,12 +29,15 @@ static void warn_of_origin(const Setup *setup, Strings *warnings)
     const Settings *settings = &setup->settings;
     const Variants *variants = &setup->variants;
     const char *origin = settings->profile_gpu ? settings->profile_gpu : setup->model->device;
-    const char *gpus = variants->device_count > 1 ? "each GPU" : variants->devices[0].gpu.name.text;
+    const char *gpus =
+        setup->hardware.cluster_count > 1 ? "each GPU" : variants->devices[0].gpu.name.text;
     for (const Device *device = variants->devices;
          device < variants->devices + variants->device_count; device++)
-        if (setup->origin_known && device_rescales(device, settings->precision))
-            strings_add_once(warnings, "times measured on %s are rescaled for %s, and so estimated",
-                             origin, device->gpu.name.text);
+        if (device_rescales(device, settings->precision))
+            strings_add_once(warnings, "times %s on %s are rescaled for %s, and so estimated",
+                             setup->origin_known ? "measured" : "that are taken to be",
+                             setup->origin_known ? origin : device->measured_on.name.text,
+                             device->gpu.name.text);
     if (setup->origin_known)
         return;
     if (origin && setup->traits & HAS_OPERATORS)

@@ -2,7 +2,8 @@
 #ifndef STAGECUT_PACE_H
 #define STAGECUT_PACE_H
 
-#include "predict/predict.h"
+#include "predict/prediction.h"
+#include "predict/predictor.h"
 
 /* Fills in every time of a prediction whose stages and ranks have their loads and placements. */
 void pace_find(const Predictor *predictor, Prediction *prediction);

@@ -2,7 +2,7 @@
 #ifndef STAGECUT_PREDICT_SERVING_H
 #define STAGECUT_PREDICT_SERVING_H
 
-#include "predict/predict.h"
+#include "predict/prediction.h"
 
 extern const Serving NO_SERVING;
 

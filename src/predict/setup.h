@@ -28,10 +28,6 @@ typedef struct {
     bool outputs_known, parameters_known, saved_known; /* of any layer */
 } Setup;
 
-/* O(layers * variants). On failure there is nothing to free. */
-bool setup_build(Setup *setup, const Model *model, const Settings *settings, Error *error);
-/* Prices the layers again, after a change to the figures of its GPUs or its engine. */
-void setup_price(Setup *setup);
 void setup_free(Setup *setup);
 
 static inline const Engine *setup_engine(const Setup *setup)

@@ -2,7 +2,7 @@
 #ifndef STAGECUT_STEPS_H
 #define STAGECUT_STEPS_H
 
-#include "predict/predict.h"
+#include "predict/prediction.h"
 
 /* What a step holds; both are means, and so need not be whole. */
 typedef struct {

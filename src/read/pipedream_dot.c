@@ -1,6 +1,7 @@
 /* Reads the DOT form of a PipeDream profile. */
 #include "base/alloc.h"
 #include "base/dot.h"
+#include "base/dot_scan.h"
 #include "base/text.h"
 #include "read/pipedream_graph.h"
 

@@ -2,10 +2,13 @@
 #ifndef STAGECUT_READER_H
 #define STAGECUT_READER_H
 
-#include "read/read.h"
+#include "base/progress.h"
+#include "read/document.h"
 #include "read/source.h"
 
-typedef struct {
+typedef struct Reader Reader;
+
+typedef struct Reading {
     const char *name; /* of the file, for messages */
     const char *text; /* all of it: UTF-8, with \n for line ends */
     const Settings *settings;
@@ -16,21 +19,23 @@ typedef struct {
     /* For a large trace or log only: `text` is then its head, untidied, and this holds the rest. */
     Source *rest;
     const Progress *progress;
-    size_t length;           /* of `text`, where `rest` follows it */
-    bool crlf;               /* the file ended its lines so */
-    bool only_model;         /* a job will not do */
+    size_t length; /* of `text`, where `rest` follows it */
+    bool crlf;     /* the file ended its lines so */
+    /* Takes a launch file or a log; NULL where only a model will do. */
+    bool (*open_job)(const Reader *reader, struct Reading *reading, Document *document,
+                     Error *error);
     const char *path;        /* that was opened; NULL for text from elsewhere */
     long first_skipped_line; /* of what lay beyond the head, if nothing before was skipped */
 } Reading;
 
-typedef struct {
+struct Reader {
     const char *name;
     const char *description;
     bool (*recognises)(const char *text);
     /* Adds to the model and calls model_finish(). An error begins with the file and the place. */
     bool (*read)(Reading *reading, Error *error);
     unsigned traits; /* that its models have: for the settings that it heeds */
-} Reader;
+};
 
 extern const Reader saved_reader, pipedream_reader, pipedream_dot_reader, torchviz_reader,
     config_reader, layer_table_reader, table_reader, trace_reader, index_reader;

@@ -1,6 +1,7 @@
 #include "read/smi_cluster.h"
 
 #include "base/text.h"
+#include "hardware/device_name.h"
 #include "hardware/gpu.h"
 #include "launch/smi.h"
 

@@ -3,19 +3,8 @@
 #ifndef STAGECUT_PER_STAGE_H
 #define STAGECUT_PER_STAGE_H
 
+#include "settings/cut_rates.h"
 #include "settings/settings.h"
-
-/* In a list: as if the setting were not given. */
-#define NO_ENTRY "-"
-enum { MAX_LISTED = 4096 };
-
-typedef struct {
-    int cut;
-    double bytes_per_s;
-} CutRate;
-
-/* Reads a value of cut-bandwidth; NULL gives none. The caller frees *rates, even on failure. */
-bool cut_rates_parse(const char *text, CutRate **rates, int *count, Error *error);
 
 /* The length of the longest list for ranks, or for stages; 1 if there is none. */
 int per_stage_count(const Settings *settings, Each each);

@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "settings/per_stage.h"
+#include "settings/cut_rates.h"
 
 #include <math.h>
 #include <string.h>
@@ -66,12 +66,17 @@ bool settings_equal(const Settings *a, const Settings *b)
 
 bool setting_changed(const Settings *settings, SettingId id)
 {
-    if (!setting_given(settings, id) || !setting_table[id].fixed_default)
+    const char *fixed = setting_table[id].fixed_default;
+    if (!setting_given(settings, id) || !fixed)
         return setting_given(settings, id);
+    Strings entries = strings_split(settings->lists[id] ? settings->lists[id] : "", ",");
     Settings usual = {0};
     setting_forget(&usual, id);
-    return per_stage_varies(settings, id) ||
-           setting_number(settings, id) != setting_number(&usual, id);
+    bool changed = setting_number(settings, id) != setting_number(&usual, id);
+    for (int i = 0; i < entries.count; i++)
+        changed |= !text_equal(entries.items[i], fixed) && !text_equal(entries.items[i], NO_ENTRY);
+    strings_free(&entries);
+    return changed;
 }
 
 void settings_unset_all(Settings *settings, SettingEffect effect)

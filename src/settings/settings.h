@@ -11,6 +11,9 @@
 
 enum { MAX_GPUS = 1 << 20, MAX_LAYERS = 4000000 };
 
+/* In a list for ranks or stages: as if the setting were not given. */
+#define NO_ENTRY "-"
+
 typedef enum {
 #define SETTING(ID, ...) SET_##ID,
 #include "settings/list.h"

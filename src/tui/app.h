@@ -7,6 +7,7 @@
 #include "tui/layout.h"
 #include "tui/listing.h"
 #include "tui/overview.h"
+#include "tui/page.h"
 #include "tui/scroll.h"
 #include "tui/terminal.h"
 
@@ -52,15 +53,6 @@ typedef enum {
 extern const View *const views[VIEW_COUNT];
 extern const View layers_view, costs_view, timeline_view, explain_view, compare_view, sweep_view,
     settings_view, map_view, search_view, frontier_view, page_view;
-
-/* Text that is wrapped to the screen. */
-typedef struct {
-    char *title, *text;
-    bool verbatim; /* to be copied: it is broken only at the screen's edge */
-    Strings lines;
-    int width;     /* that the lines are for */
-    long revision; /* of the session that it tells of */
-} Page;
 
 typedef struct {
     Spans spans;
@@ -143,7 +135,6 @@ void app_move_to(App *app, int row);
 /* Runs what the current view needs after a change, which may take a while. False if that
  * is nothing. */
 bool app_refresh(App *app);
-void app_draw(App *app);
 /* The rows of the body that the current view's list has. */
 Rect app_list_area(const App *app);
 

@@ -144,7 +144,7 @@ static void draw_detail(const Trial *plan, Rect area)
     for (int i = 0; i < COUNT_OF(looks); i++)
         pen_legend(&legend, looks[i]);
     char *text = trial_describe(plan);
-    pen_printf(&pen, STYLE_BOLD, "%s  ", serving_ttft(&plan->serving).text);
+    pen_printf(&pen, STYLE_BOLD, "%s  ", summary_ttft(&plan->serving).text);
     pen_clipped(&pen, STYLE_PLAIN, text);
     free(text);
 }

@@ -1,7 +1,6 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "export/measured.h"
-#include "export/serving_text.h"
 #include "export/summary.h"
 #include "tui/panels.h"
 
@@ -122,9 +121,9 @@ static void draw_answer(const Study *study, const Trust *trust, Pen pen)
         {summary_throughput(study->setup, prediction->samples_per_s), STYLE_BOLD,
          *per_gpu.text && !decodes ? 3 : 9},
         {per_gpu, STYLE_BOLD, decodes ? 4 : 9},
-        {serving_ttft(serving), STYLE_BOLD, 9},
-        {serving_tpot(serving), serving->too_slow ? STYLE_BAD : STYLE_BOLD, 9},
-        {serving->running < serving->concurrency ? serving_running(serving) : NO_LABEL,
+        {summary_ttft(serving), STYLE_BOLD, 9},
+        {summary_tpot(serving), serving->too_slow ? STYLE_BAD : STYLE_BOLD, 9},
+        {serving->running < serving->concurrency ? summary_running(serving) : NO_LABEL,
          STYLE_WARNING, 8},
         {offloads ? label_of("CPU %s", format_size(study_host_bytes(study)).text) : NO_LABEL,
          STYLE_ACCENT, 7},

@@ -86,7 +86,9 @@ const char *listing_heat_name(const Session *session, Heat heat)
     return heat == HEAT_KEPT && session->setup->traits & SERVES ? "cache" : names[heat];
 }
 
-bool listing_follows_cuts(const Session *session)
+/* Whether layers' figures change with the cuts: where stages differ, or the cuts decide the batch.
+ */
+static bool follows_cuts(const Session *session)
 {
     return session->setup->variants.count > 1 || prediction_decodes(&session->prediction);
 }
@@ -212,7 +214,7 @@ void listing_update(Listing *listing, const Session *session)
     bool changed = listing->revision != session->revision;
     if (relisted)
         rebuild(listing, session);
-    if (relisted || (changed && listing_follows_cuts(session)))
+    if (relisted || (changed && follows_cuts(session)))
         measure_all(listing, session);
     if (changed)
         list_rows(listing, session);

@@ -47,9 +47,6 @@ int listing_find(const Listing *listing, int position, bool heading);
 void listing_measure(const Session *session, int first, int end, double values[HEAT_COUNT]);
 /* The heading of that column. When serving, what is kept is the cache. */
 const char *listing_heat_name(const Session *session, Heat heat);
-/* Whether layers' figures change with the cuts: where stages differ, or the cuts decide the batch.
- */
-bool listing_follows_cuts(const Session *session);
 /* Their time by category. False, and nothing, for recorded layers, which have no parts to tell. */
 bool listing_categories(const Session *session, int first, int end, double ms[CATEGORY_COUNT]);
 PartCost listing_part(const Session *session, ListRow row);

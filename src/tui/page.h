@@ -3,9 +3,19 @@
 #ifndef STAGECUT_PAGE_H
 #define STAGECUT_PAGE_H
 
-#include "tui/app.h"
+#include "base/buffer.h"
+#include "tui/draw.h"
+
+typedef struct {
+    char *title, *text;
+    bool verbatim; /* to be copied: it is broken only at the screen's edge */
+    Strings lines;
+    int width;     /* that the lines are for */
+    long revision; /* of the session that it tells of */
+} Page;
 
 void page_set(Page *page, const char *title, const char *text);
+void page_free(Page *page);
 
 void page_draw_lines(const Strings *lines, int top, bool headings, Rect area);
 

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "command/complete.h"
 #include "tui/page.h"
 #include "tui/terminal.h"
 

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "tui/count.h"
+#include "tui/frame.h"
 #include "tui/keys.h"
 #include "tui/mouse.h"
 #include "tui/prompt.h"
@@ -60,7 +61,7 @@ static bool show_progress(void *context, const char *what, double done)
     for (int i = 0; !isnan(done) && i < 12; i++)
         buffer_puts(&bar, i < 12 * done ? "█" : "░");
     app_message(app, STYLE_ACCENT, "%s %s  (Esc stops)", buffer_text(&bar), what);
-    app_draw(app);
+    frame_draw(app);
     text_replace(&app->message, NULL);
     buffer_free(&bar);
     return true;
@@ -119,9 +120,9 @@ static void handle(App *app, Event event)
 static void run_loop(App *app)
 {
     while (!app->shell->quit) {
-        app_draw(app);
+        frame_draw(app);
         if (app_refresh(app))
-            app_draw(app);
+            frame_draw(app);
         int count_ms = count_wait_ms(app);
         Event event = next_event(app, count_ms < 0 ? mouse_tick_ms(app) : count_ms);
         double began_s = clock_seconds();

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "predict/trust.h"
+#include "read/hardware_text.h"
 #include "read/read.h"
 
 #include <math.h>

@@ -7,6 +7,7 @@
 #include "fuzz/jobs.h"
 #include "hardware/cluster.h"
 #include "hardware/cluster_file.h"
+#include "read/timing.h"
 
 #include <math.h>
 #include <stdio.h>

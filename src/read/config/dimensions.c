@@ -48,7 +48,8 @@ static const Dimension stack_dimensions[] = {
     {"causal_lm", DIMENSION_FLAG},
 };
 
-const Dimension *dimensions_find(const char *name)
+/* A part's dimension, or one that the reader asks for; NULL if there is none of this name. */
+static const Dimension *find_dimension(const char *name)
 {
     for (int d = 0; d < COUNT_OF(stack_dimensions); d++)
         if (text_equal(stack_dimensions[d].name, name))
@@ -58,7 +59,7 @@ const Dimension *dimensions_find(const char *name)
 
 bool dimensions_predefined(const char *name)
 {
-    return text_equal(name, "block") || dimensions_find(name);
+    return text_equal(name, "block") || find_dimension(name);
 }
 
 static void note_key(Sources *sources, KeyState state, const char *key)
@@ -161,7 +162,7 @@ static int result_index(Dimensions *dimensions, const char *name)
     APPEND(dimensions->results, dimensions->result_count,
            (RuleResult){.name = text_copy(name),
                         .rule = family_entry(dimensions->own.family, name),
-                        .dimension = dimensions_find(name),
+                        .dimension = find_dimension(name),
                         .block = NO_BLOCK});
     index = dimensions->result_count - 1;
     return names_add(&dimensions->index, dimensions->results[index].name, index);

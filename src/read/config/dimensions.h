@@ -21,8 +21,6 @@ typedef struct {
     Names index;
 } Dimensions;
 
-/* A part's dimension, or one that the reader asks for; NULL if there is none of this name. */
-const Dimension *dimensions_find(const char *name);
 /* Whether a rule may use this name though no family defines it. */
 bool dimensions_predefined(const char *name);
 

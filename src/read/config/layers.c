@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "parts/builder.h"
+#include "parts/part.h"
 #include "parts/stacks.h"
 #include "read/config/modules.h"
 #include "read/config/part_rules.h"

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "parts/part.h"
 #include "parts/stacks.h"
 #include "read/config/stack_parts.h"
 

@@ -9,11 +9,6 @@
 
 #include <string.h>
 
-const Reader launch_reader = {
-    .name = "job", .description = "launch script or config", .recognises = launch_recognises};
-const Reader log_reader = {
-    .name = "log", .description = "log of a run", .recognises = log_recognises};
-
 static const char *name_of(const char *path)
 {
     return text_equal(path, "-") ? "stdin" : path;

@@ -2,12 +2,10 @@
 #ifndef STAGECUT_JOB_H
 #define STAGECUT_JOB_H
 
-#include "read/reader.h"
+#include "read/formats.h"
 
-/* Their `read` is NULL: job_open() takes their files. */
-extern const Reader launch_reader, log_reader;
-
-/* Makes the document of a file that one of those recognises, with any other that the settings name.
+/* Makes the document of a file that launch_reader or log_reader recognises, with any other that the
+ * settings name.
  */
 bool job_open(const Reader *reader, Reading *reading, Document *document, Error *error);
 /* Puts the job and the log that the settings name, if any, on a document. */

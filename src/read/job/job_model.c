@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "model/blocks.h"
 #include "parts/part.h"
+#include "read/formats.h"
 #include "read/job/block_pattern.h"
 #include "read/weights/hub_cache.h"
 
@@ -30,7 +31,7 @@ static bool open_named(const JobSources *job, const char *name, const Settings *
                        Document *document, Error *error)
 {
     char *path = locate(job, name, error);
-    bool ok = path && read_model_only(path, settings, document, error);
+    bool ok = path && formats_read_path(path, (Reading){.settings = settings}, document, error);
     if (ok && hub_is_name(name))
         text_replace(&document->model->name, file_base_name(name));
     if (ok)
@@ -138,7 +139,8 @@ static bool open_by_dimensions(const JobSources *job, const Import *import,
     Buffer config = {0};
     bool ok = (write_config(import, vocabulary ? vocabulary : USUAL_VOCABULARY, &config, error) ||
                fail_at(error, "%s", name)) &&
-              read_document_text(name, config.data, settings, document, error);
+              formats_read(&(Reading){.name = name, .text = config.data, .settings = settings},
+                           document, error);
     buffer_free(&config);
     if (ok && !vocabulary) {
         document->model->guessed = true;

@@ -2,8 +2,8 @@
 #ifndef STAGECUT_JOB_MODEL_H
 #define STAGECUT_JOB_MODEL_H
 
+#include "read/document.h"
 #include "read/job/sources.h"
-#include "read/read.h"
 
 /* From the dimensions in its options or else, by its name, from the disk or the cache. */
 bool job_model_open(const JobSources *job, const Settings *settings, Document *document,

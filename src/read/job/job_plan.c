@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "framework/layout.h"
 #include "framework/target.h"
+#include "hardware/device_name.h"
 #include "hardware/gpu.h"
 #include "model/blocks.h"
 #include "parts/part.h"
@@ -206,7 +207,7 @@ static void take_gpu_kind(const JobSources *job, const Settings *given, Document
     if (setting_given(given, SET_GPU) || setting_given(given, SET_HARDWARE) ||
         setting_given(settings, SET_GPU) || settings->hardware)
         return;
-    if (name && (gpu_identify(name, &gpu) || gpu_find(name, &gpu, NULL))) {
+    if (name && gpu_identify(name, &gpu)) {
         give(settings, SET_GPU, gpu.name.text);
         return;
     }

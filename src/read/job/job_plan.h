@@ -2,8 +2,8 @@
 #ifndef STAGECUT_JOB_PLAN_H
 #define STAGECUT_JOB_PLAN_H
 
+#include "read/document.h"
 #include "read/job/sources.h"
-#include "read/read.h"
 
 /* Gives the document the job's settings, plan and warnings, and the record of its run. What `given`
  * has wins over the files, and the rest is worked out to suit. */

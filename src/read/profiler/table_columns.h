@@ -2,7 +2,9 @@
 #ifndef STAGECUT_PROFILER_TABLE_COLUMNS_H
 #define STAGECUT_PROFILER_TABLE_COLUMNS_H
 
-#include "read/profiler/table_text.h"
+#include "read/profiler/table_row.h"
+
+#include <stdbool.h>
 
 enum { MOST_COLUMNS = 32 };
 

@@ -17,7 +17,7 @@ typedef struct {
     int prefix_words;     /* that a logger or a comment puts before each line */
     double last[MOST_COLUMNS];
     bool rises[MOST_COLUMNS], falls[MOST_COLUMNS];
-} Parser;
+} TableParser;
 
 bool table_text_recognised(const char *text)
 {
@@ -78,7 +78,7 @@ static char *take_shapes(const char **at)
                                                                 : NULL;
 }
 
-static void note_order(Parser *parser, const double *values)
+static void note_order(TableParser *parser, const double *values)
 {
     for (int i = 0; i < parser->columns.count; i++) {
         parser->rises[i] |= parser->table->row_count && values[i] > parser->last[i];
@@ -88,7 +88,7 @@ static void note_order(Parser *parser, const double *values)
 }
 
 /* The name runs up to the first place where all the figures follow. */
-static bool take_row(Parser *parser)
+static bool take_row(TableParser *parser)
 {
     const char *name = parser->at;
     for (const char *word = name; !at_line_end(word) && word < parser->end && !is_rule(word);
@@ -112,7 +112,7 @@ static bool take_row(Parser *parser)
 }
 
 /* "Self CPU time total: 1.051s" */
-static bool take_total(Parser *parser)
+static bool take_total(TableParser *parser)
 {
     const char *device = text_starts(parser->at, "Self ") ? next_word(parser->at) : parser->at;
     const char *at = next_word(device);
@@ -140,7 +140,7 @@ static bool has_figures(const char *word)
     return figures >= 3;
 }
 
-static bool skip_line(Parser *parser, Error *error)
+static bool skip_line(TableParser *parser, Error *error)
 {
     const char *end = memchr(parser->at, '\n', parser->end - parser->at);
     end = end ? end : parser->end;
@@ -155,7 +155,7 @@ static bool skip_line(Parser *parser, Error *error)
     return true;
 }
 
-static void move_to_word(Parser *parser)
+static void move_to_word(TableParser *parser)
 {
     for (parser->at = table_skip_blanks(parser->at); *parser->at == '\n';) {
         parser->at = table_skip_blanks(parser->at + 1);
@@ -164,7 +164,7 @@ static void move_to_word(Parser *parser)
     }
 }
 
-static bool parse_body(Parser *parser, Error *error)
+static bool parse_body(TableParser *parser, Error *error)
 {
     Table *table = parser->table;
     for (move_to_word(parser); parser->at < parser->end; move_to_word(parser)) {
@@ -181,7 +181,7 @@ static bool parse_body(Parser *parser, Error *error)
     return true;
 }
 
-static bool parse_table(Parser *parser, Error *error)
+static bool parse_table(TableParser *parser, Error *error)
 {
     const char *text = parser->reading->text, *header = parser->columns.start;
     parser->at = parser->columns.end;
@@ -215,7 +215,7 @@ static bool parse_tables(Reading *reading, int number, Table *table, int *count,
         skip_preamble(reading, next.start);
     while (more) {
         Table other = {0};
-        Parser parser = {reading, ++*count == number ? table : &other, next};
+        TableParser parser = {reading, ++*count == number ? table : &other, next};
         *parser.table = (Table){.stated_ms = {NAN, NAN}};
         more = columns_find(next.end, &next);
         parser.end = more ? next.start : parser.columns.end + strlen(parser.columns.end);

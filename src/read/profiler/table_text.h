@@ -3,18 +3,8 @@
 #ifndef STAGECUT_PROFILER_TABLE_TEXT_H
 #define STAGECUT_PROFILER_TABLE_TEXT_H
 
+#include "read/profiler/table_row.h"
 #include "read/reader.h"
-
-typedef enum { CLOCK_HOST, CLOCK_DEVICE, CLOCK_COUNT } Clock;
-
-/* A figure whose column is absent is NAN. */
-typedef struct {
-    char *name, *shapes; /* `shapes` may be NULL */
-    double calls;
-    double self_ms[CLOCK_COUNT], total_ms[CLOCK_COUNT];
-    double self_percent[CLOCK_COUNT];
-    double memory_bytes[CLOCK_COUNT];
-} TableRow;
 
 typedef struct {
     TableRow *rows;

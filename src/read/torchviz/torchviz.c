@@ -1,5 +1,6 @@
 /* Reads the DOT that torchviz makes of an autograd graph, and says what it had to assume. */
 #include "base/alloc.h"
+#include "base/dot_scan.h"
 #include "base/text.h"
 #include "read/reader.h"
 #include "read/torchviz/layers.h"
