@@ -1,6 +1,7 @@
 /* The optimizer against every plan there is, on small random models. */
 #include "support/support.h"
 
+#include "model/topological_sort.h"
 #include "optimize/optimize.h"
 #include "read/read.h"
 

@@ -2,6 +2,7 @@
 #include "support/support.h"
 
 #include "framework/target.h"
+#include "model/topological_sort.h"
 
 static const char *config(int blocks, const char *more)
 {

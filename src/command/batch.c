@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "command/advice.h"
+#include "command/output.h"
 #include "read/hardware_text.h"
 
 #include <math.h>

@@ -97,8 +97,6 @@ bool shell_run_file(Shell *shell, const char *path, Error *error);
 /* See state_read() for the settings. */
 bool shell_open(Shell *shell, const char *path, const Settings *settings, const Settings *usual,
                 Error *error);
-/* Writes to the file at `path` or, if that is NULL, adds to `out`. */
-bool shell_export(Shell *shell, const char *format, const char *path, Buffer *out, Error *error);
 /* Lasts until the next command. */
 Study shell_study(const Shell *shell);
 void shell_free(Shell *shell);

@@ -2,7 +2,9 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "framework/option_names.h"
 #include "framework/options.h"
+#include "framework/read_back.h"
 
 #include <ctype.h>
 #include <math.h>

@@ -4,6 +4,7 @@
 #include "export/as_launch.h"
 #include "framework/import.h"
 #include "framework/options.h"
+#include "framework/read_back.h"
 #include "predict/warnings.h"
 
 /* A framework may have a setting, and yet not each of its choices. */

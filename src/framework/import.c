@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/rule.h"
 #include "base/text.h"
+#include "framework/option_names.h"
 #include "settings/mesh.h"
 
 #include <ctype.h>

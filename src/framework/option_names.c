@@ -1,5 +1,4 @@
-/* Matches the options of a launch file to the rows of the frameworks' tables. */
-#include "framework/import.h"
+#include "framework/option_names.h"
 
 #include "base/alloc.h"
 #include "base/text.h"

@@ -1,4 +1,5 @@
-/* Reads what a framework's tables write, to see what an export really says. */
+#include "framework/read_back.h"
+
 #include "base/text.h"
 #include "framework/import.h"
 #include "framework/options.h"

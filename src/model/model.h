@@ -127,8 +127,6 @@ Model *model_new(void);
 /* The count is all that this changes, so a constant model can be kept too. */
 Model *model_retain(const Model *model);
 void model_release(Model *model);
-/* A finished copy, whose layers' figures the caller may change before sharing it. */
-Model *model_copy(const Model *model);
 
 /* Adds a layer with every figure unknown. The pointer lasts until the next is added; its index is
  * layer_count - 1. Add layers in execution order where that is known. */
@@ -138,10 +136,6 @@ void model_add_edge(Model *model, int from, int to);
 Tie *model_add_tie(Model *model, const char *name, double bytes);
 Input *model_add_input(Model *model, const char *id, const char *name);
 void model_add_detail(Model *model, const char *key, double value);
-
-/* Checks the graph and sorts it topologically, moving layers as little as it can; indices from
- * before no longer hold. O(n log n). An error begins with `file`. */
-bool model_finish(Model *model, const char *file, Error *error);
 
 /* Those of one of its layers, or NULL if none were recorded. */
 static inline const OperatorList *model_operators(const Model *model, const Layer *layer)

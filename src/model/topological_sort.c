@@ -1,5 +1,4 @@
-/* Checks a model's graph and sorts it. */
-#include "model/model.h"
+#include "model/topological_sort.h"
 
 #include "base/alloc.h"
 #include "base/text.h"

@@ -37,21 +37,21 @@ static Spans step_spans(const Predictor *predictor, const Prediction *prediction
 typedef struct {
     double forward_ms, backward_ms;
     double forward_at_ms, backward_at_ms;
-} Passage;
+} StagePassage;
 
 /* A new micro-batch enters every period. A backward follows the first forward of its replica that
  * ends once its gradient is there. */
-static Passage *find_passages(const Prediction *prediction)
+static StagePassage *find_passages(const Prediction *prediction)
 {
-    Passage *passages = NEW(Passage, prediction->stage_count);
+    StagePassage *passages = NEW(StagePassage, prediction->stage_count);
     double at_ms = 0;
     for (int s = 0; s < prediction->stage_count; s++) {
         const StagePrediction *stage = &prediction->stages[s];
-        passages[s] = (Passage){stage->load.forward_ms, stage->load.backward_ms, at_ms};
+        passages[s] = (StagePassage){stage->load.forward_ms, stage->load.backward_ms, at_ms};
         at_ms += passages[s].forward_ms + stage->transfer.send_ms;
     }
     for (int s = prediction->stage_count - 1; s >= 0; s--) {
-        Passage *passage = &passages[s];
+        StagePassage *passage = &passages[s];
         double cycle_ms = prediction->period_ms * prediction->ranks[s].placement.replicas;
         double free_ms = passage->forward_at_ms + passage->forward_ms;
         double wait_ms = at_ms + prediction->stages[s].transfer.return_ms - free_ms;
@@ -63,7 +63,7 @@ static Passage *find_passages(const Prediction *prediction)
 }
 
 static void add_passage(Spans *spans, const Predictor *predictor, const Prediction *prediction,
-                        Passage passage, Action action)
+                        StagePassage passage, Action action)
 {
     int s = action.stage, replicas = prediction->ranks[s].placement.replicas;
     bool beside = predictor->setup->settings.overlap;
@@ -88,7 +88,7 @@ static Spans steady_spans(const Predictor *predictor, const Prediction *predicti
                         prediction->ranks[0].placement.replicas;
     if (5 * microbatches * prediction->stage_count > MOST_STEADY_SPANS)
         return spans;
-    Passage *passages = find_passages(prediction);
+    StagePassage *passages = find_passages(prediction);
     for (int s = 0; s < prediction->stage_count; s++)
         for (int m = 0; m < microbatches; m++)
             add_passage(&spans, predictor, prediction, passages[s], (Action){s, m, ACTION_FORWARD});

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "model/topological_sort.h"
 #include "read/stages.h"
 
 #include <string.h>

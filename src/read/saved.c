@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "model/blocks.h"
+#include "model/topological_sort.h"
 #include "read/hardware_text.h"
 #include "read/reader.h"
 #include "read/saved_fields.h"

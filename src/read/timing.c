@@ -1,6 +1,8 @@
 #include "read/timing.h"
 
 #include "read/formats.h"
+#include "read/profiler/captured.h"
+#include "read/profiler/onto.h"
 #include "read/profiler/profile.h"
 
 static bool read_profile(Reading *reading, Profile *profile, Error *error)

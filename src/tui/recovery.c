@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "command/batch.h"
+#include "command/output.h"
 
 #include <glob.h>
 #include <string.h>

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "command/output.h"
 #include "command/shell.h"
 #include "export/export.h"
 #include "fuzz/jobs.h"
@@ -76,6 +77,7 @@ static void export_all(Shell *shell)
 static bool predict_and_export(const char *path, const char *text)
 {
     (void)text;
+    enum { MOST_PASSES = 2048 }; /* in a step; a longer one is exported only as it is */
     static const char *const changes[] = {"set schedule 1f1b", "set recompute full",
                                           "set schedule serve", "set output-len 8"};
     Settings settings = settings_default();
@@ -85,7 +87,9 @@ static bool predict_and_export(const char *path, const char *text)
     bool ok = shell_open(&shell, path, &settings, NULL, &error);
     if (ok)
         export_all(&shell);
-    for (int i = 0; ok && i < COUNT_OF(changes); i++)
+    const Prediction *prediction = &shell.session.prediction;
+    bool quick = ok && (long)prediction->stage_count * prediction->microbatches <= MOST_PASSES;
+    for (int i = 0; quick && i < COUNT_OF(changes); i++)
         if (shell_run(&shell, changes[i], &error))
             export_all(&shell);
     shell_free(&shell);

@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "model/topological_sort.h"
 #include "parts/stacks.h"
 #include "read/config/layers.h"
 #include "read/config/own_families.h"

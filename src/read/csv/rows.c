@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "model/topological_sort.h"
 #include "read/stages.h"
 
 #include <ctype.h>

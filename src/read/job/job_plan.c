@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "framework/layout.h"
+#include "framework/option_names.h"
 #include "framework/target.h"
 #include "hardware/device_name.h"
 #include "hardware/gpu.h"

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "framework/option_names.h"
 #include "launch/launch.h"
 #include "launch/log.h"
 

@@ -1,8 +1,8 @@
-/* A capture as a profile, for --profile. */
+#include "read/profiler/captured.h"
+
 #include "base/alloc.h"
 #include "base/text.h"
 #include "hardware/gpu.h"
-#include "read/profiler/profile.h"
 
 #include <math.h>
 #include <string.h>

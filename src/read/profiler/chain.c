@@ -1,7 +1,8 @@
-/* A profile alone, as a model: a chain, since no profile records data flow. */
+#include "read/profiler/chain.h"
+
 #include "base/alloc.h"
 #include "base/text.h"
-#include "read/profiler/profile.h"
+#include "model/topological_sort.h"
 
 #include <math.h>
 

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "read/median.h"
+#include "read/profiler/match_check.h"
 
 #include <math.h>
 
@@ -50,7 +51,8 @@ static void match_modules(Match *match)
         if (!is_module || bucket->next == bucket->count)
             continue;
         const ModuleCall *module = &profile->modules[bucket->items[bucket->next++]];
-        match->spans[i] = (LayerSpan){module->first, end = module->end};
+        match->spans[i] = (LayerSpan){module->first, module->end};
+        end = module->end;
         for (int op = module->first; op < module->end; op++)
             match->free_calls[op] = 0;
     }

@@ -1,5 +1,4 @@
-/* Whether a profile is of the graph's model, judged by the layers that have weights. */
-#include "read/profiler/match.h"
+#include "read/profiler/match_check.h"
 
 #include "base/alloc.h"
 #include "base/text.h"

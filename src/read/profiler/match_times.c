@@ -1,5 +1,4 @@
-/* Gives each layer its op's time, and scales what the profile lacks to agree with those. */
-#include "read/profiler/match.h"
+#include "read/profiler/match_times.h"
 
 #include "base/alloc.h"
 #include "hardware/gpu.h"

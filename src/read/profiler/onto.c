@@ -1,8 +1,12 @@
-/* Puts a profile on a graph: its times, its batch, and a report of how well the two agree. */
+#include "read/profiler/onto.h"
+
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "model/copy.h"
 #include "read/profiler/match.h"
+#include "read/profiler/match_check.h"
+#include "read/profiler/match_times.h"
 
 #include <math.h>
 #include <string.h>

@@ -70,18 +70,4 @@ double usual_backward_ratio(NameClass kind);
 typedef bool ProfileReader(Reading *reading, Profile *profile, Error *error);
 ProfileReader table_profile, trace_profile;
 
-/* The measured times of a model in our own format, by operator where it lists them. Its
- * modules are those that `graph` has as layers. */
-Profile profile_of_capture(const Model *capture, const Model *graph);
-
-/* Reads a profile, and makes and finishes reading->model from it: a chain. */
-bool profile_read_chain(ProfileReader *read, Reading *reading, Error *error);
-/* A copy of `graph` with the profile's times, or NULL if it is of another model. `name` is the
- * profile's file. */
-Model *profile_onto(const Profile *profile, const char *name, const Model *graph, Error *error);
-/* Whether each layer is the same one of the same model, whatever its figures. */
-bool profile_has_same_layers(const Model *capture, const Model *graph);
-/* For such a capture: a copy of it, in the place of `graph`. */
-Model *profile_in_place_of(const Model *capture, const char *name, const Model *graph);
-
 #endif

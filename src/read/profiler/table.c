@@ -1,6 +1,7 @@
 /* Reads the tables that torch.profiler and torch.autograd.profiler print. */
 #include "base/alloc.h"
 #include "base/text.h"
+#include "read/profiler/chain.h"
 #include "read/profiler/table_notes.h"
 #include "read/profiler/table_totals.h"
 

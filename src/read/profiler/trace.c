@@ -1,5 +1,6 @@
 /* Reads the Chrome traces that torch.profiler exports. */
 #include "base/text.h"
+#include "read/profiler/chain.h"
 #include "read/profiler/trace_ops.h"
 #include "read/profiler/trace_ranks.h"
 #include "read/profiler/trace_text.h"

@@ -1,6 +1,7 @@
 /* The shapes of convolutions, pools and other operations on images. */
 #include "read/torchviz/inference.h"
 #include "read/torchviz/label.h"
+#include "read/torchviz/propagation.h"
 
 #include <math.h>
 

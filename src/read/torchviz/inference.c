@@ -1,5 +1,7 @@
 #include "read/torchviz/inference.h"
 
+#include "read/torchviz/propagation.h"
+
 #include <math.h>
 
 enum { USUAL_CHANNELS = 3, WIDE = 64, VERY_WIDE = 256, VOLUME_SHRINKAGE = 4 };

@@ -32,9 +32,6 @@ typedef struct {
     double first_ratio; /* of the right size to the inferred one, there */
 } Inference;
 
-/* Tries likely input sizes and strides, and leaves the graph with those that fit it best.
- * It needs an operation; `given` may be unknown, and `batch` 0. */
-Inference inference_search(Graph *graph, const TensorShape *given, int batch);
 /* One try. */
 void inference_run(Inference *inference);
 

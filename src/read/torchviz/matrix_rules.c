@@ -1,5 +1,6 @@
 /* The shapes of matrix products, attention and embeddings. */
 #include "read/torchviz/inference.h"
+#include "read/torchviz/propagation.h"
 
 #include <math.h>
 

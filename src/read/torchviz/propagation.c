@@ -1,6 +1,6 @@
-/* What an operation tells about the ones before it, gathered from the outputs backwards. */
+#include "read/torchviz/propagation.h"
+
 #include "base/text.h"
-#include "read/torchviz/graph.h"
 #include "read/torchviz/label.h"
 
 #include <math.h>

@@ -1,8 +1,7 @@
-/* Which argument each operand is. The graph leaves out those that need no gradient, so position
- * alone does not tell. */
+#include "read/torchviz/roles.h"
+
 #include "base/alloc.h"
 #include "base/text.h"
-#include "read/torchviz/graph.h"
 
 #include <string.h>
 

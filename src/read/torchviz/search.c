@@ -1,6 +1,7 @@
-/* Chooses what to suppose about the input, and about strides, so that the graph's sizes agree. */
+#include "read/torchviz/search.h"
+
 #include "base/alloc.h"
-#include "read/torchviz/inference.h"
+#include "read/torchviz/propagation.h"
 #include "read/torchviz/strides.h"
 
 #include <math.h>

@@ -1,6 +1,7 @@
 #include "read/torchviz/strides.h"
 
 #include "base/alloc.h"
+#include "read/torchviz/propagation.h"
 
 #include <math.h>
 

@@ -1,6 +1,7 @@
 /* The shapes of operations that rearrange, take apart, join or reduce tensors. */
 #include "read/torchviz/inference.h"
 #include "read/torchviz/label.h"
+#include "read/torchviz/propagation.h"
 
 #include <math.h>
 

@@ -2,8 +2,12 @@
 #include "base/alloc.h"
 #include "base/dot_scan.h"
 #include "base/text.h"
+#include "model/topological_sort.h"
 #include "read/reader.h"
 #include "read/torchviz/layers.h"
+#include "read/torchviz/propagation.h"
+#include "read/torchviz/roles.h"
+#include "read/torchviz/search.h"
 
 #include <string.h>
 

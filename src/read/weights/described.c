@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "model/topological_sort.h"
 #include "read/weights/placement.h"
 #include "read/weights/quantization.h"
 #include "read/weights/tensor_layers.h"
