@@ -93,6 +93,16 @@ static void drivers_names_are_recognised(void **state)
     assert_false(gpu_identify("NVIDIA GeForce RTX 3060 Ti", &gpu));
 }
 
+static void a_name_may_be_typed_freely(void **state)
+{
+    const Json *json = run_json("example:llama3-8b --gpu 'rtx 3090,a100_80'");
+    assert_string_equal(at(json, "ranks.0.gpu")->string, "RTX3090");
+    assert_string_equal(at(json, "ranks.1.gpu")->string, "A100-80");
+    assert_refused(run("example:llama3-8b --gpu 3090"), 2, "(one of: RTX3090, RTX3090Ti)");
+    assert_refused(run("example:llama3-8b --gpu 'NVIDIA GeForce RTX 5080'"), 2,
+                   "(one of: RTX5080)");
+}
+
 static void kernels_follow_the_roofline(void **state)
 {
     Gpu gpu = {.memory_bandwidth = 2e12,
@@ -177,6 +187,7 @@ int main(void)
         cmocka_unit_test(the_catalog_is_complete),
         cmocka_unit_test(every_line_of_the_catalogs_sets_a_figure),
         cmocka_unit_test(drivers_names_are_recognised),
+        cmocka_unit_test(a_name_may_be_typed_freely),
         cmocka_unit_test(kernels_follow_the_roofline),
         cmocka_unit_test(transfers_share_a_nodes_cards),
         cmocka_unit_test(collectives_use_both_levels),

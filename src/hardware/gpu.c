@@ -3,9 +3,9 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <string.h>
-#include <strings.h>
 
 static bool parse_capacity(const char *text, double *bytes, Error *error)
 {
@@ -66,23 +66,38 @@ void gpu_names(Strings *names)
     catalog_names("gpus", names);
 }
 
-/* The catalog is too long to list, so it offers the names that start alike, if any do. */
+/* In lower case and without separators, which people put in as they please. */
+static Label bare_name(const char *name)
+{
+    Label bare = NO_LABEL;
+    for (size_t length = 0; *name && length + 1 < sizeof bare.text; name++)
+        if (!strchr(" -_", *name))
+            bare.text[length++] = (char)tolower((unsigned char)*name);
+    return bare;
+}
+
+/* The catalog is too long to list, so it offers the names that are alike, if any are. */
 static void fail_unknown(const char *name, const Strings *names, Error *error)
 {
+    Label given = bare_name(name);
     Strings alike = {0};
-    for (int i = 0; i < names->count; i++)
-        if (strncasecmp(names->items[i], name, MAX(2, strlen(name)) - 1) == 0)
+    for (int i = 0; i < names->count; i++) {
+        Label known = bare_name(names->items[i]);
+        if (strncmp(known.text, given.text, MAX(2, strlen(given.text)) - 1) == 0 ||
+            strstr(known.text, given.text) || strstr(given.text, known.text))
             strings_add(&alike, "%s", names->items[i]);
+    }
     text_unknown(error, STATUS_BAD_USAGE, "GPU", name, alike.count ? &alike : names);
     strings_free(&alike);
 }
 
 bool gpu_find(const char *name, Gpu *gpu, Error *error)
 {
+    Label given = bare_name(name);
     Strings names = {0};
     gpu_names(&names);
     int i = 0;
-    while (i < names.count && strcasecmp(names.items[i], name) != 0)
+    while (i < names.count && !text_equal(bare_name(names.items[i]).text, given.text))
         i++;
     bool found = i < names.count;
     if (found) {

@@ -45,7 +45,8 @@ typedef struct {
 
 extern const Figure gpu_figures[];
 
-/* By its catalog name, in any letter case. Fails as bad usage. */
+/* By its catalog name, in any letter case, with or without spaces and dashes. Fails as bad usage.
+ */
 bool gpu_find(const char *name, Gpu *gpu, Error *error);
 void gpu_names(Strings *names);
 
