@@ -279,6 +279,8 @@ static void exports_carry_the_new_settings(void **state)
     for (int i = 0; i < COUNT_OF(flags); i++)
         assert_contains(result.out, flags[i]);
     assert_contains(result.err, "does not carry compile");
+    assert_contains(run(LLAMA "--replicas 2 --zero 1 --export torchtitan").err,
+                    "cannot be told zero 1, so the export means zero 3");
     result = run("%s --export torchtitan", job);
     assert_contains(
         result.out,

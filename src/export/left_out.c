@@ -7,39 +7,58 @@
 #include "framework/read_back.h"
 #include "predict/warnings.h"
 
-/* A framework may have a setting, and yet not each of its choices. */
-static bool is_carried(int target, const Launch *launch, SettingId id, bool whole_command)
+#include <math.h>
+
+/* A framework may have a setting, and yet not each of its choices. *said is then the choice that
+ * the export comes to, or NAN. */
+static bool says_other(int target, const Launch *launch, SettingId id, double *said)
 {
     const Framework *framework = framework_of(target);
-    return framework_binds(framework, id, whole_command) &&
-           (!framework->describes_job || !framework->import ||
-            !(setting_table[id].choices || setting_table[id].is_mode) ||
-            launch->settings->lists[id] ||
-            import_read_back(target, launch, setting_key(id).text) ==
-                setting_number(launch->settings, id));
+    if (!framework->describes_job || !framework->import || launch->settings->lists[id] ||
+        !(setting_table[id].choices || setting_table[id].is_mode))
+        return false;
+    *said = import_read_back(target, launch, setting_key(id).text);
+    return *said != setting_number(launch->settings, id);
+}
+
+static Label choice_label(SettingId id, double value)
+{
+    return setting_table[id].choices ? label_of("%s", setting_choice(id, (int)value))
+                                     : label_of("%g", value);
 }
 
 static void note_settings(int target, const Study *study, bool whole_command, Strings *notes)
 {
     const Setup *setup = study->setup;
     Launch launch = launch_of(study);
+    const Framework *framework = framework_of(target);
     Strings lost = {0}, in_command = {0};
     for (int id = 0; id < SETTING_COUNT; id++) {
         const Setting *setting = &setting_table[id];
         if (!setting->of_job || !setting_changed(&setup->settings, id) ||
-            setup_no_effect(setup, id) || is_carried(target, &launch, id, whole_command))
+            setup_no_effect(setup, id))
+            continue;
+        bool bound = framework_binds(framework, id, whole_command);
+        double said = NAN;
+        bool in_line =
+            framework_binds(framework, id, true) && !says_other(target, &launch, id, &said);
+        if (bound && in_line)
             continue;
         if (setting->of_checkpoint)
             strings_add(notes, "%s %s needs a checkpoint that is stored so", setting->name,
-                        setting_choice(id, (int)setting_number(&setup->settings, id)));
+                        choice_label(id, setting_number(&setup->settings, id)).text);
+        else if (bound && !isnan(said))
+            strings_add(notes, "%s cannot be told %s %s, so the export means %s %s",
+                        framework->name, setting->name,
+                        choice_label(id, setting_number(&setup->settings, id)).text, setting->name,
+                        choice_label(id, said).text);
         else
-            strings_add(is_carried(target, &launch, id, true) ? &in_command : &lost, "%s",
-                        setting->name);
+            strings_add(in_line ? &in_command : &lost, "%s", setting->name);
     }
     char *lost_list = strings_join(&lost, ", "), *command_list = strings_join(&in_command, ", ");
     if (lost.count)
         strings_add(notes, "the export does not carry %s: tell %s yourself", lost_list,
-                    framework_of(target)->name);
+                    framework->name);
     if (in_command.count)
         strings_add(notes, "export command also carries %s", command_list);
     free(lost_list);

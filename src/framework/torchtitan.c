@@ -20,7 +20,7 @@ static bool check_sharding(const Launch *launch, Error *error)
     if (kv_heads && tokens % settings->tp)
         return fail_usage(error, "torchtitan needs a tp that divides a micro-batch's %ld tokens",
                           tokens);
-    /* An export without the target writes FSDP, and says that it does not carry zero. */
+    /* An export without the target writes FSDP, and says so. */
     return settings->zero != 1 || settings->target != TARGET_TORCHTITAN ||
            fail_usage(error, "torchtitan shards with FSDP, and has no zero 1; use zero 2 or 3");
 }
