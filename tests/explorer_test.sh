@@ -243,7 +243,7 @@ a_signal_loses_no_work() {
     see "status $2"
     restored
     type_line 'stagecut example:resnet18'
-    see 'Recover the unsaved plan'
+    see 'Recover the unsaved plan of vgg19, 2'
     keys y
     see '^vgg19\*.* 10 GB/s'
     saved_has 'split 8,5,6,6'

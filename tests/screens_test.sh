@@ -58,6 +58,7 @@ check parts shown parts "stagecut $llama" j j i j
 check ASCII shown parts-ascii "LC_ALL=C NO_COLOR=1 stagecut $llama" j j i j
 check operators shown operators "stagecut $llama" j Enter Space
 check map shown map-llama "stagecut $llama" M
+check misfit shown misfit 'stagecut example:llama3-70b --gpus 4' j
 served="example:llama3-70b --gpu H100 --stages 4 --tp 2 --weights fp8 --output-len 256"
 check decoding shown decoding "stagecut $served --concurrency 64" j i
 check frontier shown frontier "stagecut $served --concurrency 64 --max-tpot 40" C j j

@@ -10,10 +10,13 @@ static void explain_token(const Study *study, Buffer *out)
 {
     const Prediction *prediction = study->prediction;
     const Serving *serving = &prediction->serving;
-    buffer_printf(out, "  A token takes %s: %s to decode a batch of %s",
-                  format_duration(serving->tpot_ms).text, format_duration(serving->decode_ms).text,
+    bool stalls = serving->tpot_ms > 1.005 * serving->decode_ms;
+    buffer_printf(out, "  A token takes %s", format_duration(serving->tpot_ms).text);
+    if (stalls)
+        buffer_printf(out, ": %s", format_duration(serving->decode_ms).text);
+    buffer_printf(out, " to decode a batch of %s",
                   format_exact(round(10 * serving->batch) / 10).text);
-    if (serving->tpot_ms > 1.005 * serving->decode_ms)
+    if (stalls)
         buffer_printf(out, ", and %s in stalls for the prompts of other requests",
                       format_duration(serving->tpot_ms - serving->decode_ms).text);
     buffer_puts(out, ".\n");
@@ -23,7 +26,7 @@ static void explain_token(const Study *study, Buffer *out)
     if (prediction->stage_count == 1)
         return;
     buffer_printf(out,
-                  "  Each token passes all %d stages in turn, so cuts add room and little speed. ",
+                  "  Each token passes the %d stages in turn, so cuts add room and little speed. ",
                   prediction->stage_count);
     if (serving->groups > 1)
         buffer_printf(
@@ -60,7 +63,7 @@ void serving_explain(const Study *study, Buffer *out)
     explain_queue(study, out);
 }
 
-#define LOAD_ROW "  %-12s %10s %10s %10s  %s\n"
+#define LOAD_ROW "  %-12s %10s %10s %10s%s\n"
 
 void serving_explain_load(const Study *study, Buffer *out)
 {
@@ -79,7 +82,10 @@ void serving_explain_load(const Study *study, Buffer *out)
         buffer_printf(out, LOAD_ROW, format_grouped(concurrency).text,
                       summary_figure(serving->output_tokens_per_s).text,
                       format_duration(serving->ttft_ms).text,
-                      format_duration(serving->tpot_ms).text, summary_running(serving).text);
+                      format_duration(serving->tpot_ms).text,
+                      serving->running < serving->concurrency
+                          ? label_of("  only %s", summary_running(serving).text).text
+                          : "");
         trial_free(&trial);
         last = concurrency;
     }

@@ -37,15 +37,22 @@ void draw_tabs(const App *app, Rect area)
     pen_fill(&pen, STYLE_DIM, "─");
 }
 
-/* The keys for serving follow the first hint, where the view shows heat. */
+/* The keys that this plan calls for: those of serving, or the search that can make it fit. */
+static const char *timely_hints(const Session *session)
+{
+    if (prediction_decodes(&session->prediction))
+        return ", P phase, C frontier";
+    return !session->prediction.fits && session->setup->traits & CAN_SHARD ? ", O search" : "";
+}
+
+/* Those follow the first hint, where the view shows heat. */
 static Strings hints_of(const App *app)
 {
     const char *own = views[app->view]->hints;
-    bool serves = prediction_decodes(&app->shell->session.prediction) &&
-                  (views[app->view]->shows_stages || app->view == VIEW_MAP);
+    bool shows_heat = views[app->view]->shows_stages || app->view == VIEW_MAP;
     int first = (int)strcspn(own, ",");
-    char *text =
-        text_format("%.*s%s%s", first, own, serves ? ", P phase, C frontier" : "", own + first);
+    char *text = text_format("%.*s%s%s", first, own,
+                             shows_heat ? timely_hints(&app->shell->session) : "", own + first);
     Strings items = strings_split(text, ",");
     free(text);
     return items;

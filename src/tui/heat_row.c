@@ -41,22 +41,36 @@ static bool in_gigabytes(const App *app, Heat heat)
     return app->listing.most[heat] >= 1e10;
 }
 
+static Label heading_of(const App *app, Heat heat)
+{
+    const char *unit = heat == HEAT_TIME || heat == HEAT_SEND ? "ms"
+                       : in_gigabytes(app, heat)              ? "GB"
+                                                              : "MB";
+    return label_of("%s %s", listing_heat_name(&app->shell->session, heat), unit);
+}
+
+/* Over its figures, unless it would then be cut short. */
+static int heading_indent(const App *app, ListColumns columns, Heat heat)
+{
+    int spare = 1 + columns.bars[heat] + FIGURE_WIDTH - draw_width(heading_of(app, heat).text);
+    int usual = heat == HEAT_WEIGHTS || columns.bars[heat] < 3 ? 1 : 3;
+    return spare < 0 ? usual : MIN(usual, spare);
+}
+
 void draw_heat_heading(const App *app, ListColumns columns, Heat sorted_by, Pen pen)
 {
     pen.x += columns.lanes + 2;
     Pen name = pen_field(&pen, columns.name);
     pen_text(&name, STYLE_DIM, "layer");
     for (Heat heat = 0; heat < HEAT_COUNT; heat++) {
-        const char *unit = heat == HEAT_TIME || heat == HEAT_SEND ? "ms"
-                           : in_gigabytes(app, heat)              ? "GB"
-                                                                  : "MB";
         Pen field = pen_field(&pen, 1 + columns.bars[heat] + FIGURE_WIDTH);
         bool legend = heat == HEAT_TIME && app->listing.categories && columns.bars[heat];
-        field.x += legend ? 0 : heat == HEAT_WEIGHTS || columns.bars[heat] < 3 ? 1 : 3;
-        pen_printf(&field, heat == sorted_by ? STYLE_CURSOR : STYLE_DIM, "%s %s",
-                   listing_heat_name(&app->shell->session, heat), unit);
+        field.x += legend ? 0 : heading_indent(app, columns, heat);
+        pen_text(&field, heat == sorted_by ? STYLE_CURSOR : STYLE_DIM, heading_of(app, heat).text);
         if (legend)
-            draw_legend(app->listing.categories, (Pen){field.y, field.x + 1, field.end + 2});
+            draw_legend(app->listing.categories,
+                        (Pen){field.y, field.x + 1,
+                              field.end + heading_indent(app, columns, heat + 1) - 1});
     }
 }
 

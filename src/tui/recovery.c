@@ -6,13 +6,25 @@
 #include "command/batch.h"
 #include "command/output.h"
 
+#include <ctype.h>
 #include <glob.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
-/* Files are named DATE_TIME_PID.json, so that they sort by age and two explorers cannot clash. */
+/* Files are named DATE_TIME_PID_MODEL.json, so that they sort by age and two explorers cannot
+ * clash. */
 #define FOLDER "recovered/"
+
+/* What is safe in a file's name. */
+static Label short_name(const Model *model)
+{
+    Label name = label_of("%.40s", model->name);
+    for (char *c = name.text; *c; c++)
+        if (!isalnum((unsigned char)*c) && *c != '.')
+            *c = '-';
+    return name;
+}
 
 bool recovery_keep(Shell *shell, Error *error)
 {
@@ -21,7 +33,10 @@ bool recovery_keep(Shell *shell, Error *error)
     char moment[32];
     time_t now = time(NULL);
     strftime(moment, sizeof moment, "%Y-%m-%d_%H:%M:%S", localtime(&now));
-    char *path = file_user_path(USER_STATE, label_of(FOLDER "%s_%d.json", moment, getpid()).text);
+    char *name = text_format(FOLDER "%s_%d_%s.json", moment, getpid(),
+                             short_name(shell->session.now.model).text);
+    char *path = file_user_path(USER_STATE, name);
+    free(name);
     if (!path)
         return fail(error, "cannot keep the plan: HOME is not set");
     file_make_folders(path);
@@ -56,12 +71,15 @@ void recovery_offer(App *app)
     char *path = newest_kept();
     if (!path)
         return;
+    path[strlen(path) - strlen(".json")] = '\0';
     Strings parts = strings_split(file_base_name(path), "_");
     app->question =
-        (Question){text_format("Recover the unsaved plan of %s %.5s?  y yes  d discard  n later",
-                               parts.items[0], parts.count > 1 ? parts.items[1] : ""),
-                   "yd",
-                   {"recover", "recover discard"}};
+        (Question){.text = text_format(
+                       "Recover the unsaved plan of %s, %s %.5s?  y yes  d discard  n later",
+                       parts.count > 3 ? parts.items[3] : "a model",
+                       parts.count ? parts.items[0] : "", parts.count > 1 ? parts.items[1] : ""),
+                   .keys = "yd",
+                   .commands = {"recover", "recover discard"}};
     strings_free(&parts);
     free(path);
 }
