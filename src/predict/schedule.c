@@ -12,42 +12,44 @@ enum { DOWN, UP };
 typedef struct {
     Shape shape;
     int rank;
-    bool v_shaped;
     Actions *actions;
     struct {
-        int forward, backward;
-    } * next;        /* micro-batch, by chunk */
+        int stage;
+        int forward, backward; /* the next micro-batch of each */
+    } * chunks;
     int weights_end; /* the actions before this one owe no weight gradient */
 } Writer;
 
+/* A forward, and a backward in up to two parts. */
+enum { MOST_PASSES = 3 };
+
 static Writer writer_start(Shape shape, int rank, bool v_shaped, Actions *actions)
 {
-    Writer writer = {shape, rank, v_shaped, actions, .weights_end = actions->count};
-    writer.next = alloc_zeroed(shape.chunks, sizeof *writer.next);
+    Writer writer = {.shape = shape, .rank = rank, .actions = actions};
+    writer.chunks = alloc_zeroed(shape.chunks, sizeof *writer.chunks);
+    for (int chunk = 0; chunk < shape.chunks; chunk++)
+        writer.chunks[chunk].stage =
+            schedule_stage_of(&(Schedule){.v_shaped = v_shaped}, shape.ranks, rank, chunk);
+    size_t most = (size_t)MOST_PASSES * shape.chunks * shape.microbatches;
+    *actions = (Actions){.items = alloc_resize(actions->items, most, sizeof(Action))};
     return writer;
 }
 
-/* False if the chunk has no micro-batch left for it. */
-static bool add(Writer *writer, ActionKind kind, int chunk)
+static inline void put(Writer *writer, ActionKind kind, int stage, int microbatch)
 {
-    int *next =
-        kind == ACTION_FORWARD ? &writer->next[chunk].forward : &writer->next[chunk].backward;
-    if (*next == writer->shape.microbatches)
-        return false;
-    int stage = schedule_stage_of(&(Schedule){.v_shaped = writer->v_shaped}, writer->shape.ranks,
-                                  writer->rank, chunk);
-    APPEND(writer->actions->items, writer->actions->count,
-           (Action){.stage = stage, .microbatch = (*next)++, .kind = kind, .fused = false});
-    return true;
+    writer->actions->items[writer->actions->count++] =
+        (Action){.stage = stage, .microbatch = microbatch, .kind = kind, .fused = false};
 }
 
-static void add_weight(Writer *writer, int stage, int microbatch)
+/* False if the chunk has no micro-batch left for it. */
+static inline bool add(Writer *writer, ActionKind kind, int chunk)
 {
-    APPEND(writer->actions->items, writer->actions->count,
-           (Action){.stage = stage,
-                    .microbatch = microbatch,
-                    .kind = ACTION_WEIGHT_GRADIENT,
-                    .fused = false});
+    int *next =
+        kind == ACTION_FORWARD ? &writer->chunks[chunk].forward : &writer->chunks[chunk].backward;
+    if (*next == writer->shape.microbatches)
+        return false;
+    put(writer, kind, writer->chunks[chunk].stage, (*next)++);
+    return true;
 }
 
 /* The weight gradient that has been owed for longest. False if none is. */
@@ -56,7 +58,7 @@ static bool add_owed_weight(Writer *writer)
     while (writer->weights_end < writer->actions->count) {
         Action action = writer->actions->items[writer->weights_end++];
         if (action.kind == ACTION_INPUT_GRADIENT) {
-            add_weight(writer, action.stage, action.microbatch);
+            put(writer, ACTION_WEIGHT_GRADIENT, action.stage, action.microbatch);
             return true;
         }
     }
@@ -71,7 +73,7 @@ static void alternate(Shape shape, int rank, int warmup, Actions *actions)
         add(&writer, ACTION_FORWARD, 0);
     while (add(&writer, ACTION_BACKWARD, 0))
         add(&writer, ACTION_FORWARD, 0);
-    free(writer.next);
+    free(writer.chunks);
 }
 
 static void order_gpipe(Shape shape, int rank, Actions *actions)
@@ -86,9 +88,10 @@ static void order_1f1b(Shape shape, int rank, Actions *actions)
 
 static void order_serve(Shape shape, int rank, Actions *actions)
 {
-    for (int m = 0; m < shape.microbatches; m++)
-        APPEND(actions->items, actions->count,
-               (Action){.stage = rank, .microbatch = m, .kind = ACTION_FORWARD, .fused = false});
+    Writer writer = writer_start(shape, rank, false, actions);
+    while (add(&writer, ACTION_FORWARD, 0))
+        continue;
+    free(writer.chunks);
 }
 
 /* Micro-batches pass through a rank's chunks in rounds, each of at least one per rank. Every round
@@ -104,32 +107,42 @@ static Rounds rounds_of(Shape shape)
     return (Rounds){count, size, shape.microbatches - count * (size - 1)};
 }
 
-static bool add_slot(Writer *writer, Rounds rounds, ActionKind kind, int slot)
+typedef struct {
+    int round, chunk, place;
+} Slot;
+
+/* And moves on to the next. A backward takes the chunks from the last to the first. */
+static inline bool add_slot(Writer *writer, Rounds rounds, ActionKind kind, Slot *slot)
 {
-    int chunks = writer->shape.chunks, chunk = slot / rounds.size % chunks;
-    if (slot % rounds.size == rounds.size - 1 && slot / rounds.size / chunks >= rounds.full)
-        return false;
-    return add(writer, kind, kind == ACTION_FORWARD ? chunk : chunks - 1 - chunk);
+    int chunks = writer->shape.chunks;
+    bool empty = slot->place == rounds.size - 1 && slot->round >= rounds.full;
+    bool added =
+        !empty && add(writer, kind, kind == ACTION_FORWARD ? slot->chunk : chunks - 1 - slot->chunk);
+    if (++slot->place == rounds.size)
+        *slot = slot->chunk + 1 < chunks ? (Slot){.round = slot->round, .chunk = slot->chunk + 1}
+                                         : (Slot){.round = slot->round + 1};
+    return added;
 }
 
 static void interleave(Shape shape, int rank, bool zero_bubble, Actions *actions)
 {
     Writer writer = writer_start(shape, rank, false, actions);
     Rounds rounds = rounds_of(shape);
+    Slot forward = {0}, backward = {0};
     int slots = rounds.count * rounds.size * shape.chunks, backwards = 0;
     int warmup =
         (shape.chunks - 1) * rounds.size + (zero_bubble ? 1 : 2) * (shape.ranks - 1 - rank);
-    ActionKind backward = zero_bubble ? ACTION_INPUT_GRADIENT : ACTION_BACKWARD;
-    for (int slot = 0; slot < slots + warmup; slot++) {
-        if (slot < slots)
-            add_slot(&writer, rounds, ACTION_FORWARD, slot);
-        if (slot >= warmup && add_slot(&writer, rounds, backward, slot - warmup) &&
+    ActionKind kind = zero_bubble ? ACTION_INPUT_GRADIENT : ACTION_BACKWARD;
+    for (int turn = 0; turn < slots + warmup; turn++) {
+        if (turn < slots)
+            add_slot(&writer, rounds, ACTION_FORWARD, &forward);
+        if (turn >= warmup && add_slot(&writer, rounds, kind, &backward) && zero_bubble &&
             backwards++ >= rank)
             add_owed_weight(&writer);
     }
-    while (add_owed_weight(&writer))
+    while (zero_bubble && add_owed_weight(&writer))
         continue;
-    free(writer.next);
+    free(writer.chunks);
 }
 
 static void order_interleaved(Shape shape, int rank, Actions *actions)
@@ -151,18 +164,18 @@ static void add_both_gradients(Writer *writer, int chunk)
 static void drain_zbv(Writer *writer)
 {
     int ranks = writer->shape.ranks, rank = writer->rank;
-    int owed_down = writer->next[DOWN].backward, owed_up = writer->next[UP].backward;
+    int owed_down = writer->chunks[DOWN].backward, owed_up = writer->chunks[UP].backward;
     for (int i = 0; i < ranks; i++) {
         add(writer, ACTION_INPUT_GRADIENT, DOWN);
         if (i < rank)
             add(writer, ACTION_INPUT_GRADIENT, UP);
         else if (owed_down < writer->shape.microbatches)
-            add_weight(writer, rank, owed_down++);
+            put(writer, ACTION_WEIGHT_GRADIENT, rank, owed_down++);
     }
     while (owed_up < writer->shape.microbatches)
-        add_weight(writer, 2 * ranks - 1 - rank, owed_up++);
+        put(writer, ACTION_WEIGHT_GRADIENT, 2 * ranks - 1 - rank, owed_up++);
     while (owed_down < writer->shape.microbatches)
-        add_weight(writer, rank, owed_down++);
+        put(writer, ACTION_WEIGHT_GRADIENT, rank, owed_down++);
 }
 
 static void order_zbv(Shape shape, int rank, Actions *actions)
@@ -183,7 +196,7 @@ static void order_zbv(Shape shape, int rank, Actions *actions)
             add_both_gradients(&writer, UP);
     }
     drain_zbv(&writer);
-    free(writer.next);
+    free(writer.chunks);
 }
 
 /* A forward of this chunk, and a backward of the other. */
@@ -229,7 +242,7 @@ static void order_dualpipev(Shape shape, int rank, Actions *actions)
         add_pair(&writer, UP, true);
     }
     drain_dualpipev(&writer);
-    free(writer.next);
+    free(writer.chunks);
 }
 
 const Schedule schedule_table[SCHEDULE_COUNT] = {

@@ -2,25 +2,6 @@
 
 #include "base/alloc.h"
 
-static double duration_ms(const StageTimes *stage, Action action)
-{
-    switch (action.kind) {
-    case ACTION_FORWARD:
-        return stage->forward_ms;
-    case ACTION_BACKWARD:
-        return stage->backward_ms;
-    case ACTION_INPUT_GRADIENT:
-        return stage->backward_ms - stage->weight_ms;
-    default:
-        return stage->weight_ms;
-    }
-}
-
-static double crossing_ms(const StageTimes *before, bool forward)
-{
-    return forward ? before->send_ms : before->return_ms;
-}
-
 void spans_add(Spans *spans, TimeSpan span, SpanKind kind, double start_ms, double end_ms)
 {
     span.kind = kind;
@@ -53,32 +34,65 @@ static void estimate(const Timetable *timetable, const StageTimes *stages, bool 
         end_ms[rank] = fill_ms + shape.microbatches * pace_ms;
 }
 
-void simulate_actions(const Timetable *timetable, const StageTimes *stages, bool overlap,
-                      double *end_ms, ActionTimes *times)
+/* What one kind of action takes in one stage. Without overlap it receives its input itself. */
+typedef struct {
+    double receive_ms, duration_ms, send_ms;
+    int rank, link;
+} Pass;
+
+enum { KINDS = ACTION_WEIGHT_GRADIENT + 1 };
+
+/* By stage, and then by kind. Each kind of pass that sends has its own link, but for the two forms
+ * of backward; the others have one on which nothing takes time. */
+static Pass *list_passes(const Timetable *timetable, const StageTimes *stages, bool overlap)
 {
-    Shape shape = timetable->shape;
+    int count = timetable->shape.ranks * timetable->shape.chunks;
+    Pass *passes = alloc_resize(NULL, count, KINDS * sizeof(Pass)), *own = passes;
+    for (int s = 0; s < count; s++, own += KINDS) {
+        StageTimes stage = stages[s], before = s ? stages[s - 1] : (StageTimes){0};
+        if (s == count - 1)
+            stage.send_ms = stage.return_ms = 0;
+        int rank = timetable->rank_of[s];
+        own[ACTION_FORWARD] = (Pass){.receive_ms = overlap ? 0 : before.send_ms,
+                                     .duration_ms = stage.forward_ms,
+                                     .send_ms = stage.send_ms,
+                                     .rank = rank,
+                                     .link = 3 * s};
+        own[ACTION_BACKWARD] = (Pass){.receive_ms = overlap ? 0 : stage.return_ms,
+                                      .duration_ms = stage.backward_ms,
+                                      .send_ms = before.return_ms,
+                                      .rank = rank,
+                                      .link = 3 * s + 1};
+        own[ACTION_INPUT_GRADIENT] = own[ACTION_BACKWARD];
+        own[ACTION_INPUT_GRADIENT].duration_ms -= stage.weight_ms;
+        own[ACTION_WEIGHT_GRADIENT] =
+            (Pass){.duration_ms = stage.weight_ms, .rank = rank, .link = 3 * s + 2};
+    }
+    return passes;
+}
+
+/* Inline, so that a caller with constant arguments gets a loop without branches. */
+static inline void run_actions(const Timetable *timetable, const Pass *passes, bool overlap,
+                               double *end_ms, ActionTimes *times)
+{
     /* When a message has arrived or, without overlap, when its receiver can start to take it. */
-    double *ready_ms = NEW(double, timetable->mailboxes + 2 * shape.ranks * shape.chunks);
+    Shape shape = timetable->shape;
+    double *ready_ms = NEW(double, timetable->mailboxes + 3 * shape.ranks * shape.chunks);
     double *link_free_ms = ready_ms + timetable->mailboxes;
-    for (int rank = 0; rank < shape.ranks; rank++)
-        end_ms[rank] = 0;
     for (int i = 0; i < timetable->actions.count; i++) {
-        Action action = timetable->actions.items[i];
+        const Action *action = &timetable->actions.items[i];
+        const Pass *pass = &passes[KINDS * action->stage + action->kind];
         Mail mail = timetable->mail[i];
-        int rank = timetable->rank_of[action.stage], forward = action.kind == ACTION_FORWARD;
-        double receive_ms =
-            mail.in && !overlap ? crossing_ms(&stages[action.stage - forward], forward) : 0;
-        double woken_ms = MAX(end_ms[rank], ready_ms[mail.in]), start_ms = woken_ms + receive_ms;
-        double done_ms = start_ms + duration_ms(&stages[action.stage], action);
-        double sending_ms = done_ms, sent_ms = done_ms;
-        if (mail.out) {
-            int boundary = action.stage - !forward;
-            double *free_ms = &link_free_ms[2 * boundary + forward];
-            sending_ms = MAX(*free_ms, done_ms);
-            *free_ms = sent_ms = sending_ms + crossing_ms(&stages[boundary], forward);
-            ready_ms[mail.out] = overlap ? sent_ms : sending_ms;
-        }
-        end_ms[rank] = overlap ? done_ms : sent_ms;
+        double woken_ms = MAX(end_ms[pass->rank], ready_ms[mail.in]);
+        double start_ms = overlap ? woken_ms : woken_ms + pass->receive_ms;
+        double done_ms = start_ms + pass->duration_ms;
+        double sending_ms = overlap ? MAX(link_free_ms[pass->link], done_ms) : done_ms;
+        double sent_ms = sending_ms + pass->send_ms;
+        if (overlap)
+            link_free_ms[pass->link] = sent_ms;
+        ready_ms[mail.out] = overlap ? sent_ms : sending_ms;
+        ready_ms[0] = 0;
+        end_ms[pass->rank] = overlap ? done_ms : sent_ms;
         if (times)
             times[i] = (ActionTimes){.woken_ms = woken_ms,
                                      .start_ms = start_ms,
@@ -87,6 +101,21 @@ void simulate_actions(const Timetable *timetable, const StageTimes *stages, bool
                                      .sent_ms = sent_ms};
     }
     free(ready_ms);
+}
+
+void simulate_actions(const Timetable *timetable, const StageTimes *stages, bool overlap,
+                      double *end_ms, ActionTimes *times)
+{
+    Pass *passes = list_passes(timetable, stages, overlap);
+    for (int rank = 0; rank < timetable->shape.ranks; rank++)
+        end_ms[rank] = 0;
+    if (times)
+        run_actions(timetable, passes, overlap, end_ms, times);
+    else if (overlap)
+        run_actions(timetable, passes, true, end_ms, NULL);
+    else
+        run_actions(timetable, passes, false, end_ms, NULL);
+    free(passes);
 }
 
 void simulate(const Timetable *timetable, const StageTimes *stages, bool overlap, double *end_ms,

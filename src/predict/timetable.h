@@ -28,6 +28,13 @@ bool timetable_build(Timetable *timetable, const Schedule *schedule, Shape shape
 void timetable_free(Timetable *timetable);
 
 /* How an action changes the micro-batches that its stage holds: by 1, 0 or -1. */
-int action_holds(const Schedule *schedule, Action action);
+static inline int action_holds(const Schedule *schedule, Action action)
+{
+    static const int changes[] = {[ACTION_FORWARD] = 1,
+                                  [ACTION_BACKWARD] = -1,
+                                  [ACTION_INPUT_GRADIENT] = 0,
+                                  [ACTION_WEIGHT_GRADIENT] = -1};
+    return schedule->forward_only ? 0 : changes[action.kind];
+}
 
 #endif
