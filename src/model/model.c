@@ -147,3 +147,13 @@ bool op_makes_no_tensor(const char *description)
             return true;
     return false;
 }
+
+bool model_has_one_order(const Model *model)
+{
+    const Adjacency *consumers = &model->consumers;
+    for (int i = 0; i + 1 < model->layer_count; i++)
+        if (consumers->first[i] == consumers->first[i + 1] ||
+            consumers->layers[consumers->first[i]] != i + 1)
+            return false;
+    return true;
+}

@@ -120,7 +120,7 @@ typedef struct {
 
     Adjacency producers, consumers;
     Names ids;
-    int references;
+    _Atomic int references;
 } Model;
 
 Model *model_new(void);
@@ -147,5 +147,7 @@ static inline const OperatorList *model_operators(const Model *model, const Laye
 const char *layer_label(const Layer *layer);
 /* Whether an op of this description makes no new tensor, and so keeps nothing for backward. */
 bool op_makes_no_tensor(const char *description);
+/* Whether each layer feeds the next, so that they can be listed in no other order. O(layers). */
+bool model_has_one_order(const Model *model);
 
 #endif

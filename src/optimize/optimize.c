@@ -53,7 +53,8 @@ static bool solve(const Request *request, Answer *answer, Score *score, Error *e
                             .piped = request->needs_pipeline,
                             .timed_out = problem.ran_late && !proven,
                             .lower_bound_ms = capacity || !fits ? NAN : bound_ms,
-                            .seconds = clock_seconds() - problem.began_s}};
+                            .cost_ms = problem_target(&problem),
+                            .seconds = problem_now_s(&problem) - problem.began_s}};
     }
     *score = problem.score;
     problem_free(&problem);
@@ -63,6 +64,7 @@ static bool solve(const Request *request, Answer *answer, Score *score, Error *e
 static void join_outcomes(Outcome *all, Outcome more)
 {
     all->proven &= more.proven;
+    all->cost_ms = fmin(all->cost_ms, more.cost_ms);
     all->timed_out |= more.timed_out;
     all->lower_bound_ms = fmin(all->lower_bound_ms, more.lower_bound_ms);
 }

@@ -47,16 +47,6 @@ Settings problem_settings(const Problem *problem, const Plan *plan)
     return settings;
 }
 
-static bool has_one_order(const Model *model)
-{
-    const Adjacency *consumers = &model->consumers;
-    for (int i = 0; i + 1 < model->layer_count; i++)
-        if (consumers->first[i] == consumers->first[i + 1] ||
-            consumers->layers[consumers->first[i]] != i + 1)
-            return false;
-    return true;
-}
-
 static void take_marks(Problem *problem)
 {
     const Plan *start = problem->request->start;
@@ -94,13 +84,13 @@ static void take_limits(Problem *problem)
     problem->uniform = hardware_is_uniform(
         &problem->setup.hardware, (int)mesh_gpus(problem->setup.mesh, MAX(1, problem->slots)));
     problem->is_chain =
-        target_needs_model_order(settings->target) || has_one_order(problem->setup.model);
+        target_needs_model_order(settings->target) || model_has_one_order(problem->setup.model);
 }
 
 bool problem_begin(Problem *problem, const Request *request, Error *error)
 {
     *problem = (Problem){request, .predictor = {&problem->setup}, .score = UNUSABLE};
-    problem->began_s = problem->watched_s = clock_seconds();
+    problem->began_s = problem->watched_s = request->counts_work ? 0 : clock_seconds();
     Settings budgeted = *request->settings;
     setting_give(&budgeted, SET_GPUS, budgeted.gpus);
     if (!setup_build(&problem->setup, request->model, &budgeted, error))
@@ -142,11 +132,20 @@ static void report(Problem *problem, double now_s)
     problem->reported_s = now_s;
 }
 
+double problem_now_s(const Problem *problem)
+{
+    const double unit_s = 50e-9;
+    return problem->request->counts_work
+               ? problem->began_s + unit_s * (problem->earlier_work + (double)problem->work)
+               : clock_seconds();
+}
+
 bool problem_spend(Problem *problem, long work)
 {
     enum { BETWEEN_LOOKS = 4000 };
     if ((problem->work += work) >= BETWEEN_LOOKS) {
-        double now_s = clock_seconds();
+        double now_s = problem_now_s(problem);
+        problem->earlier_work += (double)problem->work;
         problem->work = 0;
         problem->late = now_s > problem->deadline_s;
         problem->ran_late |= problem->late;
@@ -161,7 +160,7 @@ bool problem_spend(Problem *problem, long work)
 void problem_allow(Problem *problem, double share)
 {
     problem->deadline_s = problem->began_s + share * problem->request->time_limit_s;
-    problem->late = clock_seconds() > problem->deadline_s;
+    problem->late = problem_now_s(problem) > problem->deadline_s;
     problem->ran_late |= problem->late;
 }
 

@@ -42,7 +42,8 @@ typedef struct {
     bool none_fits; /* proven */
 
     double began_s, deadline_s, reported_s, watched_s;
-    long work;
+    long work; /* since the last look at the time */
+    double earlier_work;
     bool late, ran_late, cancelled, unwatched;
 } Problem;
 
@@ -52,6 +53,8 @@ void problem_free(Problem *problem);
 /* The requested settings, with what it takes for this plan to keep the batch. */
 Settings problem_settings(const Problem *problem, const Plan *plan);
 
+/* By the clock, or by the work if the request counts that. */
+double problem_now_s(const Problem *problem);
 /* Counts work, in units of about 50 ns, and tells whether to stop. */
 bool problem_spend(Problem *problem, long work);
 /* Lets work go on until this share of the time limit has passed. */

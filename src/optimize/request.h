@@ -15,6 +15,7 @@ typedef struct {
     bool timed_out;
     /* On prediction_cost_ms(), for every plan that fits; NAN for the objective capacity. */
     double lower_bound_ms;
+    double cost_ms; /* of the answer; INFINITY unless it fits with the headroom */
     double seconds;
 } Outcome;
 
@@ -25,6 +26,8 @@ typedef struct {
      * cuts and, unless the settings do, the global batch. */
     const Plan *start;
     double time_limit_s;
+    /* Its seconds are those that the counted work should take, so no clock sways the answer. */
+    bool counts_work;
     bool quick;          /* cut only the listed order, and attempt no proof */
     bool keeps_shape;    /* the ranks and replicas stay those of `start` */
     bool orders_gpus;    /* those of a list for each rank may change places */

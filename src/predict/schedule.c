@@ -116,8 +116,8 @@ static inline bool add_slot(Writer *writer, Rounds rounds, ActionKind kind, Slot
 {
     int chunks = writer->shape.chunks;
     bool empty = slot->place == rounds.size - 1 && slot->round >= rounds.full;
-    bool added =
-        !empty && add(writer, kind, kind == ACTION_FORWARD ? slot->chunk : chunks - 1 - slot->chunk);
+    bool added = !empty &&
+                 add(writer, kind, kind == ACTION_FORWARD ? slot->chunk : chunks - 1 - slot->chunk);
     if (++slot->place == rounds.size)
         *slot = slot->chunk + 1 < chunks ? (Slot){.round = slot->round, .chunk = slot->chunk + 1}
                                          : (Slot){.round = slot->round + 1};

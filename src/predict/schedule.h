@@ -27,7 +27,8 @@ typedef struct {
 } Shape;
 
 typedef struct {
-    /* Replaces `actions` with one rank's. NULL for an asynchronous schedule, which has a formula instead. */
+    /* Replaces `actions` with one rank's. NULL for an asynchronous schedule, which has a formula
+     * instead. */
     void (*order)(Shape shape, int rank, Actions *actions);
     int usual_chunks;
     bool fixed_chunks;

@@ -3,7 +3,8 @@
 #include "base/alloc.h"
 
 /* Messages pass through channels, one for each direction of each boundary, in the order of their
- * micro-batches. This is the channel from which an action takes one, or to which it sends; or -1. */
+ * micro-batches. This is the channel from which an action takes one, or to which it sends; or -1.
+ */
 static int channel_of(int stages, Action action, bool sent)
 {
     bool forward = action.kind == ACTION_FORWARD;
