@@ -98,6 +98,9 @@ static void a_name_may_be_typed_freely(void **state)
     const Json *json = run_json("example:llama3-8b --gpu 'rtx 3090,a100_80'");
     assert_string_equal(at(json, "ranks.0.gpu")->string, "RTX3090");
     assert_string_equal(at(json, "ranks.1.gpu")->string, "A100-80");
+    json = run_json("example:llama3-8b -c 'gpu RTX 5090' -c 'gpu 1 H100 NVL'");
+    assert_string_equal(at(json, "ranks.0.gpu")->string, "RTX5090");
+    assert_string_equal(at(json, "ranks.1.gpu")->string, "H100-NVL");
     assert_refused(run("example:llama3-8b --gpu 3090"), 2, "(one of: RTX3090, RTX3090Ti)");
     assert_refused(run("example:llama3-8b --gpu 'NVIDIA GeForce RTX 5080'"), 2,
                    "(one of: RTX5080)");

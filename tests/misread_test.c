@@ -28,13 +28,15 @@ static void own_times_that_repeat_totals_count_once(void **state)
     assert_contains(warnings_of(json), "repeats its totals");
 }
 
-static void tables_may_come_with_html(void **state)
+static void tables_may_come_with_html_or_colours(void **state)
 {
     static const char *const pages[] = {
         "<pre class=\"out\"><code>Name  Self CPU  CPU total  # of Calls\n"
         "aten::linear  <b>2.000ms</b>  2.000ms  1\naten::relu  1.000ms  1.000ms  1</code></pre>\n",
         "Name&nbsp;&nbsp;Self CPU&nbsp;&nbsp;CPU total&nbsp;&nbsp;# of Calls<br>"
         "aten::linear  2.000ms  2.000ms  1<br/>\naten::relu  1.000ms  1.000ms  1<br>",
+        "  \033[32mName  Self CPU  CPU total  # of Calls\033[0m\n"
+        "aten::linear  2.000ms  2.000ms  1\naten::relu  1.000ms  1.000ms  1\n",
         "<table>\n<tr><th>Name</th><th>Self CPU</th><th>CPU total</th><th># of Calls</th></tr>\n"
         "<tr>\n<td>aten::linear</td>\n<td>2.000ms</td>\n<td>2.000ms</td>\n<td>1</td>\n</tr>\n"
         "<tr><td>aten::relu</td><td>1.000ms</td><td>1.000ms</td><td>1</td></tr></table>\n"};
@@ -342,7 +344,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(own_times_that_repeat_totals_count_once),
-        cmocka_unit_test(tables_may_come_with_html),
+        cmocka_unit_test(tables_may_come_with_html_or_colours),
         cmocka_unit_test(repeated_passes_are_not_a_deeper_model),
         cmocka_unit_test(other_accelerators_time_their_ops),
         cmocka_unit_test(merged_ranks_are_told_apart),

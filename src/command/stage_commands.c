@@ -4,16 +4,19 @@
 #include "export/summary.h"
 #include "framework/framework.h"
 
+#include <ctype.h>
+
 /* "[WHICH] VALUE": *which stays as it is if there is one word. *value is NULL for the default; else
- * the caller frees it. A quantity may have a space before its unit. */
+ * the caller frees it. A quantity or a GPU's name may have a space in it. */
 static bool parse_own_value(const char *argument, int least, int most, int *which, char **value,
                             Error *error)
 {
     const char *rest = argument;
     char *first = shell_word(&rest);
     double quantity;
-    bool numbered =
-        *rest && !parse_size(argument, &quantity, NULL) && !parse_rate(argument, &quantity, NULL);
+    bool numbered = *rest && !isalpha((unsigned char)*first) &&
+                    !parse_size(argument, &quantity, NULL) &&
+                    !parse_rate(argument, &quantity, NULL);
     Error cause;
     bool ok = !numbered || parse_count(first, least, most, which, &cause) ||
               fail_usage(error, "%s", cause.message);

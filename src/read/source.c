@@ -207,7 +207,7 @@ static void tidy(Buffer *text)
     bool coloured = false; /* the line is a logger's; elsewhere a code is part of a name */
     for (const char *in = text->data; *in;) {
         if (out == text->data || out[-1] == '\n')
-            coloured = *in == '\033' || (coloured && in[-1] == 'm');
+            coloured = in[strspn(in, " \t")] == '\033' || (coloured && in[-1] == 'm');
         if (coloured && colour_code(in)) {
             in += colour_code(in);
         } else if (text_starts(in, BYTE_ORDER_MARK)) {

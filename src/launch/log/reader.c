@@ -71,6 +71,8 @@ void log_reader_feed(LogReader *reader, const char *bytes, size_t length)
             reader->escape = c == '[' ? IN_SEQUENCE : IN_TEXT;
         } else if (reader->escape == IN_SEQUENCE) {
             reader->escape = c >= '@' ? IN_TEXT : IN_SEQUENCE;
+        } else if (c == 0xA0 && reader->length && reader->line[reader->length - 1] == '\xC2') {
+            reader->line[reader->length - 1] = ' '; /* a web page's non-breaking space */
         } else if (c && reader->length < LOG_MAX_LINE_BYTES) {
             reader->line[reader->length++] = c == '\t' ? ' ' : c;
         }
