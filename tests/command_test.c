@@ -210,7 +210,10 @@ static void no_input_is_overwritten(void **state)
     const char *plan = scratch("saved.json", slurp(fixture("plan-format-1.json")));
     const char *alias = scratch("alias.ini", NULL);
     assert_int_equal(link(cluster, alias), 0);
+    scratch_folder(".config/stagecut");
+    const char *families = scratch(".config/stagecut/families.ini", "# none yet\n");
     Run runs[] = {run("--hardware %s -o %s", cluster, cluster),
+                  run("example:llama3-8b -o %s", families),
                   run("--hardware %s --export csv -o %s", cluster, alias),
                   run("-c 'set hardware %s' -c 'unset hardware' -c 'write %s'", cluster, cluster),
                   run("%s --profile %s -o %s", graph, trace, trace),

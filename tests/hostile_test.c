@@ -2,7 +2,6 @@
 #include "support/support.h"
 
 #include "export/export.h"
-#include "support/weight_files.h"
 
 #include <stdio.h>
 #include <sys/wait.h>

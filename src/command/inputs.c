@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "read/config/own_families.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -20,6 +21,10 @@ void inputs_add_state(InputFiles *inputs, const State *state)
     inputs_add(inputs, state->path, state->is_saved_plan);
     for (int i = 0; i < state->model->files.count; i++)
         inputs_add(inputs, state->model->files.items[i], false);
+    char *families = state->model->config ? own_families_path() : NULL;
+    if (families)
+        inputs_add(inputs, families, false);
+    free(families);
     for (int id = 0; id < SETTING_COUNT; id++) {
         if (setting_table[id].type != VALUE_FILE || !setting_given(&state->settings, id))
             continue;

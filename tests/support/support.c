@@ -1,5 +1,7 @@
 #include "support/support.h"
 
+#include "base/file.h"
+
 #include <ftw.h>
 #include <stdio.h>
 #include <sys/wait.h>
@@ -88,6 +90,12 @@ const char *scratch(const char *name, const char *text)
         fclose(file);
     }
     return path;
+}
+
+const char *scratch_folder(const char *name)
+{
+    file_make_folders(scratch(keep(text_format("%s/", name)), NULL));
+    return scratch(name, NULL);
 }
 
 const char *slurp(const char *path)

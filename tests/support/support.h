@@ -41,6 +41,8 @@ const char *fixture(const char *name);
 const char *shared(const char *name);
 /* The path of NAME in a private folder. With `text`, the file is written. */
 const char *scratch(const char *name, const char *text);
+/* The same for a folder, which is made. */
+const char *scratch_folder(const char *name);
 const char *slurp(const char *path);
 
 typedef struct {

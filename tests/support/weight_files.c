@@ -108,9 +108,3 @@ const char *scratch_bytes(const char *name, Buffer bytes)
     buffer_free(&bytes);
     return path;
 }
-
-const char *scratch_folder(const char *name)
-{
-    file_make_folders(scratch(keep(text_format("%s/", name)), NULL));
-    return scratch(name, NULL);
-}

@@ -11,7 +11,5 @@ Buffer safetensors_header(const char *tensors);
 Buffer gguf_header(const char *keys, const char *tensors);
 /* Frees the bytes, and returns the path that scratch() gives that name. */
 const char *scratch_bytes(const char *name, Buffer bytes);
-/* The same for an empty folder. */
-const char *scratch_folder(const char *name);
 
 #endif

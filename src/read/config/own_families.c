@@ -12,13 +12,17 @@
 
 static const char CONFIG_KEY[] = "stagecut_families";
 
+char *own_families_path(void)
+{
+    return file_user_path(USER_CONFIG, "families.ini");
+}
+
 bool own_families_load(OwnFamilies *families, const char *name, const Json *root, Error *error)
 {
     FamilyTable *table = &families->table;
     family_table_add_built_in(table);
     const char *within = json_string(root, CONFIG_KEY, NULL);
-    families->file = within ? text_format("%s: %s", name, CONFIG_KEY)
-                            : file_user_path(USER_CONFIG, "families.ini");
+    families->file = within ? text_format("%s: %s", name, CONFIG_KEY) : own_families_path();
     if (!within && (!families->file || access(families->file, F_OK) != 0))
         return true;
     int first = table->count;

@@ -11,6 +11,8 @@ typedef struct {
     char *file;        /* where they are, for messages */
 } OwnFamilies;
 
+/* Where the user's file would be, or NULL. The caller frees it. */
+char *own_families_path(void);
 /* `name` is that of the config. Whatever happens, `families` is to be freed. */
 bool own_families_load(OwnFamilies *families, const char *name, const Json *root, Error *error);
 void own_families_free(OwnFamilies *families);
