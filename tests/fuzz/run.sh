@@ -37,7 +37,7 @@ for target; do
     ln -sf fuzzer "$target"
     mkdir -p "corpus/$target"
     timeout=10
-    [ "$target" != export ] || timeout=60 # it predicts and explains a plan many times over
+    case $target in export | job) timeout=60 ;; esac # they predict a plan many times over
     # Each target keeps, of all the samples, those that take it somewhere.
     if "./$target" -max_total_time="$seconds" -max_len=16384 -len_control=0 -timeout=$timeout \
         -artifact_prefix="findings/$target." "corpus/$target" "$source/tests/fixtures" \

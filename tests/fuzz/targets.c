@@ -8,6 +8,7 @@
 #include "fuzz/jobs.h"
 #include "hardware/cluster.h"
 #include "hardware/cluster_file.h"
+#include "launch/launch.h"
 #include "read/timing.h"
 
 #include <math.h>
@@ -97,6 +98,31 @@ static bool predict_and_export(const char *path, const char *text)
     return ok;
 }
 
+/* Changes a launch file's plan, and hands it back. */
+static bool change_job(const char *path, const char *text)
+{
+    static const char *const changes[] = {"move 1 +1", "set tp 2",   "set recompute full",
+                                          "even 2",    "set zero 1", "set schedule interleaved"};
+    Settings settings = settings_default();
+    setting_set(&settings, SET_TIME_LIMIT, "0", NULL);
+    Shell shell = {0};
+    Error error;
+    bool ok = launch_recognises(text) && shell_open(&shell, path, &settings, NULL, &error);
+    Buffer out = {0};
+    /* The text's length picks the change. */
+    if (ok && shell_run(&shell, changes[strlen(text) % COUNT_OF(changes)], &error) &&
+        shell_export(&shell, "job", NULL, &out, &error)) {
+        LaunchFile again;
+        fuzz_require(launch_parse(path, buffer_text(&out), NULL, &again, NULL),
+                     "a job that can be read");
+        launch_free(&again);
+    }
+    buffer_free(&out);
+    shell_free(&shell);
+    settings_free(&settings);
+    return ok;
+}
+
 static bool match(const char *path, const char *text)
 {
     const char *mark = strstr(text, PROFILE_MARK);
@@ -143,6 +169,7 @@ const FuzzTarget fuzz_targets[] = {
     {"gguf", NULL, open_file},
     {"any", NULL, open_file}, /* gzip, encodings and detection */
     {"export", NULL, predict_and_export},
+    {"job", NULL, change_job},
     {"match", NULL, match},
     {"hardware", NULL, parse_hardware},
     {"script", NULL, fuzz_script},
