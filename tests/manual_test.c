@@ -237,6 +237,65 @@ static void the_engines_have_their_defaults(void **state)
     require_table("man/stagecut-serving.7", "Sy engine Ta", &rows);
 }
 
+/* Each row of a table, without its macro, and with "|" between its cells. */
+static Strings rows_of(const char *page, const char *heading)
+{
+    Strings rows = strings_split(strchr(between(source(page), heading, ".El\n"), '\n'), "\n");
+    assert_true(rows.count > 0);
+    for (int i = 0; i < rows.count; i++) {
+        Buffer row = {0};
+        for (const char *at = rows.items[i] + strlen(".It "); *at; at++) {
+            bool parts = text_starts(at, " Ta ");
+            buffer_putc(&row, parts ? '|' : *at);
+            at += parts ? strlen(" Ta") : 0;
+        }
+        free(rows.items[i]);
+        rows.items[i] = buffer_take(&row);
+    }
+    return rows;
+}
+
+static void the_servers_flags_are_those_that_are_exported(void **state)
+{
+    const char *model =
+        scratch("experts.json",
+                "{\"model_type\": \"mixtral\", \"num_hidden_layers\": 4, \"hidden_size\": 512, "
+                "\"num_attention_heads\": 8, \"num_key_value_heads\": 8, \"num_local_experts\": 8, "
+                "\"intermediate_size\": 512}");
+    const char *flags =
+        "--gpu H100 --stages 1 --tp 2 --replicas 2 --ep 4 --etp 1 --precision fp16 --weights fp8 "
+        "--kv-precision fp8 --output-len 9 --max-requests 64 --export command --target";
+    const char *lines[] = {run("%s %s vllm", model, flags).out,
+                           run("%s %s sglang", model, flags).out};
+    Strings rows = rows_of("man/stagecut-exports.5", "Sy setting Ta Sy vLLM");
+    for (int i = 0; i < rows.count; i++) {
+        Strings cells = strings_split(rows.items[i], "|");
+        for (int server = 0; server < COUNT_OF(lines); server++)
+            assert_contains(lines[server], cells.items[1 + server]);
+        strings_free(&cells);
+    }
+    strings_free(&rows);
+}
+
+static void the_types_have_their_bits(void **state)
+{
+    Strings rows = rows_of("man/stagecut-weights.5", "Sy type Ta Sy bits");
+    for (int i = 0; i < rows.count; i++) {
+        Strings cells = strings_split(rows.items[i], "|");
+        Strings names = strings_split(cells.items[0] + strlen("Cm "), ",");
+        for (int n = 0; n < names.count; n++) {
+            Settings settings = settings_default();
+            assert_true(setting_set(&settings, SET_WEIGHTS, names.items[n], NULL));
+            double bits = dtypes[weight_formats[settings.weights].dtype].bits;
+            assert_string_equal(cells.items[1], label_of("%.3g", bits).text);
+            settings_free(&settings);
+        }
+        strings_free(&names);
+        strings_free(&cells);
+    }
+    strings_free(&rows);
+}
+
 static void every_page_is_listed_everywhere(void **state)
 {
     Shell shell = {.more_commands = explorer_commands};
@@ -268,6 +327,8 @@ int main(void)
         cmocka_unit_test(the_calibrated_gpus_are_those_that_were_fitted),
         cmocka_unit_test(the_clusters_are_the_built_in_ones),
         cmocka_unit_test(the_engines_have_their_defaults),
+        cmocka_unit_test(the_servers_flags_are_those_that_are_exported),
+        cmocka_unit_test(the_types_have_their_bits),
         cmocka_unit_test(every_page_is_listed_everywhere),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
