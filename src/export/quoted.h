@@ -1,3 +1,4 @@
+/* Text from a file, within a command line. */
 #ifndef STAGECUT_QUOTED_H
 #define STAGECUT_QUOTED_H
 

@@ -16,6 +16,12 @@ typedef struct {
     int index, name, total, used, free;
 } SmiColumns;
 
+static const SmiColumns NO_COLUMNS = {.index = NO_COLUMN,
+                                      .name = NO_COLUMN,
+                                      .total = NO_COLUMN,
+                                      .used = NO_COLUMN,
+                                      .free = NO_COLUMN};
+
 /* Each form lists the GPUs from the first, and adds what it knows of them. */
 typedef struct {
     Smi *smi;
@@ -141,7 +147,7 @@ static bool read_csv_header(SmiReading *reading, const Strings *cells)
  * used. Sizes without units count only where no cell has one. */
 static SmiColumns guess_columns(const Strings *cells)
 {
-    SmiColumns columns = {NO_COLUMN, NO_COLUMN, NO_COLUMN, NO_COLUMN, NO_COLUMN};
+    SmiColumns columns = NO_COLUMNS;
     bool units = false;
     for (int i = 0; i < cells->count; i++) {
         units |= text_ends(cells->items[i], "MiB");

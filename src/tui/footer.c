@@ -1,3 +1,4 @@
+/* The tabs, and the last line: hints, a message or a question. */
 #include "base/alloc.h"
 #include "base/text.h"
 #include "tui/page.h"

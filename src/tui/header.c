@@ -1,3 +1,4 @@
+/* The first two lines: what is planned, and the answer. */
 #include "base/alloc.h"
 #include "base/text.h"
 #include "export/measured.h"

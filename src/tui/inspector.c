@@ -1,3 +1,4 @@
+/* All that is known of one layer or cut. */
 #include "base/alloc.h"
 #include "base/text.h"
 #include "export/summary.h"

@@ -1,3 +1,4 @@
+/* The bars of each stage's time, and of its GPUs' memory. */
 #include "base/alloc.h"
 #include "export/measured.h"
 #include "export/summary.h"

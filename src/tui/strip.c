@@ -1,3 +1,4 @@
+/* The whole model in one line, with its cuts. */
 #include "base/alloc.h"
 #include "tui/panels.h"
 

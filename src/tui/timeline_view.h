@@ -1,3 +1,4 @@
+/* The view of what each rank does when. */
 #ifndef STAGECUT_TIMELINE_VIEW_H
 #define STAGECUT_TIMELINE_VIEW_H
 

@@ -1,3 +1,4 @@
+/* Makes each edit by the first of its proposals that reads back right. */
 #include "launch/edit/editor.h"
 
 #include "base/alloc.h"
