@@ -23,6 +23,15 @@ static void assert_flags(const char *options, const char *flags)
                         keep(text_format("%s\n", flags)));
 }
 
+static void the_server_is_given_no_folder(void **state)
+{
+    sparse("");
+    const char *config = scratch("config.json", slurp(scratch("c.json", NULL)));
+    Run ran = run("%s --target llama.cpp --export command", config);
+    assert_contains(ran.out, "llama-server -m \"$MODEL\" ");
+    assert_contains(ran.err, "set MODEL to the model's GGUF file");
+}
+
 static void slots_are_blocks_and_the_output(void **state)
 {
     assert_flags(DENSE " --gpus 3", "-ngl 33 -ts 11/11/11");
@@ -78,6 +87,7 @@ static void the_remedy_is_the_least_offloading(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_server_is_given_no_folder),
         cmocka_unit_test(slots_are_blocks_and_the_output),
         cmocka_unit_test(the_host_holds_what_the_gpu_does_not),
         cmocka_unit_test(the_cpu_reads_only_the_chosen_experts),

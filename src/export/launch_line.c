@@ -32,14 +32,14 @@ static int servers_in_node(const Launch *launch)
 
 /* What an engine would load: a folder, a GGUF, or a model's name on the Hub. NULL if the file does
  * not tell, or if its name would act on a terminal. The caller frees it. */
-static char *find_checkpoint(const char *path)
+static char *find_checkpoint(const char *path, const FrameworkCommand *command)
 {
     struct stat status;
     char *printable = text_printable(path);
     bool plain =
         text_equal(printable, path) && !text_equal(path, "-") && !text_starts(path, "example:");
     free(printable);
-    if (!plain)
+    if (!plain || (command->only_gguf && !text_ends(path, ".gguf")))
         return NULL;
     const char *name = file_base_name(path), *lead = *path == '-' ? "./" : "";
     if (stat(path, &status) != 0 || S_ISDIR(status.st_mode) || text_ends(name, ".gguf"))
@@ -50,9 +50,9 @@ static char *find_checkpoint(const char *path)
                         : text_format("%s%.*s", lead, MAX(1, (int)(name - path) - 1), path);
 }
 
-static void put_checkpoint(const Study *study, Buffer *out)
+static void put_checkpoint(const Study *study, const FrameworkCommand *command, Buffer *out)
 {
-    char *checkpoint = find_checkpoint(study->path);
+    char *checkpoint = find_checkpoint(study->path, command);
     buffer_putc(out, ' ');
     if (checkpoint)
         put_quoted(out, checkpoint);
@@ -70,7 +70,7 @@ static bool put_line(const Study *study, const Framework *framework, const Launc
     bool ok = framework_write_table(command->environment, &variables, launch, out, error);
     buffer_printf(out, "%s%s", out->length > start ? " " : "", command->program);
     if (command->takes_checkpoint)
-        put_checkpoint(study, out);
+        put_checkpoint(study, command, out);
     buffer_putc(out, ' ');
     ok = ok && framework_write_table(command->flags, &flags, launch, out, error);
     if (!command->script)
@@ -116,9 +116,10 @@ static void list_notes(const Study *study, const FrameworkCommand *command, cons
                        Strings *notes)
 {
     int servers = study->plan->replicas[0] / launch->server_replicas;
-    char *checkpoint = find_checkpoint(study->path);
+    char *checkpoint = find_checkpoint(study->path, command);
     if (command->takes_checkpoint && !checkpoint)
-        strings_add(notes, "set MODEL to the checkpoint's folder or name");
+        strings_add(notes, "set MODEL to the %s",
+                    command->only_gguf ? "model's GGUF file" : "checkpoint's folder or name");
     free(checkpoint);
     if (launch->nodes > 1)
         strings_add(notes, "run it on each of %d nodes, with NODE_RANK and MASTER_ADDR set",

@@ -76,7 +76,7 @@ typedef struct {
 typedef struct {
     const FrameworkOption *environment;
     const char *program;
-    bool takes_checkpoint;
+    bool takes_checkpoint, only_gguf;
     const FrameworkOption *flags;
     const char *script; /* if not NULL, the framework's own options follow it */
     /* The replicas that one server can have; NULL for all. Several servers take a --port each. */

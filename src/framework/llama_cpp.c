@@ -108,6 +108,7 @@ static int one_replica(const Launch *launch)
 
 static const FrameworkCommand command = {.program = "llama-server -m",
                                          .takes_checkpoint = true,
+                                         .only_gguf = true,
                                          .flags = server_flags,
                                          .script = "",
                                          .server_replicas = one_replica,
