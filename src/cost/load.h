@@ -57,6 +57,15 @@ static inline void load_lower(Load *least, const Load *other)
 #undef LOWER
 }
 
+/* Likewise raises them. */
+static inline void load_raise(Load *most, const Load *other)
+{
+#define RAISE(field) most->field = MAX(most->field, other->field);
+    LOAD_SUMS(RAISE)
+    RAISE(workspace_bytes)
+#undef RAISE
+}
+
 /* A weight that several layers use, on one GPU. */
 typedef struct {
     double bytes, parameters, trained_parameters;

@@ -5,10 +5,12 @@
 #include "optimize/even_out.h"
 #include "optimize/pack.h"
 #include "optimize/relist.h"
+#include "optimize/slabs.h"
 
 #include <math.h>
 
 enum { COARSE_CUTS = 400, MOST_FULL_SLOTS = 128, MOST_STALLS = 6, LARGE_LATTICE = 20000 };
+enum { NEARBY_RATIO = 30 }; /* times fewer nodes than a large lattice has */
 
 typedef struct {
     Problem *problem;
@@ -17,6 +19,14 @@ typedef struct {
     double floor_ms;    /* no plan is faster */
     bool lean;          /* see lattice_of_graph() */
 } Bisection;
+
+/* What one bisection looks for, and what it knows. */
+typedef struct {
+    bool exact;    /* else it settles for nearly the best */
+    bool is_first; /* the best plan so far is likely to be poor */
+    double low_ms; /* nothing beats this */
+    Slabs slabs;
+} Aim;
 
 static void search_nearby(Bisection *search, int most_nodes);
 
@@ -43,44 +53,70 @@ static Counts list_choices(const Problem *problem, bool all)
     return choices;
 }
 
-/* Memory is left out for as long as the plans that are found fit anyway. */
-static PackResult try_period(Bisection *search, Packing *packing, double period_ms, Score *score)
+static PackResult pack_bounded(Problem *problem, Packing packing, const Slabs *slabs, Score *score)
 {
-    packing->period_ms = period_ms;
-    packing->slack_bytes = search->slack_bytes;
-    PackResult result = pack(search->problem, packing, score);
+    double *most_before_ms = slabs_most_before_ms(slabs, problem, &packing);
+    packing.most_before_ms = most_before_ms;
+    PackResult result = pack(problem, &packing, score);
+    free(most_before_ms);
+    return result;
+}
+
+/* Memory is left out for as long as the plans that are found fit anyway. */
+static PackResult try_period(Bisection *search, Packing packing, const Slabs *slabs,
+                             double period_ms, Score *score)
+{
+    packing.period_ms = period_ms;
+    packing.slack_bytes = search->slack_bytes;
+    PackResult result = pack_bounded(search->problem, packing, slabs, score);
     if (result != PACK_FOUND || score->shortfall_bytes == 0 || !isinf(search->slack_bytes))
         return result;
-    packing->slack_bytes = search->slack_bytes = 0;
-    return pack(search->problem, packing, score);
+    packing.slack_bytes = search->slack_bytes = 0;
+    return pack_bounded(search->problem, packing, slabs, score);
 }
 
 /* Returns a period that nothing in this packing beats. A probe just below the best plan ends the
- * search at once if that is the best. The next try is near the floor, as the best
- * plan mostly is. Unless `exact`, it settles for nearly the best. */
-static double bisect(Bisection *search, Packing packing, bool exact)
+ * search at once if that is the best. The first other try is near the floor, as the best plan
+ * mostly is. */
+static double bisect(Bisection *search, Packing packing, Aim aim)
 {
     /* Small lattices near the best plan save most of the sweeps over a large one. */
     bool large = packing.lattice->complete && packing.lattice->node_count > LARGE_LATTICE &&
                  !search->problem->is_chain;
-    double low = search->floor_ms, high = problem_target(search->problem);
-    for (int round = 0; low < high * (1 - (exact ? 1.5 * TOLERANCE : 1e-3)); round++) {
+    double high = problem_target(search->problem);
+    for (int round = aim.is_first; aim.low_ms < high * (1 - (aim.exact ? 1.5 * TOLERANCE : 1e-3));
+         round++) {
         bool due = large ? round % 3 != 2 : round % 3 == 0;
-        bool probe = isinf(high) || round == 0 || (exact && (due || low > high * (1 - 1e-6)));
-        double period_ms =
-            probe ? high * (1 - TOLERANCE) : low + (high - low) / (round == 1 ? 8 : 2);
+        bool probe =
+            isinf(high) || round == 0 || (aim.exact && (due || aim.low_ms > high * (1 - 1e-6)));
+        double period_ms = probe ? high * (1 - TOLERANCE)
+                                 : aim.low_ms + (high - aim.low_ms) / (round == 1 ? 16 : 2);
         Score score;
-        PackResult result = try_period(search, &packing, period_ms, &score);
+        PackResult result = try_period(search, packing, &aim.slabs, period_ms, &score);
         if (result == PACK_GAVE_UP || (result == PACK_FOUND && isinf(score.cost)))
             break;
         if (result == PACK_FOUND && large)
-            search_nearby(search, packing.lattice->node_count / 100);
+            search_nearby(search, packing.lattice->node_count / NEARBY_RATIO);
         if (result == PACK_NONE)
-            low = period_ms;
+            aim.low_ms = period_ms;
         else
             high = fmin(fmin(score.cost, period_ms), problem_target(search->problem));
     }
-    return low;
+    return aim.low_ms;
+}
+
+/* Finds a plan that is nearly the best of one order's, for the exact search to start from. */
+static void approach(Bisection *search, const Lattice *lattice, Counts choices)
+{
+    Packing packing = {.lattice = lattice,
+                       .mode = PACK_FEWEST,
+                       .slots = search->problem->slots,
+                       .choices = choices};
+    Aim aim = {.is_first = true,
+               .low_ms = search->floor_ms,
+               .slabs = slabs_of(lattice, packing.slots, choices)};
+    bisect(search, packing, aim);
+    free(aim.slabs.items);
 }
 
 /* Among plans as fast as the best, looks for one with fewer GPUs. */
@@ -93,11 +129,13 @@ static void save_gpus(Bisection *search, const Lattice *lattice)
                        .mode = full ? PACK_FULL : PACK_FEWEST,
                        .slots = full ? 1 : fewer,
                        .choices = search->choices};
+    Slabs slabs = slabs_of(lattice, fewer, search->choices);
     Score score;
     while (packing.slots >= 1 && packing.slots <= fewer && isfinite(problem_target(problem)) &&
-           try_period(search, &packing, problem_target(problem) * (1 + TOLERANCE / 4), &score) ==
-               PACK_NONE)
+           try_period(search, packing, &slabs, problem_target(problem) * (1 + TOLERANCE / 4),
+                      &score) == PACK_NONE)
         packing.slots++;
+    free(slabs.items);
 }
 
 /* Returns a period that no plan on this lattice beats. */
@@ -108,13 +146,18 @@ static double search_lattice(Bisection *search, const Lattice *lattice)
                        .mode = PACK_FEWEST,
                        .slots = problem->slots,
                        .choices = search->choices};
-    double bound_ms = bisect(search, packing, problem->uniform);
+    Aim aim = {.exact = problem->uniform,
+               .low_ms = search->floor_ms,
+               .slabs = slabs_of(lattice, problem->slots, search->choices)};
+    double bound_ms = bisect(search, packing, aim);
+    aim.exact = true;
     if (!problem->uniform) {
         bool provable = problem->slots <= MOST_FULL_SLOTS;
         bound_ms = provable ? INFINITY : search->floor_ms;
         for (packing.mode = PACK_FULL; provable && packing.slots > 0; packing.slots--)
-            bound_ms = fmin(bound_ms, bisect(search, packing, true));
+            bound_ms = fmin(bound_ms, bisect(search, packing, aim));
     }
+    free(aim.slabs.items);
     if (lattice->complete && tries_every_count(problem))
         problem->lower_bound_ms = fmax(problem->lower_bound_ms, bound_ms);
     return bound_ms;
@@ -175,20 +218,20 @@ static void search_cuts(Bisection *search)
     if (problem->base.layer_count > 2 * COARSE_CUTS || search->choices.count > 32) {
         Counts few = list_choices(problem, false);
         lattice_of_order(&listed, problem, problem->base.order, COARSE_CUTS);
-        bisect(
-            search,
-            (Packing){
-                .lattice = &listed, .mode = PACK_FEWEST, .slots = problem->slots, .choices = few},
-            false);
+        approach(search, &listed, few);
         lattice_free(&listed);
         free(few.items);
     }
     lattice_of_order(&listed, problem, problem->base.order, MAX_LAYERS + 1);
-    search_lattice(search, &listed);
-    if (!problem->is_chain && !problem->request->quick && !problem_spend(problem, 0)) {
+    bool goes_further = !problem->is_chain && !problem->request->quick;
+    if (goes_further)
+        approach(search, &listed, search->choices);
+    else
+        search_lattice(search, &listed);
+    if (goes_further && !problem_spend(problem, 0)) {
         bool listable = lattice_of_all(&all, problem, search->lean);
         if (!listable || all.node_count > LARGE_LATTICE)
-            search_nearby(search, listable ? all.node_count / 100 : LARGE_LATTICE);
+            search_nearby(search, listable ? all.node_count / NEARBY_RATIO : LARGE_LATTICE);
         if (listable)
             search_lattice(search, &all);
     }

@@ -18,6 +18,7 @@ void lattice_free(Lattice *lattice)
     free(lattice->positions);
     free(lattice->nodes);
     free(lattice->steps);
+    free(lattice->workspaces);
     free(lattice->loads);
     free(lattice->bits);
     *lattice = (Lattice){0};
@@ -71,6 +72,7 @@ void lattice_of_order(Lattice *lattice, const Problem *problem, const int *order
                          .count = count,
                          .positions = plan_positions(&listing),
                          .nodes = NEW(Node, places.count + 1),
+                         .workspaces = NEW(double, places.count),
                          .complete = problem->is_chain && places.count <= most};
     bool pinned = false;
     for (int place = 0, next;; place = next) {
@@ -87,12 +89,9 @@ void lattice_of_order(Lattice *lattice, const Problem *problem, const int *order
         next = places.count <= most ? place + 1 : next_coarse_place(&sums, &places, place, most);
         pinned = next == places.reach[place];
         int end = places.positions[next];
-        APPEND(lattice->steps, lattice->step_count,
-               (Step){.node = level + 1,
-                      .first = first,
-                      .count = end - first,
-                      .workspace_bytes =
-                          largest_workspace(lattice, problem->setup.variants.least, first, end)});
+        APPEND(lattice->steps, lattice->step_count, (Step){.node = level + 1, .first = first});
+        lattice->workspaces[level] =
+            largest_workspace(lattice, problem->setup.variants.least, first, end);
     }
     lattice->nodes[lattice->node_count].first_step = lattice->step_count;
     copy_variants(lattice, &sums);
@@ -158,9 +157,22 @@ Load lattice_load(const Lattice *lattice, int variant, int from, int to, uint64_
 
 double lattice_step_workspace(const Lattice *lattice, int variant, const Step *step)
 {
+    if (lattice->words)
+        return largest_workspace(lattice, variant, step->first, step->first + 1);
     return variant == lattice->problem->setup.variants.least
-               ? step->workspace_bytes
-               : largest_workspace(lattice, variant, step->first, step->first + step->count);
+               ? lattice->workspaces[step - lattice->steps]
+               : largest_workspace(lattice, variant, step->first, lattice->nodes[step->node].base);
+}
+
+double lattice_workspace(const Lattice *lattice, int variant, int from, int to)
+{
+    int end = MIN(lattice->count, lattice->nodes[to].base + 64 * lattice->words);
+    double bytes = 0;
+    for (int i = lattice->nodes[from].base; i < end; i++)
+        if (largest_workspace(lattice, variant, i, i + 1) > bytes &&
+            lattice_holds(lattice, to, i) && !lattice_holds(lattice, from, i))
+            bytes = largest_workspace(lattice, variant, i, i + 1);
+    return bytes;
 }
 
 Load lattice_partial_load(const Lattice *lattice, Pricing pricing, int from, int to)

@@ -19,8 +19,7 @@ typedef struct {
 
 typedef struct {
     int node;
-    int first, count;       /* the positions that it adds */
-    double workspace_bytes; /* the least */
+    int first; /* the position that it adds; in a coarse lattice, the first of them */
 } Step;
 
 typedef struct {
@@ -29,7 +28,8 @@ typedef struct {
     int *positions;    /* by layer, or -1 */
     Node *nodes;       /* by level; one more ends the last one's steps */
     Step *steps;
-    Load *loads; /* by node, then by variant but the least */
+    double *workspaces; /* of one order: the least bytes, by step */
+    Load *loads;        /* by node, then by variant but the least */
     int node_count, step_count;
     uint64_t *bits; /* `words` for each node */
     int words;
@@ -56,6 +56,8 @@ Load *lattice_node_load(const Lattice *lattice, int variant, int node);
  * same layers before them. */
 Load lattice_load(const Lattice *lattice, int variant, int from, int to, uint64_t *kind);
 double lattice_step_workspace(const Lattice *lattice, int variant, const Step *step);
+/* The largest of the layers that `to` has and `from` has not. O(those layers). */
+double lattice_workspace(const Lattice *lattice, int variant, int from, int to);
 /* The load, with its workspace, of a stage that recomputes only some blocks. Which those are
  * depends on where it starts, so this takes O(layers). */
 Load lattice_partial_load(const Lattice *lattice, Pricing pricing, int from, int to);

@@ -20,8 +20,9 @@ typedef struct {
     const Model *model;
     int window;
     Derivation *derivations;
-    int *table; /* of node + 1, by key */
+    int *table; /* of nodes, by key; those before `level_first` count as empty */
     size_t table_size;
+    int level_first;  /* the first node of the level that is being listed */
     int *segment_end; /* by position: the next pin */
 } Builder;
 
@@ -144,8 +145,8 @@ static int *find_slot(const Builder *builder, uint64_t key, int base, const uint
 {
     const Lattice *lattice = builder->lattice;
     for (size_t i = key;; i++) {
-        int *slot = &builder->table[i & (builder->table_size - 1)], node = *slot - 1;
-        if (node < 0 ||
+        int *slot = &builder->table[i & (builder->table_size - 1)], node = *slot;
+        if (node < builder->level_first ||
             (builder->derivations[node].key == key && lattice->nodes[node].base == base &&
              memcmp(lattice->bits + (size_t)node * lattice->words, bits,
                     lattice->words * sizeof *bits) == 0))
@@ -157,11 +158,11 @@ static void enlarge_table(Builder *builder)
 {
     const Lattice *lattice = builder->lattice;
     free(builder->table);
-    builder->table_size *= 8;
+    builder->table_size *= 4;
     builder->table = NEW(int, builder->table_size);
-    for (int node = 1; node < lattice->node_count; node++)
+    for (int node = builder->level_first; node < lattice->node_count; node++)
         *find_slot(builder, builder->derivations[node].key, lattice->nodes[node].base,
-                   lattice->bits + (size_t)node * lattice->words) = node + 1;
+                   lattice->bits + (size_t)node * lattice->words) = node;
 }
 
 /* The node that has this position as well. There is room for it. */
@@ -177,12 +178,12 @@ static int grow(Builder *builder, int parent, int position)
         bits[words - 1] = 0;
     }
     uint64_t key = builder->derivations[parent].key ^ scramble(position);
-    if (2 * (size_t)node >= builder->table_size)
+    if (4 * (size_t)(node - builder->level_first) >= builder->table_size)
         enlarge_table(builder);
     int *slot = find_slot(builder, key, base, bits);
-    if (*slot)
-        return *slot - 1;
-    *slot = ++lattice->node_count;
+    if (*slot >= builder->level_first)
+        return *slot;
+    *slot = lattice->node_count++;
     lattice->nodes[node] = lattice->nodes[parent];
     lattice->nodes[node].base = base;
     Derivation *derivation = &builder->derivations[node];
@@ -202,11 +203,7 @@ static int limit_of(const Builder *builder, int node)
 
 static void add_step(Lattice *lattice, int position)
 {
-    const Load *load = setup_least_load(&lattice->problem->setup, lattice->order[position]);
-    APPEND(
-        lattice->steps, lattice->step_count,
-        (Step){
-            .node = -1, .first = position, .count = 1, .workspace_bytes = load->workspace_bytes});
+    APPEND(lattice->steps, lattice->step_count, (Step){.node = -1, .first = position});
 }
 
 /* The layers that a node can take are its parent's, the consumers that its last layer has freed,
@@ -247,6 +244,8 @@ static bool list_nodes(Builder *builder, Problem *problem, int most)
         lattice->complete &=
             !holds_all(lattice, 0, &builder->model->producers, lattice->order[position]);
     for (int node = 0; node < lattice->node_count; node++) {
+        if (node == builder->level_first || !node)
+            builder->level_first = lattice->node_count;
         list_steps(builder, node);
         for (int s = lattice->nodes[node].first_step; s < lattice->step_count; s++) {
             if (lattice->node_count == most || problem_spend(problem, 2))
@@ -266,19 +265,24 @@ static int most_nodes(const Problem *problem, int words)
                      2e7 / (words + problem->setup.variants.least * sizeof(Load) / 8.0));
 }
 
+/* Only the first item is cleared: pages that are never touched cost nothing. */
+static void *room_for(size_t count, size_t size)
+{
+    return memset(alloc_resize(NULL, count * size, 1), 0, size);
+}
+
 bool lattice_of_graph(Lattice *lattice, Problem *problem, const int *order, int window, bool lean)
 {
     *lattice = (Lattice){problem};
-    Builder builder = {lattice, problem->setup.model, window, .table_size = 2048};
+    Builder builder = {lattice, problem->setup.model, window, .table_size = 256};
     choose_layers(&builder, order, lean);
     lattice->words = MIN(window, lattice->count) / 64 + 2;
     int most = most_nodes(problem, lattice->words);
     builder.table = NEW(int, builder.table_size);
-    /* Pages that are never touched cost nothing. */
-    builder.derivations = NEW(Derivation, most);
-    lattice->nodes = NEW(Node, most + 1);
-    lattice->loads = NEW(Load, (size_t)most * problem->setup.variants.least);
-    lattice->bits = NEW(uint64_t, (size_t)most * lattice->words);
+    builder.derivations = room_for(most, sizeof(Derivation));
+    lattice->nodes = room_for(most + 1, sizeof(Node));
+    lattice->loads = room_for(most, problem->setup.variants.least * sizeof(Load));
+    lattice->bits = room_for(most, lattice->words * sizeof(uint64_t));
     bool ok = list_nodes(&builder, problem, most);
     free(builder.table);
     free(builder.derivations);

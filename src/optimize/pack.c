@@ -8,7 +8,7 @@
 enum { LONG_GATHER = 20000 };
 
 enum { FEW_PLACEMENTS = 128, PLACEMENTS_KEPT = 4096 }; /* powers of two */
-enum { MOST_OPENINGS = 4000000, BUCKETS = 1024, GUESSED_CLOSERS = 4 };
+enum { MOST_OPENINGS = 4000000, BUCKETS = 256, GUESSED_CLOSERS = 4 };
 
 /* A stage that ends at a node, and the stages after it. */
 typedef struct {
@@ -28,13 +28,14 @@ typedef struct {
 } Open;
 
 typedef struct {
-    Open *items;
-    int count, capacity;
-} OpenList;
-
-typedef struct {
     int node, label;
 } Bucket;
+
+typedef struct {
+    Open *items;
+    int count, capacity;
+    Bucket buckets[BUCKETS];
+} OpenList;
 
 /* A stage that can start at the node at hand. */
 typedef struct {
@@ -50,13 +51,15 @@ typedef struct {
     int opening_count;
     OpenList levels[2];           /* of this level and the last, by turns */
     int *first_label, *end_label; /* by node */
-    Bucket buckets[BUCKETS];
+    int waist;                    /* the next node that is alone in its level */
+    OpenList ahead; /* labels of that node, for stages that cannot start before it is reached */
     Placement *placements; /* a cache */
     unsigned placement_mask;
     Closer *closers;
     int closer_capacity;
     int *opened; /* by choice of replicas: the group of closers that has opened it */
     int group;
+    double rounding_ms; /* of sums over all layers */
 } Sweep;
 
 /* Its number matters only where the ranks are fixed. */
@@ -108,16 +111,28 @@ static double memory_bytes(const Sweep *sweep, const Opening *opening, const Loa
         .total;
 }
 
-/* Whether that many replicas could do the work before a node, and `more_ms`, if none were idle. */
-static bool can_finish(const Sweep *sweep, int node, double more_ms, int slots)
+/* The most time that the layers before a cut can take, with that many replicas after it. */
+static double most_before_ms(const Sweep *sweep, int slots_after)
 {
-    double work_ms = load_ms(&sweep->lattice->nodes[node].load) + more_ms;
-    return slots > 0 && work_ms <= slots * sweep->packing->period_ms * (1 + 1e-12);
+    const Packing *packing = sweep->packing;
+    int left = packing->slots - slots_after;
+    double unidle_ms = left ? left * packing->period_ms : 0;
+    return packing->most_before_ms ? MIN(unidle_ms, packing->most_before_ms[slots_after])
+                                   : unidle_ms;
 }
 
-/* Fills in a label for a stage that this step extends to `node`. False if the stage is too slow or
- * too large. One that recomputes only its first blocks may get faster as it grows, so until it
- * closes it is weighed by the least that it could be, and has no rival that ends elsewhere. */
+/* Whether the layers before a node may be left, if a stage can still take `spare_ms` of them and
+ * that many replicas are used by it and after it. */
+static bool can_finish(const Sweep *sweep, int node, double spare_ms, int slots_used)
+{
+    return load_ms(&sweep->lattice->nodes[node].load) <=
+           most_before_ms(sweep, slots_used) + spare_ms + sweep->rounding_ms;
+}
+
+/* Fills in a label for a stage that is extended to `node`, by this step unless that is NULL. False
+ * if the stage is too slow or too large. One that recomputes only its first blocks may get faster
+ * as it grows, so until it closes it is weighed by the least that it could be, and has no rival
+ * that ends elsewhere. */
 static bool weigh(Sweep *sweep, int node, const Step *step, Open *label)
 {
     const Packing *packing = sweep->packing;
@@ -129,8 +144,9 @@ static bool weigh(Sweep *sweep, int node, const Step *step, Open *label)
     uint64_t kind;
     Load load = lattice_load(sweep->lattice, variant, node, opening->node, &kind);
     label->ms = stage_period_ms(sweep->setup, placement, &load, opening->links_ms, 1);
-    if (label->ms > packing->period_ms || !can_finish(sweep, node, label->ms * opening->replicas,
-                                                      packing->slots - opening->slots_after))
+    if (label->ms > packing->period_ms ||
+        !can_finish(sweep, node, (packing->period_ms - label->ms) * opening->replicas,
+                    opening->slots_after + opening->replicas))
         return false;
     uint64_t stages = sweep->problem->ranks
                           ? opening->stages_after
@@ -143,7 +159,9 @@ static bool weigh(Sweep *sweep, int node, const Step *step, Open *label)
         return true;
     /* The workspace is a maximum, not a sum, so it is compared apart. */
     label->workspace_bytes =
-        fmax(label->workspace_bytes, lattice_step_workspace(sweep->lattice, variant, step));
+        fmax(label->workspace_bytes,
+             step ? lattice_step_workspace(sweep->lattice, variant, step)
+                  : lattice_workspace(sweep->lattice, variant, node, opening->node));
     label->bytes = memory_bytes(sweep, opening, &load, 0);
     return label->bytes <= placement->budget_bytes + packing->slack_bytes;
 }
@@ -163,9 +181,9 @@ static void push(OpenList *labels, Open label)
     labels->items[labels->count++] = label;
 }
 
-static void insert(Sweep *sweep, int node, OpenList *labels, Open label)
+static void insert(int node, OpenList *labels, Open label)
 {
-    Bucket *bucket = &sweep->buckets[scramble(label.rivals) % BUCKETS];
+    Bucket *bucket = &labels->buckets[scramble(label.rivals) % BUCKETS];
     if (bucket->node != node + 1)
         *bucket = (Bucket){node + 1, -1};
     for (int *link = &bucket->label; *link >= 0;) {
@@ -190,6 +208,12 @@ static long gather(Sweep *sweep, int node, OpenList *labels, const OpenList *abo
     const Node *own = &sweep->lattice->nodes[node];
     int first = labels->count;
     long work = 1;
+    if (node == sweep->waist) {
+        for (int i = 0; i < sweep->ahead.count; i++)
+            if (!sweep->ahead.items[i].beaten)
+                insert(node, labels, sweep->ahead.items[i]);
+        sweep->ahead.count = 0;
+    }
     for (int s = own[0].first_step; s < own[1].first_step; s++) {
         const Step *step = &sweep->lattice->steps[s];
         for (int i = sweep->first_label[step->node]; i < sweep->end_label[step->node]; i++) {
@@ -200,9 +224,9 @@ static long gather(Sweep *sweep, int node, OpenList *labels, const OpenList *abo
             Open label = {above->items[i].opening,
                           .workspace_bytes = above->items[i].workspace_bytes};
             if (weigh(sweep, node, step, &label))
-                insert(sweep, node, labels, label);
+                insert(node, labels, label);
             work += 1 + sweep->setup->model->tie_count;
-            if (work > LONG_GATHER && problem_spend(sweep->problem, labels->count / BUCKETS + 1))
+            if (work > LONG_GATHER && problem_spend(sweep->problem, labels->count / 1024 + 1))
                 return -1;
         }
     }
@@ -266,6 +290,8 @@ static void open_stages(Sweep *sweep, int node, Closer closer, OpenList *labels)
          c++) {
         double links_ms = 0;
         if ((alike && sweep->opened[c] == sweep->group) ||
+            !can_finish(sweep, node, choices.items[c] * sweep->packing->period_ms,
+                        closer.slots + choices.items[c]) ||
             (closer.opening >= 0 &&
              !can_join(sweep, node, &sweep->openings[closer.opening], choices.items[c], &links_ms)))
             continue;
@@ -296,6 +322,7 @@ static int list_closers(Sweep *sweep, int node, const OpenList *labels, int firs
 {
     const Problem *problem = sweep->problem;
     int count = 0, slots = sweep->packing->slots;
+    bool only_best = problem->uniform && !problem->ranks && sweep->packing->mode == PACK_FEWEST;
     if (sweep->closer_capacity < labels->count - first) {
         sweep->closer_capacity = 2 * (labels->count - first);
         sweep->closers = alloc_resize(sweep->closers, sweep->closer_capacity, sizeof(Closer));
@@ -304,17 +331,21 @@ static int list_closers(Sweep *sweep, int node, const OpenList *labels, int firs
         const Opening *opening = &sweep->openings[labels->items[i].opening];
         Closer closer = {labels->items[i].opening, opening->slots_after + opening->replicas,
                          problem->ranks ? opening->stages_after + 1 : 0};
+        if (only_best && count && compare_closers(&closer, sweep->closers) > 0)
+            continue;
         int stages_left = problem->ranks - closer.stages;
         double links_ms;
         bool goes_on =
-            node ? can_finish(sweep, node, 0, slots - closer.slots) &&
+            node ? closer.slots < slots && can_finish(sweep, node, 0, closer.slots) &&
                        (!problem->ranks || (stages_left > 0 && stages_left <= slots - closer.slots))
                  : !stages_left && (opening->slots_after || !problem->request->needs_pipeline) &&
                        (sweep->packing->mode == PACK_FEWEST || closer.slots == slots);
         if (goes_on && node && problem->uniform)
             goes_on = can_join(sweep, node, opening, opening->replicas, &links_ms);
-        if (goes_on && can_close(sweep, node, &labels->items[i]))
-            sweep->closers[count++] = closer;
+        if (goes_on && can_close(sweep, node, &labels->items[i])) {
+            count = only_best ? 1 : count + 1;
+            sweep->closers[count - 1] = closer;
+        }
     }
     if (count > 1)
         qsort(sweep->closers, count, sizeof(Closer), compare_closers);
@@ -346,6 +377,47 @@ static long cut_here(Sweep *sweep, int node, OpenList *labels, int first)
     return work;
 }
 
+static int next_waist(const Lattice *lattice, int node)
+{
+    const Node *nodes = lattice->nodes;
+    do
+        node--;
+    while (node > 0 && (nodes[node - 1].level == nodes[node].level ||
+                        nodes[node + 1].level == nodes[node].level));
+    return node;
+}
+
+/* Every chain of nodes leads through a waist. A stage that must reach the next one goes straight
+ * there, and not through all the nodes between. Returns the work done. */
+static long send_ahead(Sweep *sweep, OpenList *labels, int first)
+{
+    int kept = first, count = labels->count;
+    for (int i = first; i < count; i++) {
+        Open label = labels->items[i];
+        const Opening *opening = &sweep->openings[label.opening];
+        if (can_finish(sweep, sweep->waist, 0, opening->slots_after + opening->replicas))
+            labels->items[kept++] = label;
+        else if (weigh(sweep, sweep->waist, NULL, &label))
+            insert(sweep->waist, &sweep->ahead, label);
+    }
+    labels->count = kept;
+    return count - kept;
+}
+
+/* Settles which labels of a node are carried on. Returns the work done. */
+static long leave_node(Sweep *sweep, int node, OpenList *labels, int first_opening)
+{
+    int first = sweep->first_label[node];
+    if (node == sweep->waist)
+        sweep->waist = next_waist(sweep->lattice, node);
+    else
+        while (first < labels->count && labels->items[first].opening < first_opening)
+            first++;
+    long work = sweep->waist < node - 1 ? send_ahead(sweep, labels, first) : 0;
+    sweep->end_label[node] = labels->count;
+    return work;
+}
+
 static Score offer_found(Sweep *sweep, int opening)
 {
     int *ends = NULL, *replicas = NULL, count = 0, also = 0;
@@ -363,17 +435,21 @@ static PackResult run(Sweep *sweep, Score *score)
 {
     const Lattice *lattice = sweep->lattice;
     int whole = lattice->node_count - 1, level = lattice->nodes[whole].level;
-    if (!can_finish(sweep, whole, 0, sweep->packing->slots))
+    if (sweep->packing->slots < 1 || !can_finish(sweep, whole, 0, 0))
         return PACK_NONE;
     sweep->group = 1;
     open_stages(sweep, whole, (Closer){-1}, &sweep->levels[level % 2]);
-    sweep->end_label[whole] = sweep->levels[level % 2].count;
+    sweep->waist = whole;
+    leave_node(sweep, whole, &sweep->levels[level % 2], 0);
     for (int node = whole - 1;; node--) {
+        bool carries_none = lattice->nodes[node].level != level && !sweep->levels[level % 2].count;
+        if (carries_none && !sweep->ahead.count)
+            return PACK_NONE;
+        if (carries_none) /* the nodes that are passed over have no labels */
+            node = sweep->waist;
         OpenList *labels = &sweep->levels[lattice->nodes[node].level % 2];
         if (lattice->nodes[node].level != level) {
-            if (!sweep->levels[level % 2].count)
-                return PACK_NONE;
-            level--;
+            level = lattice->nodes[node].level;
             labels->count = 0;
         }
         int first = sweep->first_label[node] = labels->count;
@@ -386,9 +462,10 @@ static PackResult run(Sweep *sweep, Score *score)
             *score = offer_found(sweep, sweep->closers[0].opening);
             return PACK_FOUND;
         }
+        int first_opening = sweep->opening_count;
         if (labels->count > first)
             work += cut_here(sweep, node, labels, first);
-        sweep->end_label[node] = labels->count;
+        work += leave_node(sweep, node, labels, first_opening);
         if (problem_spend(sweep->problem, work) || sweep->opening_count > MOST_OPENINGS)
             return PACK_GAVE_UP;
     }
@@ -406,16 +483,18 @@ PackResult pack(Problem *problem, const Packing *packing, Score *score)
                    .lattice = packing->lattice,
                    .openings = NEW(Opening, 1),
                    .levels = {{NEW(Open, 1), 0, 1}, {NEW(Open, 1), 0, 1}},
+                   .ahead = {NEW(Open, 1), 0, 1},
                    .closers = NEW(Closer, 1),
                    .first_label = NEW(int, nodes),
                    .end_label = NEW(int, nodes),
                    .placements = NEW(Placement, placements),
                    .placement_mask = placements - 1,
+                   .rounding_ms = 1e-12 * load_ms(&packing->lattice->nodes[nodes - 1].load),
                    .opened = NEW(int, packing->choices.count + 1)};
     PackResult result = run(&sweep, score);
     void *owned[] = {sweep.openings,    sweep.levels[0].items, sweep.levels[1].items,
                      sweep.first_label, sweep.end_label,       sweep.placements,
-                     sweep.closers,     sweep.opened};
+                     sweep.closers,     sweep.opened,          sweep.ahead.items};
     for (int i = 0; i < COUNT_OF(owned); i++)
         free(owned[i]);
     return result;

@@ -20,6 +20,8 @@ typedef struct {
     Counts choices; /* of a stage's replicas, ascending */
     double period_ms;
     double slack_bytes; /* by which a GPU may be over its capacity; INFINITY ignores memory */
+    /* If not NULL, by the replicas after a cut: a bound on the time of the layers before it. */
+    const double *most_before_ms;
 } Packing;
 
 typedef enum { PACK_NONE, PACK_FOUND, PACK_GAVE_UP } PackResult;

@@ -174,7 +174,9 @@ static bool is_utf8(const char *text)
 {
     for (const char *at = text; *at;) {
         const char *start = at;
-        if (text_next(&at) == REPLACEMENT_CHARACTER && at == start + 1)
+        if ((unsigned char)*at < 0x80)
+            at++;
+        else if (text_next(&at) == REPLACEMENT_CHARACTER && at == start + 1)
             return false;
     }
     return true;
@@ -208,7 +210,10 @@ static void tidy(Buffer *text)
     for (const char *in = text->data; *in;) {
         if (out == text->data || out[-1] == '\n')
             coloured = in[strspn(in, " \t")] == '\033' || (coloured && in[-1] == 'm');
-        if (coloured && colour_code(in)) {
+        if (*in >= ' ' && *in <= '~') {
+            while (*in >= ' ' && *in <= '~')
+                *out++ = *in++;
+        } else if (coloured && colour_code(in)) {
             in += colour_code(in);
         } else if (text_starts(in, BYTE_ORDER_MARK)) {
             in += 3;
