@@ -189,15 +189,116 @@ search_lists_and_adopts() {
     terminal show-buffer | grep -e '--tensor-model-parallel-size'
 }
 
-escape_keeps_the_best_so_far() {
+# Its optimizer never ends: there is no proof to be had, and the limit is a day.
+endless() {
     awk 'BEGIN { print "name,forward_ms,backward_ms,output_bytes,parameter_bytes"
                  for (i = 0; i < 400; i++) print "n" i "," 1 + i % 7 + i / 99 ",2,9000000,0" }' >long.csv
-    open 100 30 'stagecut long.csv --gpus 12 --straight --schedule zbv --time-limit 600'
+    open 100 30 "stagecut long.csv --gpus 12 --schedule zbv --time-limit 86400 $*"
+}
+
+escape_keeps_the_best_so_far() {
+    endless --straight
     keys o
     see 'Esc stops'
     see '% on start'
     keys Escape
     see 'within .* of the best'
+}
+
+looking_leaves_the_work_running() {
+    endless --straight
+    keys B
+    see 'Esc stops'
+    keys G
+    see 'n399'
+    type_line /n123
+    keys Enter
+    see 'Layer 124 of 400'
+    keys q 2
+    see 'stage layer'
+    mouse 0 4 "$(row_of ' layers  costs ')" M
+    see 'n123'
+    type_line :frob
+    see 'unknown command'
+    terminal resize-window -x 90 -y 20
+    eventually sh -c "tmux -S '$work/socket' capture-pane -p | sed -n 20p | grep -q 'Esc stops'"
+}
+
+editing_stops_the_work_and_then_acts() {
+    endless --straight
+    keys o
+    see '% on start'
+    keys g 2 r
+    see 'recompute 2 of'
+    lacks 'Esc stops'
+    see '% on start'
+    keys u u
+    eventually lacks '% on start'
+    keys o
+    see '% on start'
+    type_line :keep
+    see 'kept as'
+    keys u
+    eventually lacks '% on start'
+    keys o
+    see '% on start'
+    keys q
+    see 'Unsaved changes'
+    keys y
+    see 'status 0'
+}
+
+a_drag_stops_the_work() {
+    endless --straight --stages 12
+    keys o
+    see 'Esc stops'
+    row=$(row_of n3)
+    drag 9 "$row" 9 $((row + 1))
+    see 'within .* of the best'
+}
+
+a_command_typed_ahead_waits_for_the_result() {
+    endless --straight
+    keys -l "$(printf 'o:write plan.json\r')"
+    see 'keys are waiting'
+    [ ! -e plan.json ]
+    keys Escape
+    eventually test -s plan.json
+}
+
+tables_fill_as_the_work_goes() {
+    endless --straight
+    keys 5
+    see 'Esc stops'
+    see '^current '
+    keys 1
+    eventually lacks 'Esc stops'
+    see '^. n0 '
+    keys 5
+    see 'Esc stops'
+    keys Escape
+    see 'one GPU'
+    keys 6
+    see 'sweeping'
+    see '^1 '
+    keys q
+    see 'status 0'
+}
+
+the_explanation_fills_in_after_the_frame() {
+    endless
+    keys o
+    see 'looking for the best pipeline'
+    keys Escape
+    see 'optimized in'
+    type_line ':view explain'
+    see 'looking for the best pipeline'
+    see 'What limits this plan'
+    lacks 'other hardware'
+    type_line ':set time-limit 0.1'
+    see 'one more GPU'
+    keys Escape
+    see '^. n0 '
 }
 
 survives_resizing_and_suspending() {
@@ -411,7 +512,9 @@ for test in drag_scrolls_at_the_edge strip_drags_on_a_wide_screen keys_edit_the_
     own_commands_take_any_argument keys_take_a_count stages_and_layers_have_what_ifs \
     the_map_drags_cuts_and_layers a_dragged_layer_takes_its_branch no_pipeline_is_said_so \
     serving_is_live_under_a_drag the_frontier_is_plotted_and_adopted \
-    settings_that_apply_come_first; do
+    settings_that_apply_come_first looking_leaves_the_work_running a_drag_stops_the_work \
+    editing_stops_the_work_and_then_acts a_command_typed_ahead_waits_for_the_result \
+    tables_fill_as_the_work_goes the_explanation_fills_in_after_the_frame; do
     check $test $test
 done
 check SIGHUP a_signal_loses_no_work HUP 129

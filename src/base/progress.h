@@ -21,8 +21,9 @@ typedef struct {
     double from, to;
 } ProgressPart;
 
-/* For the part of some work that takes it from one share to another. The part reports as `what`, or
- * in its own words if that is NULL. The result lasts as long as *part and `what`. */
+/* For the part of some work that takes it from one share to another, which may be NAN. The part
+ * reports as `what`, or in its own words if that is NULL. The result lasts as long as *part and
+ * `what`. */
 const Progress *progress_part(ProgressPart *part, const Progress *whole, const char *what,
                               double from, double to);
 

@@ -20,7 +20,7 @@ void shell_find_changes(Shell *shell)
         return;
     Trial now = shell_trial(shell);
     trials_free(&table->trials);
-    *table = (TrialTable){changes_find(&now), shell->session.revision};
+    *table = (TrialTable){changes_find(&now, shell->session.progress), shell->session.revision};
     trial_free(&now);
 }
 
@@ -30,7 +30,8 @@ void shell_find_remedies(Shell *shell)
         return;
     Trial now = shell_trial(shell);
     trials_free(&shell->remedies.trials);
-    shell->remedies = (TrialTable){remedies_find(&now), shell->session.revision};
+    shell->remedies =
+        (TrialTable){remedies_find(&now, shell->session.progress), shell->session.revision};
     trial_free(&now);
 }
 
@@ -42,15 +43,23 @@ void shell_find_pipeline(Shell *shell)
                       session->prediction.rank_count == 1 && !now->settings.stages;
     if (!chose_none || shell->pipeline_revision == session->revision)
         return;
-    Request request = {.model = now->model,
-                       .settings = &now->settings,
-                       .start = &now->plan,
-                       .time_limit_s = fmin(PIPELINE_SHARE * now->settings.time_limit_s,
-                                            now->settings.time_limit_s - now->outcome.seconds),
-                       .progress = session->progress};
+    ProgressPart part;
+    Request request = {
+        .model = now->model,
+        .settings = &now->settings,
+        .start = &now->plan,
+        .time_limit_s = fmin(PIPELINE_SHARE * now->settings.time_limit_s,
+                             now->settings.time_limit_s - now->outcome.seconds),
+        .progress = progress_part(&part, session->progress, "looking for the best pipeline", 0, 1)};
     trial_free(&shell->pipeline);
     trial_best_pipeline(&shell->pipeline, &request);
     shell->pipeline_revision = session->revision;
+}
+
+void shell_forget_advice(Shell *shell)
+{
+    shell->remedies.revision = shell->tables[TABLE_CHANGES].revision = 0;
+    shell->pipeline_revision = 0;
 }
 
 char *shell_misfit(Shell *shell)

@@ -10,6 +10,8 @@ void shell_find_remedies(Shell *shell);
 void shell_find_pipeline(Shell *shell);
 /* And for the changes to an imported job, which `adopt` then takes from. */
 void shell_find_changes(Shell *shell);
+/* After work was stopped: what was found is not whole, and is to be sought again. */
+void shell_forget_advice(Shell *shell);
 /* What does not fit, by how much, and the cheapest remedy. The caller frees it. */
 char *shell_misfit(Shell *shell);
 

@@ -25,18 +25,24 @@ static Request request_for(const Shell *shell, const Trial *now)
                      .progress = shell->session.progress};
 }
 
-/* Takes over the trials. */
-static void show_table(Shell *shell, TableId id, Trials trials)
+/* Empties a table, which the explorer shows while it is filled. */
+static Trials *begin_table(Shell *shell, TableId id)
 {
     static const char *const titles[] = {"compare", "sweep", "search", "frontier"};
     trials_free(&shell->tables[id].trials);
-    shell->tables[id] = (TrialTable){trials, shell->session.revision};
-    shell->last_table = id;
     shell->page_title = titles[id];
+    return &shell->tables[id].trials;
+}
+
+static void show_table(Shell *shell, TableId id)
+{
+    TrialTable *table = &shell->tables[id];
+    table->revision = shell->session.revision;
+    shell->last_table = id;
     if (id == TABLE_FRONTIER)
-        trials_print_frontier(&trials, &shell->page);
+        trials_print_frontier(&table->trials, &shell->page);
     else
-        trials_print(&trials, shell->session.prediction.samples_per_s, &shell->page);
+        trials_print(&table->trials, shell->session.prediction.samples_per_s, &shell->page);
 }
 
 bool command_keep(Shell *shell, const char *argument, Error *error)
@@ -113,21 +119,21 @@ bool command_adopt(Shell *shell, const char *argument, Error *error)
 bool command_compare(Shell *shell, const char *argument, Error *error)
 {
     const State *state = &shell->session.now;
-    Trials trials = {0};
+    Trials *trials = begin_table(shell, TABLE_COMPARE);
     Trial trial, now = shell_trial(shell), shown = shell_trial(shell);
-    trials_add(&trials, &shown, "current");
+    trials_add(trials, &shown, "current");
     for (const Trial *kept = shell->kept.items; kept < shell->kept.items + shell->kept.count;
          kept++)
         if (trial_predict(&trial, model_for(shell, kept), &kept->settings, &kept->plan, NULL))
-            trials_add(&trials, &trial, "%s", kept->name);
+            trials_add(trials, &trial, "%s", kept->name);
     Settings loose = settings_with_gpus(&now.settings, now.settings.gpus);
     if (trial_predict(&trial, now.model, &loose, &state->start, NULL))
-        trials_add(&trials, &trial, "start");
+        trials_add(trials, &trial, "start");
     Request request = request_for(shell, &now);
     request.time_limit_s *= OPTIMUM_SHARE;
-    trials_add_baselines(&trials, &request, &now);
+    trials_add_baselines(trials, &request, &now);
     trial_free(&now);
-    show_table(shell, TABLE_COMPARE, trials);
+    show_table(shell, TABLE_COMPARE);
     return true;
 }
 
@@ -143,14 +149,20 @@ bool command_sweep(Shell *shell, const char *argument, Error *error)
     Trial now = shell_trial(shell);
     Request request = request_for(shell, &now);
     Strings values = strings_split(argument, ", ");
-    Trials trials = {0};
-    bool ok = trials_sweep(&trials, &request, &now, id, &values, error) &&
-              (trials.count || fail_usage(error, "no plan can run at any of these values"));
+    Trials before = shell->tables[TABLE_SWEEP].trials;
+    SettingId swept_before = shell->swept;
+    shell->tables[TABLE_SWEEP].trials = (Trials){0};
+    shell->swept = id;
+    Trials *trials = begin_table(shell, TABLE_SWEEP);
+    bool ok = trials_sweep(trials, &request, &now, id, &values, error) &&
+              (trials->count || fail_usage(error, "no plan can run at any of these values"));
     if (ok) {
-        shell->swept = id;
-        show_table(shell, TABLE_SWEEP, trials);
+        trials_free(&before);
+        show_table(shell, TABLE_SWEEP);
     } else {
-        trials_free(&trials);
+        trials_free(trials);
+        *trials = before;
+        shell->swept = swept_before;
     }
     strings_free(&values);
     trial_free(&now);
@@ -183,6 +195,14 @@ static void tell_held(Shell *shell, const bool held[SETTING_COUNT], const Trial 
     buffer_free(&names);
 }
 
+static void list_best(void *context, const Plan *plan, const Settings *settings)
+{
+    Shell *shell = context;
+    Trial trial;
+    if (trial_predict(&trial, shell->session.now.model, settings, plan, NULL))
+        trials_add(begin_table(shell, TABLE_SEARCH), &trial, "best so far");
+}
+
 bool command_search(Shell *shell, const char *argument, Error *error)
 {
     if (*argument && !text_equal(argument, "adopt"))
@@ -192,6 +212,9 @@ bool command_search(Shell *shell, const char *argument, Error *error)
     for (int id = 0; id < SETTING_COUNT; id++)
         held[id] = setting_given(&now.settings, id) && now.settings.origin[id] < ORIGIN_SEARCH;
     Request request = request_for(shell, &now);
+    request.watch = shell->context ? list_best : NULL;
+    request.watch_context = shell;
+    begin_table(shell, TABLE_SEARCH);
     Trials trials =
         (now.traits & DECODES ? deployments_search : trials_search)(&request, &now, held);
     bool fits = trials.count && trials.items[0].fits;
@@ -201,7 +224,8 @@ bool command_search(Shell *shell, const char *argument, Error *error)
         shell_say(shell, "no combination was found that fits on %d GPU%s", now.settings.gpus,
                   text_plural(now.settings.gpus));
     trial_free(&now);
-    show_table(shell, TABLE_SEARCH, trials);
+    *begin_table(shell, TABLE_SEARCH) = trials;
+    show_table(shell, TABLE_SEARCH);
     if (!*argument)
         return true;
     buffer_clear(&shell->page);
@@ -215,24 +239,25 @@ bool command_frontier(Shell *shell, const char *argument, Error *error)
                           "the frontier is of decoding: it needs schedule serve and output-len");
     Trial now = shell_trial(shell);
     Request request = request_for(shell, &now);
+    Trials *trials = begin_table(shell, TABLE_FRONTIER);
     free(shell->load_points.items);
-    Trials trials = frontier_find(&request, &now, &shell->load_points);
-    if (!trials.count)
+    *trials = frontier_find(&request, &now, &shell->load_points);
+    if (!trials->count)
         shell_say(shell, "no plan was found that fits on %d GPU%s", now.settings.gpus,
                   text_plural(now.settings.gpus));
     trial_free(&now);
-    show_table(shell, TABLE_FRONTIER, trials);
+    show_table(shell, TABLE_FRONTIER);
     return true;
 }
 
 bool command_explain(Shell *shell, const char *argument, Error *error)
 {
+    shell->page_title = "explain";
     shell_find_remedies(shell);
     shell_find_pipeline(shell);
     shell_find_changes(shell);
     Study study = shell_study(shell);
     study.progress = shell->session.progress;
-    shell->page_title = "explain";
     explain_plan(&study, &shell->page);
     return true;
 }

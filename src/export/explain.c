@@ -72,7 +72,7 @@ static void explain_rank(const Study *study, Buffer *out)
                       prediction->microbatches, prediction->rank_count);
 }
 
-static void explain_limit(const Study *study, Buffer *out)
+void explain_limit(const Study *study, Buffer *out)
 {
     const Prediction *prediction = study->prediction;
     buffer_printf(out, "What limits this plan: %s\n", prediction_limit(prediction).text);
@@ -159,20 +159,22 @@ static void try_hardware(const Study *study, const char *what, const Settings *s
 {
     const Model *model = study->setup->model;
     Trial same, recut;
+    ProgressPart part;
     if (!goes_on(study))
         return;
     trial_predict(&same, model, settings, study->plan, NULL);
     Settings loose = settings->gpus == study->setup->settings.gpus
                          ? *settings
                          : settings_with_gpus(settings, settings->gpus);
-    trial_optimize(&recut,
-                   &(Request){.model = model,
-                              .settings = &loose,
-                              .start = study->plan,
-                              .time_limit_s = SHARE_EACH * loose.time_limit_s,
-                              .quick = true,
-                              .progress = study->progress},
-                   NULL);
+    trial_optimize(
+        &recut,
+        &(Request){.model = model,
+                   .settings = &loose,
+                   .start = study->plan,
+                   .time_limit_s = SHARE_EACH * loose.time_limit_s,
+                   .quick = true,
+                   .progress = progress_part(&part, study->progress, "explaining", NAN, NAN)},
+        NULL);
     buffer_printf(out, "  %-24s %-24s %s\n", what, trial_label(study, &same).text,
                   trial_label(study, &recut).text);
     trial_free(&same);

@@ -15,6 +15,7 @@ typedef struct {
     const Trial *now;
     Trials found;
     double deadline_s;
+    const Progress *progress;
 } Finder;
 
 /* Takes over the trial. One that needs more GPUs, or another batch, is no change to this job. */
@@ -34,7 +35,8 @@ static void offer(Finder *finder, Trial *trial, const char *name)
 
 static bool in_time(const Finder *finder)
 {
-    return clock_seconds() < finder->deadline_s;
+    return clock_seconds() < finder->deadline_s &&
+           progress_report(finder->progress, "trying changes", NAN);
 }
 
 static bool cut_anew(const Finder *finder, const Settings *settings, int ranks, int replicas,
@@ -131,7 +133,7 @@ static void try_chunks(Finder *finder, int chunks)
                   .text);
 }
 
-Trials changes_find(const Trial *now)
+Trials changes_find(const Trial *now, const Progress *progress)
 {
     Trial held = *now; /* which borrows */
     if (now->traits & HAS_BATCHES && now->traits & TRAINS) {
@@ -140,7 +142,8 @@ Trials changes_find(const Trial *now)
                      (double)now->microbatches * now->settings.microbatch_size *
                          now->plan.replicas[0]);
     }
-    Finder finder = {&held, .deadline_s = clock_seconds() + SHARE * now->settings.time_limit_s};
+    Finder finder = {&held, .deadline_s = clock_seconds() + SHARE * now->settings.time_limit_s,
+                     .progress = progress};
     int schedule = now->settings.schedule;
     if (!plan_is_uniform(&now->plan))
         return finder.found;

@@ -6,6 +6,6 @@
 
 /* Those that fit and gain, best first; if `now` does not fit, all that do. None lowers a precision.
  */
-Trials changes_find(const Trial *now);
+Trials changes_find(const Trial *now, const Progress *progress);
 
 #endif

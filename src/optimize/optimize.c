@@ -75,7 +75,9 @@ static bool solve_orders(const Request *request, const GpuOrders *orders, Answer
 {
     double began_s = clock_seconds();
     Request own = *request;
+    ProgressPart part;
     own.time_limit_s /= orders->count;
+    own.progress = progress_part(&part, request->progress, NULL, 0, 1.0 / orders->count);
     Score best, score;
     if (!solve(&own, answer, &best, error))
         return false;
@@ -92,6 +94,8 @@ static bool solve_orders(const Request *request, const GpuOrders *orders, Answer
                       .start = request->start,
                       .time_limit_s = (1 - share) * request->time_limit_s / (orders->count - done),
                       .needs_pipeline = request->needs_pipeline};
+        own.progress = progress_part(&part, request->progress, "ordering the GPUs", share,
+                                     share + own.time_limit_s / request->time_limit_s);
         if (!solve(&own, &other, &score, NULL))
             continue;
         join_outcomes(&outcome, other.outcome);
@@ -100,6 +104,8 @@ static bool solve_orders(const Request *request, const GpuOrders *orders, Answer
             answer_free(answer);
             *answer = other;
             best = score;
+            if (request->watch)
+                request->watch(request->watch_context, &answer->plan, &answer->settings);
         } else {
             answer_free(&other);
         }

@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "model/blocks.h"
 
+#include <math.h>
+
 /* Of the time limit. */
 static const double SHARE = 0.5, SHARE_EACH = 0.05;
 enum { MOST_GPUS = 16384 };
@@ -12,17 +14,22 @@ typedef struct {
     const Trial *now;
     Trials found;
     double deadline_s;
+    const Progress *progress;
 } Finder;
 
 static bool fits_with(Finder *finder, const Settings *settings, Trial *trial)
 {
+    ProgressPart part;
+    const Progress *progress =
+        progress_part(&part, finder->progress, "looking for a remedy", NAN, NAN);
     Request request = {.model = finder->now->model,
                        .settings = settings,
                        .start = &finder->now->plan,
                        .time_limit_s = SHARE_EACH * settings->time_limit_s,
-                       .quick = true};
+                       .quick = true,
+                       .progress = progress};
     *trial = (Trial){0};
-    bool late = clock_seconds() >= finder->deadline_s;
+    bool late = clock_seconds() >= finder->deadline_s || !progress_report(progress, "", NAN);
     bool ran = !late && trial_optimize(trial, &request, NULL);
     finder->found.cut_short |= late || trial->outcome.timed_out;
     if (ran && (!trial->fits || trial->tight))
@@ -229,9 +236,10 @@ static int compare_prices(const void *a, const void *b)
                      : (trial_merit(a) < trial_merit(b)) - (trial_merit(a) > trial_merit(b));
 }
 
-Trials remedies_find(const Trial *now)
+Trials remedies_find(const Trial *now, const Progress *progress)
 {
-    Finder finder = {now, .deadline_s = clock_seconds() + SHARE * now->settings.time_limit_s};
+    Finder finder = {now, .deadline_s = clock_seconds() + SHARE * now->settings.time_limit_s,
+                     .progress = progress};
     if (!now->outcome.ran && try_change(&finder, &now->settings, "better cuts"))
         return finder.found;
     try_single_settings(&finder);

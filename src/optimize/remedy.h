@@ -6,6 +6,6 @@
 
 /* Changes that were each tried and fit: fewest GPUs first, and then fastest. Each is named by what
  * it is, with the flags that give it. Takes at most half the time limit. */
-Trials remedies_find(const Trial *now);
+Trials remedies_find(const Trial *now, const Progress *progress);
 
 #endif

@@ -66,10 +66,12 @@ bool trials_sweep(Trials *trials, const Request *request, const Trial *now, Sett
     point.time_limit_s /= values->count;
     point.quick =
         schedule_table[now->settings.schedule].order; /* a proof would take all the time */
-    point.progress = NULL;
     bool ok = check_sweep(now, id, error);
     for (int i = 0; ok && i < values->count; i++) {
-        if (!progress_report(request->progress, "sweeping", (double)i / values->count))
+        ProgressPart part;
+        point.progress = progress_part(&part, request->progress, "sweeping",
+                                       (double)i / values->count, (i + 1.0) / values->count);
+        if (!progress_report(point.progress, "", 0))
             break;
         ok = add_point(trials, point, now, id, values->items[i], error);
     }

@@ -18,12 +18,14 @@ enum { USUAL_MARGIN = 2 };
 /* Any callback but draw may be NULL. */
 typedef struct {
     const char *name;
-    const char *hints; /* "KEY what" for the footer, between commas */
-    bool shows_stages; /* has the strip and the stage panel beside it */
-    bool has_cursor;   /* else moving scrolls */
-    int heading_rows;  /* above its list */
+    const char *hints;                 /* "KEY what" for the footer, between commas */
+    bool shows_stages;                 /* has the strip and the stage panel beside it */
+    bool has_cursor;                   /* else moving scrolls */
+    int heading_rows;                  /* above its list */
+    bool select_edits, sideways_edits; /* they do more than look */
     /* The command that would bring it up to date, if it is stale; asked once for each change. */
     const char *(*catch_up)(App *app);
+    void (*gave_way)(App *app);               /* that command was stopped for something else */
     void (*update)(App *app, Scroll *scroll); /* before each use: sets the list's length */
     void (*draw)(App *app, const Scroll *scroll, Rect area);
     void (*moved)(App *app, int row); /* the user has put the cursor there */
@@ -91,6 +93,21 @@ typedef struct {
     bool insists; /* any other key means no, and nothing more */
 } Question;
 
+/* The command under way, and what has come in meanwhile. */
+typedef struct {
+    bool running, stopped;
+    ViewId view;         /* that it brings up to date; VIEW_COUNT if the user asked for it */
+    bool repeats_itself; /* it starts again if its view is still shown, so Esc leaves that */
+    bool shows_view;     /* it has brought up the view of its result */
+    double began_s, heard_s, shown_s;
+    char *status;    /* for the footer; NULL until it has taken a while */
+    Event press;     /* of the mouse, that a drag would begin with */
+    char *next_line; /* a command that waits for its end, or NULL */
+    int next_times;
+    Event *waiting; /* and the events after that */
+    int waiting_count;
+} Work;
+
 struct App {
     Shell *shell;
     ViewId view, view_before;
@@ -113,9 +130,7 @@ struct App {
     Style message_style;
     char *recovered_path; /* removed once its plan is safe or given up */
     char *pattern;        /* last searched for */
-    Event *typed_ahead;   /* during long work */
-    int typed_ahead_count;
-    double work_began_s, work_shown_s;
+    Work work;
 
     struct {
         int *rows; /* of the listing, dearest first */
@@ -124,8 +139,16 @@ struct App {
     } costs;
 };
 
-/* Runs a command, and shows what it says or why it failed. */
+/* Runs a command, and shows what it says or why it failed. During work, one that does more than
+ * look is put off until the end of that. */
 bool app_run(App *app, const char *line);
+/* Likewise up to that many times, as one step of undo. */
+bool app_repeat(App *app, const char *line, int times);
+/* For work that does not go through app_run(). */
+void app_begin_work(App *app);
+void app_end_work(App *app);
+/* Shows as much of the result as the command under way has. */
+void app_show_unfinished(App *app);
 void app_show(App *app, ViewId view);
 void app_message(App *app, Style style, const char *format, ...) PRINTF_LIKE(3);
 /* Lays out the screen and brings the current view up to date. */

@@ -68,16 +68,6 @@ static const Binding *counted_binding(const Count *count, int key)
     return means_more_there ? NULL : binding;
 }
 
-/* As one step of undo. */
-static void repeat(App *app, const char *command, int times)
-{
-    Shell *shell = app->shell;
-    long revision = shell->session.revision;
-    for (int i = 0; i < times && app_run(app, command); i++)
-        shell->amend = shell->session.revision != revision;
-    shell->amend = false;
-}
-
 void count_press(App *app, int key)
 {
     /* Digits that name no view wait for their key however long it takes. */
@@ -103,5 +93,5 @@ void count_press(App *app, int key)
     if (binding->count == COUNT_IS_ARGUMENT)
         app_run(app, label_of("%s %d", binding->command, value).text);
     else
-        repeat(app, binding->command, MAX(1, value));
+        app_repeat(app, binding->command, MAX(1, value));
 }

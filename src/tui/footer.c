@@ -70,20 +70,28 @@ static void draw_hints(const App *app, Pen pen)
     strings_free(&items);
 }
 
-void draw_footer(const App *app, Rect area)
+/* Its last line goes in that row. Returns the row above its first. */
+static int draw_upwards(const char *text, Style style, Rect area, int y)
 {
     enum { MOST_LINES = 6 };
-    const char *text = app->question.text ? app->question.text : app->message;
-    if (!text) {
-        draw_hints(app, pen_at(area, 0));
-        return;
-    }
     Strings lines = text_wrap(text, area.width, false);
     int count = MIN(lines.count, MOST_LINES);
     for (int i = 0; i < count; i++) {
-        Pen pen = {area.y - count + 1 + i, area.x, area.x + area.width};
-        pen_text(&pen, app->question.text ? STYLE_WARNING : app->message_style, lines.items[i]);
+        Pen pen = {y - count + 1 + i, area.x, area.x + area.width};
+        pen_text(&pen, style, lines.items[i]);
         pen_fill(&pen, STYLE_PLAIN, " ");
     }
     strings_free(&lines);
+    return y - count;
+}
+
+void draw_footer(const App *app, Rect area)
+{
+    int y = app->work.status ? draw_upwards(app->work.status, STYLE_ACCENT, area, area.y) : area.y;
+    if (app->question.text)
+        draw_upwards(app->question.text, STYLE_WARNING, area, y);
+    else if (app->message)
+        draw_upwards(app->message, app->message_style, area, y);
+    else if (!app->work.status)
+        draw_hints(app, pen_at(area, 0));
 }

@@ -153,6 +153,8 @@ static void draw(App *app, const Scroll *scroll, Rect area)
 {
     const Trials *plans = plans_of(app);
     Pen heading = pen_at(area, 0);
+    if (!plans->count && app->work.running)
+        return;
     if (!plans->count || !prediction_decodes(&app->shell->session.prediction)) {
         pen_text(&heading, STYLE_WARNING,
                  "There is no frontier: it needs output-len, and a plan that fits.");
@@ -181,7 +183,9 @@ const View frontier_view = {.name = "frontier",
                             .has_cursor = true,
                             .heading_rows = 1,
                             .catch_up = trial_view_catch_up,
+                            .gave_way = trial_view_gave_way,
                             .update = update,
                             .draw = draw,
                             .select = trial_view_adopt,
+                            .select_edits = true,
                             .sideways = move_along};

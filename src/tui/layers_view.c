@@ -132,4 +132,5 @@ const View layers_view = {
     .moved = moved,
     .matches = matches,
     .select = open_or_inspect,
-    .sideways = move_cut};
+    .sideways = move_cut,
+    .sideways_edits = true};

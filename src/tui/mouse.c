@@ -7,7 +7,7 @@
 
 enum { WHEEL_ROWS = 3, TICK_MS = 70 };
 
-static bool holds_any(const App *app)
+bool mouse_holds_any(const App *app)
 {
     return app->drag.cut || app->drag.end;
 }
@@ -186,9 +186,9 @@ void mouse_handle(App *app, Event event)
         scroll_window(scroll, WHEEL_ROWS * event.key, app->margin);
         if (views[app->view]->has_cursor && !app->drag.cut)
             app_move_to(app, scroll->cursor);
-    } else if (holds_any(app) && event.type == EVENT_NONE) {
+    } else if (mouse_holds_any(app) && event.type == EVENT_NONE) {
         drag(app, true);
-    } else if (holds_any(app)) {
+    } else if (mouse_holds_any(app)) {
         bool shifted = event.x != app->drag.x || event.y != app->drag.y;
         app->drag.x = event.x;
         app->drag.y = event.y;

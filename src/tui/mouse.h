@@ -8,5 +8,6 @@
 void mouse_handle(App *app, Event event);
 /* When the next tick is due, in ms; or -1. */
 int mouse_tick_ms(const App *app);
+bool mouse_holds_any(const App *app);
 
 #endif

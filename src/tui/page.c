@@ -17,7 +17,14 @@ void page_set(Page *page, const char *title, const char *text)
 {
     text_replace(&page->title, title);
     text_replace(&page->text, text);
+    page->width = page->held_lines = 0;
+}
+
+void page_set_start(Page *page, const char *text)
+{
+    text_replace(&page->text, text);
     page->width = 0;
+    page->held_lines = MAX(page->held_lines, page->lines.count);
 }
 
 void page_free(Page *page)

@@ -1,4 +1,5 @@
 /* The views that show a page: a command's, and the explanation. */
+#include "base/alloc.h"
 #include "base/text.h"
 #include "tui/app.h"
 
@@ -17,7 +18,7 @@ static void update(App *app, Scroll *scroll)
         strings_free(&page->lines);
         page->lines = text_wrap(page->text, page->width, page->verbatim);
     }
-    scroll->count = page->lines.count;
+    scroll->count = MAX(page->lines.count, page->held_lines);
 }
 
 static void draw(App *app, const Scroll *scroll, Rect area)
@@ -27,12 +28,18 @@ static void draw(App *app, const Scroll *scroll, Rect area)
 
 static bool matches(App *app, int row, const char *pattern)
 {
-    return strcasestr(page_of(app)->lines.items[row], pattern);
+    const Strings *lines = &page_of(app)->lines;
+    return row < lines->count && strcasestr(lines->items[row], pattern);
 }
 
 static const char *refresh_explanation(App *app)
 {
     return app->explanation.revision == app->shell->session.revision ? NULL : "explain";
+}
+
+static void forget_explanation(App *app)
+{
+    app->explanation.revision = 0;
 }
 
 static bool close_page(App *app, int row, Error *error)
@@ -59,6 +66,7 @@ const View explain_view = {.name = "explain",
                            .hints =
                                "? help, j/k scroll, o optimize, J/K move cut, Tab view, Esc back",
                            .catch_up = refresh_explanation,
+                           .gave_way = forget_explanation,
                            .update = update,
                            .draw = draw,
                            .matches = matches};

@@ -110,4 +110,5 @@ const View settings_view = {.name = "settings",
                             .draw = draw,
                             .matches = matches,
                             .select = type_value,
-                            .sideways = step_value};
+                            .sideways = step_value,
+                            .sideways_edits = true};

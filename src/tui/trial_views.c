@@ -9,25 +9,30 @@
 
 #include <math.h>
 
-static TableId table_of(const App *app)
+static TableId table_of(ViewId view)
 {
-    return app->view == VIEW_COMPARE    ? TABLE_COMPARE
-           : app->view == VIEW_SWEEP    ? TABLE_SWEEP
-           : app->view == VIEW_FRONTIER ? TABLE_FRONTIER
-                                        : TABLE_SEARCH;
+    return view == VIEW_COMPARE    ? TABLE_COMPARE
+           : view == VIEW_SWEEP    ? TABLE_SWEEP
+           : view == VIEW_FRONTIER ? TABLE_FRONTIER
+                                   : TABLE_SEARCH;
 }
 
 static const Trials *trials_of(const App *app)
 {
-    return &app->shell->tables[table_of(app)].trials;
+    return &app->shell->tables[table_of(app->view)].trials;
 }
 
 const char *trial_view_catch_up(App *app)
 {
-    TrialTable *table = &app->shell->tables[table_of(app)];
+    TrialTable *table = &app->shell->tables[table_of(app->view)];
     bool stale = table->revision != app->shell->session.revision;
     table->revision = app->shell->session.revision; /* so that a failure is not tried again */
     return stale ? views[app->view]->name : NULL;
+}
+
+void trial_view_gave_way(App *app)
+{
+    app->shell->tables[table_of(app->work.view)].revision = 0;
 }
 
 static void update(App *app, Scroll *scroll)
@@ -124,7 +129,7 @@ static void draw(App *app, const Scroll *scroll, Rect area)
 
 bool trial_view_adopt(App *app, int row, Error *error)
 {
-    app->shell->last_table = table_of(app);
+    app->shell->last_table = table_of(app->view);
     if (!shell_run(app->shell, label_of("adopt %d", row + 1).text, error))
         return false;
     app_show(app, VIEW_LAYERS);
@@ -145,17 +150,20 @@ static bool sweep_next(App *app, int row, int direction, Error *error)
 
 #define TRIAL_VIEW                                                                                 \
     .has_cursor = true, .heading_rows = 1, .update = update, .draw = draw,                         \
-    .select = trial_view_adopt
+    .select = trial_view_adopt, .select_edits = true
 
 const View compare_view = {.name = "compare",
                            .hints =
                                "? help, Enter adopt, c keep the current plan, Tab view, Esc back",
                            .catch_up = trial_view_catch_up,
+                           .gave_way = trial_view_gave_way,
                            TRIAL_VIEW};
 const View sweep_view = {.name = "sweep",
                          .hints = "? help, h/l what to vary, Enter adopt, Tab view, Esc back",
                          .catch_up = trial_view_catch_up,
+                         .gave_way = trial_view_gave_way,
                          .sideways = sweep_next,
+                         .sideways_edits = true,
                          TRIAL_VIEW};
 const View search_view = {
     .name = "search", .hints = "? help, Enter adopt, j/k choose, Esc back", TRIAL_VIEW};

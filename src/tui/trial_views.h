@@ -6,6 +6,7 @@
 
 /* Their callbacks, which the frontier shares. */
 const char *trial_view_catch_up(App *app);
+void trial_view_gave_way(App *app);
 bool trial_view_adopt(App *app, int row, Error *error);
 
 #endif

@@ -6,6 +6,7 @@ Usage: explorer.py STAGECUT PROFILES
 import fcntl
 import os
 import pty
+import re
 import select
 import signal
 import statistics
@@ -42,6 +43,16 @@ class Explorer:
             last = time.perf_counter()
         return size, last - began
 
+    def wait_for_title(self, key: str) -> float:
+        """Sends a key. Returns the seconds until a frame changes the first row."""
+        while select.select([self.terminal], [], [], 0)[0]:
+            os.read(self.terminal, 1 << 16)
+        began = time.perf_counter()
+        os.write(self.terminal, key.encode())
+        while not re.search(rb"\033\[1;\d+H", os.read(self.terminal, 1 << 16)):
+            pass
+        return time.perf_counter() - began
+
     def cpu_nanoseconds(self) -> int:
         return int(Path(f"/proc/{self.process}/schedstat").read_text().split()[0])
 
@@ -73,12 +84,29 @@ def measure(program: str, path: Path, home: str) -> float:
     return latency_ms
 
 
+def measure_busy(program: str, config: Path, home: str) -> None:
+    """Keys that come at any point of other work. Each puts or takes the mark of changes."""
+    flags = "--gpu H100 --gpus 128 --tp 8 --stages 16 --schedule interleaved --chunks 7"
+    arguments = [str(config), *flags.split(), "--microbatches", "512"]
+    explorer = Explorer(program, [*arguments, "-c", "view explain"], home)
+    seconds = []
+    for i, key in enumerate("JK" * 20):
+        time.sleep(0.01 * (i + 1))
+        seconds.append(explorer.wait_for_title(key))
+    explorer.close()
+    median_ms, most_ms = 1000 * statistics.median(seconds), 1000 * max(seconds)
+    print(f"{config.stem}, a cut moved under explain: {median_ms:.1f} ms, at most {most_ms:.1f} ms")
+
+
 def main(program: str, profiles: str) -> None:
     print(f"{'model':14}{'in 1 s of idling':>19}{'drag step, most':>16}{'key to frame':>15}")
     with tempfile.TemporaryDirectory() as home:
         nasnet = Path(profiles) / "nasnetalarge.txt"
         if nasnet.exists():
             measure(program, nasnet, home)
+        config = Path(profiles).parent / "configs" / "llama-3.1-405b.json"
+        if config.exists():
+            measure_busy(program, config, home)
         short, long = (measure(program, write_chain(Path(home), n), home) for n in (100, 10_000))
     print(f"  a hundred times the layers take {long / short:.1f} times as long")
 
