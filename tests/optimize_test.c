@@ -181,8 +181,8 @@ static void cuts_for_every_schedule(void **state)
 
 static void searches_at_one_batch(void **state)
 {
-    const Json *json = run_json(
-        "example:llama3-8b --gpu H100 --gpus 8 --global-batch 64 --recompute none --search");
+    const Json *json = run_json("example:llama3-8b --gpu H100 --gpus 8 --global-batch 64 "
+                                "--recompute none --search --time-limit 20");
     const Json *rows = at(json, "search");
     assert_true(json_count(rows) > 3);
     assert_close(number_at(json, "prediction.samples_per_s"), number_at(rows, "0.samples_per_s"));

@@ -51,6 +51,20 @@ static void orders_are_those_of_pytorch(void **state)
     }
 }
 
+/* What each chunk holds at its rank's first backward. */
+static void check_warmup(const Schedule *schedule, Shape shape, int rank)
+{
+    Actions order = {0};
+    schedule->order(shape, rank, &order);
+    for (int chunk = 0; chunk < shape.chunks; chunk++) {
+        int held = 0, stage = schedule_stage_of(schedule, shape.ranks, rank, chunk);
+        for (int i = 0; order.items[i].kind == ACTION_FORWARD; i++)
+            held += order.items[i].stage == stage;
+        assert_int_equal(schedule->warmup(shape, rank, chunk), held);
+    }
+    free(order.items);
+}
+
 /* Each micro-batch goes forward, then backward whole or in two parts, once in every stage. */
 static void check_complete(const Schedule *schedule, Shape shape)
 {
@@ -68,6 +82,8 @@ static void check_complete(const Schedule *schedule, Shape shape)
     }
     for (int i = 0; i < cells; i++)
         assert_int_equal(progress[i], schedule->forward_only ? 1 : 3);
+    for (int rank = 0; rank < shape.ranks && !schedule->forward_only; rank++)
+        check_warmup(schedule, shape, rank);
     free(progress);
     timetable_free(&timetable);
 }

@@ -206,9 +206,9 @@ static void the_optimizer_finds_the_best_cut(void **state)
 
 static void the_search_keeps_within_max_tpot(void **state)
 {
-    const Json *free = run_json(LLAMA "--gpus 8 --concurrency 8 --search");
-    const Json *loose = run_json(LLAMA "--gpus 8 --max-tpot 30 --search"),
-               *strict = run_json(LLAMA "--gpus 8 --max-tpot 5 --search");
+    const Json *free = run_json(LLAMA "--gpus 8 --concurrency 8 --search --time-limit 60");
+    const Json *loose = run_json(LLAMA "--gpus 8 --max-tpot 30 --search --time-limit 60"),
+               *strict = run_json(LLAMA "--gpus 8 --max-tpot 5 --search --time-limit 60");
     assert_true(predicted(loose, "tpot_ms") <= 30 && predicted(strict, "tpot_ms") <= 5);
     assert_true(number_at(loose, "settings.tp") < number_at(strict, "settings.tp"));
     assert_true(predicted(loose, "output_tokens_per_s") > predicted(strict, "output_tokens_per_s"));
@@ -219,7 +219,7 @@ static void the_search_keeps_within_max_tpot(void **state)
     assert_close(
         predicted(run_json("example:llama3-8b %s", at(strict, "arguments")->string), "tpot_ms"),
         predicted(strict, "tpot_ms"));
-    assert_contains(warnings_of(run_json(LLAMA "--gpus 2 --max-tpot 0.1 --search")),
+    assert_contains(warnings_of(run_json(LLAMA "--gpus 2 --max-tpot 0.1 --search --time-limit 60")),
                     "more than max-tpot");
 }
 
@@ -227,7 +227,8 @@ static void each_plan_of_the_frontier_trades_one_for_the_other(void **state)
 {
     double user = INFINITY, gpu = 0;
     for (int row = 1; row <= 8; row++) {
-        const Json *json = run_json(LLAMA "--gpus 4 -c frontier -c 'adopt %d'", row);
+        const Json *json =
+            run_json(LLAMA "--gpus 4 --time-limit 60 -c frontier -c 'adopt %d'", row);
         double each = predicted(json, "output_tokens_per_s") / predicted(json, "gpus");
         assert_true(1000 / predicted(json, "tpot_ms") < user && each > gpu);
         user = 1000 / predicted(json, "tpot_ms");

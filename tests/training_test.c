@@ -217,7 +217,7 @@ static void the_optimizer_leaves_the_headroom(void **state)
 static void the_search_shards_and_divides_long_sequences(void **state)
 {
     const Json *json = run_json("example:llama3-8b --gpu H100 --gpus 16 --tp 1 --stages 1 "
-                                "--seq-len 131072 --global-batch 4 --search");
+                                "--seq-len 131072 --global-batch 4 --search --time-limit 20");
     assert_true(number_at(json, "settings.cp") >= 4 && number_at(json, "settings.zero") >= 1);
     assert_true(held(json, "total") <= 0.95 * held(json, "capacity"));
 }
@@ -225,7 +225,7 @@ static void the_search_shards_and_divides_long_sequences(void **state)
 static void the_search_is_no_worse_than_the_optimizer(void **state)
 {
     const char *job = "example:llama3-8b --gpus 8 --stages 2 --schedule 1f1b --tp 1 --seq-len 512 "
-                      "--bandwidth 10GB/s --global-batch 8";
+                      "--bandwidth 10GB/s --global-batch 8 --time-limit 20";
     assert_true(step_ms(run_json("%s --search", job)) <= step_ms(run_json("%s --optimize", job)));
 }
 

@@ -179,7 +179,10 @@ static void tell_held(Shell *shell, const bool held[SETTING_COUNT], const Trial 
             buffer_printf(&names, ", %s", setting_table[id].name);
     }
     const Settings *settings = &best->settings;
-    Label load = !(best->traits & DECODES) ? label_of("global batch %d", settings->global_batch)
+    Label load = !(best->traits & DECODES)
+                     ? label_of("global batch %ld", setting_given(settings, SET_GLOBAL_BATCH)
+                                                        ? settings->global_batch
+                                                        : trial_batch(best))
                  : setting_given(settings, SET_CONCURRENCY)
                      ? label_of("concurrency %d", settings->concurrency)
                  : setting_given(settings, SET_MAX_TPOT)
@@ -218,18 +221,20 @@ bool command_search(Shell *shell, const char *argument, Error *error)
     Trials trials =
         (now.traits & DECODES ? deployments_search : trials_search)(&request, &now, held);
     bool fits = trials.count && trials.items[0].fits;
+    bool has_answer = trials.count && trials.items[0].outcome.ran;
     if (fits)
         tell_held(shell, held, &trials.items[0]);
     else
-        shell_say(shell, "no combination was found that fits on %d GPU%s", now.settings.gpus,
-                  text_plural(now.settings.gpus));
+        shell_say(shell, "no combination was found that fits on %d GPU%s%s", now.settings.gpus,
+                  text_plural(now.settings.gpus),
+                  trials.cut_short ? " before time ran out; time-limit gives it more" : "");
     trial_free(&now);
     *begin_table(shell, TABLE_SEARCH) = trials;
     show_table(shell, TABLE_SEARCH);
     if (!*argument)
         return true;
     buffer_clear(&shell->page);
-    return fits ? command_adopt(shell, "1", error) : command_optimize(shell, "", error);
+    return has_answer ? command_adopt(shell, "1", error) : command_optimize(shell, "", error);
 }
 
 bool command_frontier(Shell *shell, const char *argument, Error *error)

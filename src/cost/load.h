@@ -48,6 +48,14 @@ static inline Load load_between(const Load *before, const Load *after)
 #undef SUBTRACT
 }
 
+/* Of so many layers like this one, or such a share of it. Only none has no workspace. */
+static inline Load load_times(const Load *load, double factor)
+{
+#define MULTIPLY(field) .field = factor * load->field,
+    return (Load){LOAD_SUMS(MULTIPLY).workspace_bytes = factor > 0 ? load->workspace_bytes : 0};
+#undef MULTIPLY
+}
+
 /* Lowers each figure of `least` to that of `other`. */
 static inline void load_lower(Load *least, const Load *other)
 {

@@ -52,7 +52,7 @@ static bool check_ep_overlap(const Launch *launch, Error *error)
     if (launch->ranks > 1 && settings->chunks == 1)
         return fail_usage(error, "Megatron overlaps ep collectives in a pipeline only if it is "
                                  "interleaved; use schedule interleaved, or comm-overlap off");
-    return settings->recompute != RECOMPUTE_FULL ||
+    return settings->recompute < RECOMPUTE_FULL ||
            fail_usage(error, "Megatron cannot overlap ep collectives with recompute full; use "
                              "recompute selective, or comm-overlap off");
 }

@@ -62,11 +62,16 @@ static bool fail_schedule(const Framework *framework, int schedule, Error *error
     return false;
 }
 
+bool target_has_schedule(int target, int schedule)
+{
+    return framework_of(target)->schedules >> schedule & 1;
+}
+
 bool target_check_schedule(int target, const Settings *settings, int ranks, int microbatches,
                            Error *error)
 {
     const Framework *framework = framework_of(target);
-    if (!(framework->schedules >> settings->schedule & 1))
+    if (!target_has_schedule(target, settings->schedule))
         return fail_schedule(framework, settings->schedule, error);
     if (framework->one_chunk && settings->chunks > 1)
         return fail_usage(error, "%s puts one stage on each rank, not %d chunks", framework->name,
@@ -82,6 +87,13 @@ static bool check_features(const Framework *framework, const Launch *launch, Err
             return fail_usage(error, "%s takes one value of %s for all stages", framework->name,
                               setting_table[id].name);
     return !framework->check || framework->check(launch, error);
+}
+
+bool target_check_settings(const Settings *settings, const Model *model, const Plan *unsplit,
+                           int ranks, Error *error)
+{
+    Launch launch = {.model = model, .settings = settings, .plan = unsplit, .ranks = ranks};
+    return check_features(framework_of(settings->target), &launch, error);
 }
 
 static bool check_stage(int target, const Model *model, const Plan *plan, int stage, Error *error)

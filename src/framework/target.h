@@ -19,6 +19,11 @@ bool target_check(int target, const Model *model, const Settings *settings, cons
 bool target_check_schedule(int target, const Settings *settings, int ranks, int microbatches,
                            Error *error);
 
+bool target_has_schedule(int target, int schedule);
+/* And the part that concerns only the other settings and the ranks. `unsplit` has one stage. */
+bool target_check_settings(const Settings *settings, const Model *model, const Plan *unsplit,
+                           int ranks, Error *error);
+
 /* Cuts `plan`, which is in the model's order, as the framework does when it is told nothing, but
  * only where the model allows. TARGET_NONE cuts any order into equal counts. */
 bool target_default_split(int target, const Model *model, int stage_count, Plan *plan,

@@ -42,6 +42,15 @@ bool hardware_build(Hardware *hardware, const Settings *settings, const char *de
     return ok;
 }
 
+Hardware hardware_copy(const Hardware *hardware)
+{
+    Hardware copy = *hardware;
+    copy.clusters = COPY(hardware->clusters, hardware->cluster_count);
+    copy.ranks = COPY(hardware->ranks, hardware->rank_count);
+    copy.cuts = COPY(hardware->cuts, hardware->cut_count);
+    return copy;
+}
+
 void hardware_free(Hardware *hardware)
 {
     free(hardware->clusters);

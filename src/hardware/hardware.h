@@ -28,6 +28,7 @@ typedef struct {
 /* `default_gpu` serves where the settings name none. Free it even on failure. */
 bool hardware_build(Hardware *hardware, const Settings *settings, const char *default_gpu,
                     Error *error);
+Hardware hardware_copy(const Hardware *hardware);
 void hardware_free(Hardware *hardware);
 
 /* A GPU that cannot compute in bf16, or NULL. */

@@ -142,5 +142,7 @@ Trials deployments_search(const Request *request, const Trial *now, const bool h
     for (int i = 0; i < all.count; i++)
         all.items[i].outcome.timed_out = done < deployments.count;
     free(deployments.items);
-    return take_best(&all);
+    Trials best = take_best(&all);
+    best.cut_short = done < deployments.count;
+    return best;
 }

@@ -1,43 +1,69 @@
-/* The search over settings. The usual combinations are optimized quickly, the likeliest first, to
- * fill the list. Then every combination that a bound does not rule out is optimized in full, as far
- * as it can still beat the best. */
+/* The search over settings. The likeliest combinations are optimized first, to fill the list. Then
+ * each that no bound rules out gets a little work, and the best of them more. The optimizer's time
+ * is counted in work, and runs go in batches that know only the results of earlier batches; so a
+ * search that ends in time gives the same list on any machine, with any number of threads. */
 #include "optimize/search.h"
 
-#include "base/alloc.h"
 #include "base/text.h"
+#include "optimize/candidates.h"
+#include "optimize/current.h"
 #include "optimize/shortlist.h"
-#include "optimize/space.h"
 
 #include <math.h>
 
-/* Unless a limit is given, filling the list may take longer than the usual one. */
-static const double LIST_LIMIT_S = 5;
-/* Shares of a limit: when the usual combinations must be listed and tried, what one plan may take,
- * and when all must end. */
-static const double LISTED_SHARE = 0.5, FILLED_SHARE = 0.75, PLAN_SHARE = 0.15, END_SHARE = 0.9;
+/* Shares of the time limit: by when the meshes must be priced, the likely combinations listed, the
+ * open ones listed, and all must end. */
+static const double PRICED_SHARE = 0.3, LIKELY_SHARE = 0.55, OPEN_SHARE = 0.75, END_SHARE = 0.9;
+/* And in work: for improving the leaders, and then for all that are still open. */
+static const double LEADERS_SHARE = 0.04, DEEPENING_SHARE = 0.1;
 
-/* Of the best merit. */
-static const double WORTH_LISTING = 0.5;
+enum { AT_ONCE = 8, LEADERS = 2 };
+
+typedef struct {
+    Combination c;
+    double merit;   /* of its best plan so far, or 0 */
+    double tried_s; /* the most work that a run was allowed */
+    bool done;      /* more work would add nothing */
+} Contender;
+
+typedef struct {
+    Contender *items;
+    int count;
+} Contenders;
+
+/* One run of the optimizer. */
+typedef struct {
+    Contender *contender;
+    double needed; /* the merit below which a plan is of no use */
+    double limit_s;
+    bool quick;
+    Trial trial;
+} Attempt;
 
 typedef struct {
     const Request *request;
     Space space;
-    Trials found; /* by merit */
-    Trial unsplit;
-    double current_merit; /* of the best with the settings of now */
-    double began_s, limit_s;
-    bool stopped;
+    Current current;
+    Trials found;  /* by merit */
+    Trial lacking; /* without a pipeline, if none of those fits */
+    Attempt runs[AT_ONCE];
+    int run_count;
+    double spent_s; /* of work */
+    Progress progress;
+    double began_s, until_share, watched_merit;
+    bool cancelled, timed_out;
 } Searcher;
 
 /* A batch that nobody chose is rounded up, so that many degrees divide it. */
 static int choose_batch(const Trial *now)
 {
     const Settings *settings = &now->settings;
-    long batch = (long)now->microbatches * settings->microbatch_size * now->plan.replicas[0];
+    if (setting_given(settings, SET_GLOBAL_BATCH))
+        return settings->global_batch;
     if (setting_given(settings, SET_MICROBATCHES))
-        return (int)MIN(batch, 1 << 30);
+        return (int)MIN(trial_batch(now), 1 << 30);
     long rounded = (long)settings->gpus * settings->microbatch_size;
-    while (rounded < batch)
+    while (rounded < trial_batch(now))
         rounded *= 2;
     return (int)MIN(rounded, 1 << 30);
 }
@@ -48,23 +74,19 @@ static double roomy_merit(const Trial *trial)
     return trial->tight ? 0 : trial_merit(trial);
 }
 
-static double list_limit_s(const Request *request)
-{
-    return setting_given(request->settings, SET_TIME_LIMIT) ? request->time_limit_s : LIST_LIMIT_S;
-}
-
-static double seconds_left(const Searcher *searcher, double share)
-{
-    return searcher->began_s + share * searcher->limit_s - clock_seconds();
-}
-
 static double best_merit(const Searcher *searcher)
 {
     return searcher->found.count ? trial_merit(searcher->found.items) : 0;
 }
 
-static bool goes_on(Searcher *searcher, double share)
+static double chosen_merit(const Searcher *searcher)
 {
+    return searcher->found.count ? trial_merit(shortlist_first(&searcher->found)) : 0;
+}
+
+static bool report(void *context, const char *task, double task_done)
+{
+    Searcher *searcher = context;
     const Request *request = searcher->request;
     const Trial *best = searcher->found.items;
     Label what =
@@ -73,216 +95,319 @@ static bool goes_on(Searcher *searcher, double share)
             : label_of("searching: %.4g samples/s with tp %d, %d rank%s, %s", best->samples_per_s,
                        best->settings.tp, best->ranks, text_plural(best->ranks),
                        setting_choice(SET_SCHEDULE, best->settings.schedule));
-    searcher->stopped = searcher->stopped ||
-                        !progress_report(request->progress, what.text,
-                                         (clock_seconds() - searcher->began_s) / searcher->limit_s);
-    return !searcher->stopped && seconds_left(searcher, share) > 0;
+    if (request->watch && best_merit(searcher) > searcher->watched_merit && !searcher->cancelled) {
+        searcher->watched_merit = best_merit(searcher);
+        request->watch(request->watch_context, &best->plan, &best->settings);
+    }
+    double done = (clock_seconds() - searcher->began_s) / request->time_limit_s;
+    searcher->cancelled =
+        searcher->cancelled || !progress_report(request->progress, what.text, done);
+    return !searcher->cancelled && done < searcher->until_share;
 }
 
-/* Frees the trial. */
+/* For work that must end by this share of the time limit. It leaves a CPU to the current settings.
+ */
+static Crew allow(Searcher *searcher, double share)
+{
+    searcher->until_share = share;
+    return (Crew){.threads = MAX(1, workers_available() - current_is_running(&searcher->current)),
+                  .progress = &searcher->progress};
+}
+
+static bool goes_on(Searcher *searcher)
+{
+    searcher->until_share = END_SHARE;
+    bool in_time = report(searcher, "", NAN);
+    searcher->timed_out |= !in_time;
+    return in_time;
+}
+
+/* Takes over the trial. */
 static void keep(Searcher *searcher, Trial *trial)
 {
-    if (roomy_merit(trial) > 0) {
-        Trials *found = &searcher->found;
-        trials_add(found, trial, "%s", "");
-        Trial added = found->items[found->count - 1];
-        int place = found->count - 1;
-        for (; place && trial_merit(&found->items[place - 1]) < trial_merit(&added); place--)
-            found->items[place] = found->items[place - 1];
-        found->items[place] = added;
-    }
-    trial_free(trial);
+    trials_add(&searcher->found, trial, "%s", "");
+    trials_promote_last(&searcher->found, 0);
 }
 
-static double cutoff_ms(const Settings *settings, int ranks, double merit)
+/* A step times its merit; 0 where the merit does not follow from a step. */
+static double step_merit_ms(const Searcher *searcher, const Combination *c)
 {
-    bool timed = settings->objective != OBJECTIVE_CAPACITY && ranks;
-    return !timed ? 0 : merit > 0 ? 1000.0 * settings->global_batch / merit : 1e300;
+    const Settings *settings = &searcher->space.settings;
+    return c->ranks && settings->objective != OBJECTIVE_CAPACITY ? 1000.0 * settings->global_batch
+                                                                 : 0;
 }
 
-/* Under a cutoff, it may fail where the plan would be of no use. */
-static bool try_quickly(const Searcher *searcher, const Combination *c, double cutoff, Trial *trial)
+static void do_run(void *context, int index, const Progress *progress)
 {
-    const double share = 0.004;
+    Searcher *searcher = context;
+    Attempt *run = &searcher->runs[index];
+    const Combination *c = &run->contender->c;
     Settings settings = space_settings(&searcher->space, c);
+    double product = step_merit_ms(searcher, c);
+    Plan start = space_start(&searcher->space, c);
     Request request = {.model = searcher->request->model,
                        .settings = &settings,
-                       .start = searcher->request->start,
-                       .time_limit_s = share * searcher->request->time_limit_s,
-                       .quick = true,
-                       .cutoff_ms = cutoff};
-    return trial_optimize_in_shape(trial, &request, c->ranks, c->replicas);
+                       .start = &start,
+                       .time_limit_s = run->limit_s,
+                       .counts_work = true,
+                       .quick = run->quick,
+                       .cutoff_ms = !product || (run->quick && c->ranks == 1)
+                                        ? 0
+                                        : fmin(product / run->needed, 1e300),
+                       .progress = progress};
+    trial_optimize_in_shape(&run->trial, &request, c->ranks, c->replicas);
+    plan_free(&start);
+    if (run->trial.model && !run->trial.recomputes && settings.recompute == RECOMPUTE_AUTO &&
+        !searcher->space.held[SET_RECOMPUTE])
+        run->trial.settings.recompute = RECOMPUTE_NONE;
 }
 
-static Request full_request(const Searcher *searcher, const Settings *settings, double limit_s)
+static void take_run(Searcher *searcher, Attempt *run)
 {
-    return (Request){.model = searcher->request->model,
-                     .settings = settings,
-                     .start = searcher->request->start,
-                     .time_limit_s = fmax(0, fmin(limit_s, seconds_left(searcher, END_SHARE)))};
-}
-
-static void weigh_current(Searcher *searcher)
-{
-    Request request = full_request(searcher, &searcher->space.settings,
-                                   PLAN_SHARE * searcher->request->time_limit_s);
-    Trial trial;
-    trial_optimize(&trial, &request, NULL);
-    searcher->current_merit = roomy_merit(&trial);
-    keep(searcher, &trial);
-}
-
-/* The best without a pipeline or, if none fits, the one that lacks least. */
-static void find_unsplit(Searcher *searcher)
-{
-    Trial *best = &searcher->unsplit, trial;
-    for (const Combination *c = searcher->space.combinations;
-         c < searcher->space.combinations + searcher->space.count; c++) {
-        if (c->ranks != 1 || c->prospect.merit <= roomy_merit(best) ||
-            (best->model && (c->prospect.fill > 1 || !goes_on(searcher, FILLED_SHARE))) ||
-            !try_quickly(searcher, c, 0, &trial))
-            continue;
-        if (!best->model || roomy_merit(&trial) > roomy_merit(best) ||
-            (roomy_merit(best) == 0 && trial.peak_bytes < best->peak_bytes)) {
-            Trial worse = *best;
-            *best = trial;
-            trial = worse;
-        }
-        keep(searcher, &trial);
+    Contender *contender = run->contender;
+    Prospect *prospect = &contender->c.prospect;
+    Outcome outcome = run->trial.outcome;
+    double product = step_merit_ms(searcher, &contender->c), merit = roomy_merit(&run->trial);
+    searcher->spent_s += outcome.seconds;
+    contender->tried_s = run->quick ? 0 : run->limit_s;
+    contender->done = outcome.proven || (!run->quick && !outcome.timed_out);
+    if (outcome.proven || (contender->done && product))
+        prospect->most_merit = fmin(prospect->most_merit, fmax(merit, run->needed));
+    else if (product && outcome.lower_bound_ms > 0)
+        prospect->most_merit =
+            fmin(prospect->most_merit, fmax(product / outcome.lower_bound_ms, run->needed));
+    if (merit > contender->merit)
+        keep(searcher, &run->trial);
+    if (merit == 0 && run->trial.ranks == 1 && !searcher->lacking.model) {
+        searcher->lacking = run->trial;
+        run->trial = (Trial){0};
     }
+    contender->merit =
+        fmax(contender->merit, product && outcome.ran ? product / outcome.cost_ms : merit);
+    trial_free(&run->trial);
 }
 
-static void fill_list(Searcher *searcher)
+/* Does the runs that were asked for. Of one that was stopped, only the plan counts. */
+static void flush(Searcher *searcher)
 {
-    Space *space = &searcher->space;
-    space->deadline_s = searcher->began_s + LISTED_SHARE * searcher->limit_s;
-    space_list(space);
-    find_unsplit(searcher);
-    for (const Combination *c = space->combinations;
-         c < space->combinations + space->count && c->prospect.fill <= 1; c++) {
-        Trial trial;
-        double needed = fmax(WORTH_LISTING * best_merit(searcher),
-                             shortlist_threshold(&searcher->found, c->schedule, c->ranks,
-                                                 space_settings(space, c).tp));
-        if (c->prospect.merit <= needed)
-            continue;
-        if (!goes_on(searcher, FILLED_SHARE))
-            return;
-        if (try_quickly(searcher, c, cutoff_ms(&space->settings, c->ranks, needed), &trial))
-            keep(searcher, &trial);
+    Crew crew = allow(searcher, END_SHARE);
+    bool whole = workers_wait(workers_start(crew.threads, searcher->run_count, do_run, searcher),
+                              crew.progress);
+    searcher->timed_out |= !whole;
+    for (Attempt *run = searcher->runs; run < searcher->runs + searcher->run_count; run++) {
+        if (!whole)
+            run->trial.outcome = (Outcome){.timed_out = true};
+        take_run(searcher, run);
     }
+    searcher->run_count = 0;
 }
 
-/* False if it may have missed a plan that beats the best. */
-static bool settle(Searcher *searcher, const Settings *settings, int ranks, int replicas,
-                   double limit_s)
+/* False once the time is up. */
+static bool ask(Searcher *searcher, Attempt run)
 {
-    Request request = full_request(searcher, settings, limit_s);
-    double merit = best_merit(searcher);
-    request.cutoff_ms = cutoff_ms(settings, ranks, merit);
-    Trial trial;
-    trial_optimize_in_shape(&trial, &request, ranks, replicas);
-    bool settled = !trial.outcome.timed_out;
-    if (roomy_merit(&trial) > merit)
-        keep(searcher, &trial);
-    trial_free(&trial);
-    return settled;
+    searcher->runs[searcher->run_count++] = run;
+    if (searcher->run_count < AT_ONCE)
+        return true;
+    flush(searcher);
+    return goes_on(searcher);
 }
 
-/* Its cuts get more time; and if it recomputes, it may need less of that. */
-static void improve_best(Searcher *searcher)
+/* Alike blocks need no more than their dealt cuts, at first. */
+static double first_limit_s(const Searcher *searcher, const Combination *c)
 {
-    const Trial *best = searcher->found.items;
-    if (!searcher->found.count || !schedule_table[best->settings.schedule].order)
-        return;
-    Settings settings = settings_copy(&best->settings);
-    int ranks = best->ranks, replicas = best->plan.replicas[0];
-    if (settings.recompute == RECOMPUTE_FULL && !searcher->space.held[SET_RECOMPUTE] &&
-        !searcher->space.held[SET_RECOMPUTE_LAYERS])
-        settings.recompute = RECOMPUTE_AUTO;
-    settle(searcher, &settings, ranks, replicas, PLAN_SHARE * searcher->request->time_limit_s);
-    settings_free(&settings);
+    const double least_s = 1e-3, layer_s = 20e-6, asynchronous_s = 0.02;
+    if (c->ranks && searcher->space.setup.has_blocks)
+        return 1e-9;
+    return (c->ranks ? least_s : asynchronous_s) + layer_s * searcher->request->model->layer_count;
 }
 
-/* Each open combination gets a little time, and then those that are left get more. False if any is
- * left at the end. */
-static bool settle_all(Searcher *searcher)
+/* Takes over the combinations, with what is known of those that were tried before. */
+static Contenders contenders_of(Combinations list, const Contenders *tried)
 {
-    Space *space = &searcher->space;
-    space->whole = true;
-    space->least_merit = best_merit(searcher);
-    space->deadline_s = clock_seconds() + seconds_left(searcher, END_SHARE) / 2;
-    space_list(space);
-    for (int round = 0; space->count; round++) {
-        int open = 0;
-        for (int i = 0; i < space->count; i++) {
-            Combination c = space->combinations[i];
-            Settings settings = space_settings(space, &c);
-            if (c.prospect.most_merit <= best_merit(searcher))
+    Contenders contenders = {NEW(Contender, list.count), list.count};
+    for (int i = 0; i < list.count; i++) {
+        Contender *own = &contenders.items[i];
+        own->c = list.items[i];
+        for (int k = 0; k < tried->count; k++) {
+            const Contender *before = &tried->items[k];
+            if (!combinations_equal(&before->c, &own->c))
                 continue;
-            if (!goes_on(searcher, END_SHARE))
-                return false;
-            if (!settle(searcher, &settings, c.ranks, c.replicas, 0.01 * pow(4, round)))
-                space->combinations[open++] = c;
+            *own = *before;
+            own->c.prospect.most_merit =
+                fmin(before->c.prospect.most_merit, list.items[i].prospect.most_merit);
         }
-        space->count = open;
     }
-    return !space->cut_short;
+    free(list.items);
+    return contenders;
 }
 
-static Trials show(Searcher *searcher, bool complete)
+static void fill_list(Searcher *searcher, Contenders *likely)
 {
-    Trial *unsplit = &searcher->unsplit;
-    if (roomy_merit(unsplit) > 0)
-        keep(searcher, unsplit);
-    Trials shown = shortlist_take(&searcher->found, searcher->current_merit);
-    for (int i = 0; !unsplit->model && i < searcher->found.count; i++)
-        if (searcher->found.items[i].ranks == 1) {
-            *unsplit = searcher->found.items[i];
-            searcher->found.items[i] = (Trial){0};
-        }
-    int first = 0;
-    while (first < shown.count && shown.items[first].ranks > 1)
-        first++;
-    if (first < shown.count)
-        text_replace(&shown.items[first].name, "no pipeline");
-    else if (unsplit->model)
-        trials_add(&shown, unsplit, "no pipeline");
-    for (int i = 0; i < shown.count; i++) {
-        Outcome *outcome = &shown.items[i].outcome;
-        outcome->timed_out = !complete;
-        outcome->seconds = clock_seconds() - searcher->began_s;
+    for (Contender *own = likely->items; own < likely->items + likely->count; own++)
+        if (!ask(searcher, (Attempt){.contender = own,
+                                     .limit_s = first_limit_s(searcher, &own->c),
+                                     .quick = true}))
+            break;
+    flush(searcher);
+}
+
+static bool is_open(const Searcher *searcher, const Contender *contender)
+{
+    return !contender->done && contender->c.prospect.most_merit > best_merit(searcher);
+}
+
+/* One that might be preferred need only come near the best. */
+static void try_each(Searcher *searcher, Contenders *open)
+{
+    for (Contender *own = open->items; own < open->items + open->count; own++) {
+        Settings settings = space_settings(&searcher->space, &own->c);
+        double needed = shortlist_needed(&searcher->found, &settings, own->c.ranks);
+        if (own->c.prospect.most_merit > needed && !own->done && !own->tried_s &&
+            !ask(searcher, (Attempt){.contender = own,
+                                     .needed = needed,
+                                     .limit_s = first_limit_s(searcher, &own->c)}))
+            break;
     }
-    return shown;
+    flush(searcher);
+}
+
+static int compare_contenders(const void *a, const void *b)
+{
+    const Contender *left = a, *right = b;
+    if (left->merit != right->merit)
+        return left->merit < right->merit ? 1 : -1;
+    return (left->c.prospect.merit < right->c.prospect.merit) -
+           (left->c.prospect.merit > right->c.prospect.merit);
+}
+
+/* Gives the best of the open ones `limit_s` each, until that much work is spent in all. */
+static void deepen(Searcher *searcher, Contenders *open, double limit_s, double all_s)
+{
+    double until_s = searcher->spent_s + all_s;
+    if (open->count)
+        qsort(open->items, open->count, sizeof(Contender), compare_contenders);
+    for (Contender *own = open->items; own < open->items + open->count; own++) {
+        if (searcher->spent_s + (searcher->run_count + 0.5) * limit_s > until_s)
+            flush(searcher);
+        if (searcher->spent_s + 0.5 * limit_s > until_s || !goes_on(searcher))
+            break;
+        if (is_open(searcher, own) &&
+            limit_s > fmax(own->tried_s, first_limit_s(searcher, &own->c)))
+            ask(searcher,
+                (Attempt){.contender = own, .needed = best_merit(searcher), .limit_s = limit_s});
+    }
+    flush(searcher);
+}
+
+/* Ever fewer get ever more. */
+static void deepen_in_rounds(Searcher *searcher, Contenders *open)
+{
+    enum { ROUNDS = 2, GROWTH = 4 };
+    double round_s = DEEPENING_SHARE * searcher->request->time_limit_s / ROUNDS;
+    for (int round = ROUNDS - 1; round >= 0; round--)
+        deepen(searcher, open, round_s / LEADERS / pow(GROWTH, round), round_s);
+}
+
+/* Returns the most merit that any plan of the space can have, or NAN. */
+static double search_space(Searcher *searcher)
+{
+    const Space *space = &searcher->space;
+    Crew pricing = allow(searcher, PRICED_SHARE);
+    Combinations meshes = candidates_meshes(space, &pricing);
+    Crew crew = allow(searcher, LIKELY_SHARE);
+    Contenders likely = contenders_of(candidates_likely(space, &meshes, &crew), &(Contenders){0});
+    searcher->timed_out |= pricing.stopped || crew.stopped;
+    fill_list(searcher, &likely);
+    current_weigh(&searcher->current, chosen_merit(searcher), &searcher->progress);
+    double leaders_s = LEADERS_SHARE * searcher->request->time_limit_s;
+    deepen(searcher, &likely, leaders_s / LEADERS, leaders_s);
+
+    crew = allow(searcher, OPEN_SHARE);
+    Contenders open = contenders_of(
+        candidates_open(space, &meshes, NEARLY * best_merit(searcher), &crew), &likely);
+    searcher->timed_out |= crew.stopped;
+    try_each(searcher, &open);
+    deepen_in_rounds(searcher, &open);
+    double most = crew.stopped && meshes.count ? meshes.items->prospect.most_merit : 0;
+    for (int i = 0; i < open.count; i++)
+        most = fmax(most, open.items[i].c.prospect.most_merit);
+    free(meshes.items);
+    free(likely.items);
+    free(open.items);
+    return pricing.stopped ? NAN : fmax(most, best_merit(searcher));
+}
+
+/* A plan is told how far it is from the best that any settings might give. */
+static Outcome outcome_of(const Searcher *searcher, const Trial *trial, double most_merit)
+{
+    const Settings *settings = &trial->settings;
+    double samples = isnan(trial->step_ms) ? settings->microbatch_size : (double)trial_batch(trial);
+    bool timed = settings->objective != OBJECTIVE_CAPACITY && roomy_merit(trial) > 0;
+    return (Outcome){.ran = true,
+                     .proven =
+                         !searcher->timed_out && roomy_merit(trial) >= most_merit * (1 - 1e-9),
+                     .timed_out = searcher->timed_out,
+                     .lower_bound_ms = timed ? 1000 * samples / most_merit : NAN,
+                     .seconds = clock_seconds() - searcher->began_s};
+}
+
+static void add_unsplit(Searcher *searcher, Trials *shown, double most_merit)
+{
+    Trial *unsplit = &searcher->lacking;
+    for (int i = 0; i < shown->count; i++)
+        if (shown->items[i].ranks == 1 && roomy_merit(&shown->items[i]) > 0) {
+            text_replace(&shown->items[i].name, "no pipeline");
+            return;
+        }
+    for (int i = searcher->found.count - 1; i >= 0; i--)
+        if (searcher->found.items[i].ranks == 1)
+            unsplit = &searcher->found.items[i];
+    if (!unsplit->model)
+        return;
+    unsplit->outcome = unsplit->fits ? outcome_of(searcher, unsplit, most_merit) : (Outcome){0};
+    trials_add(shown, unsplit, "no pipeline");
 }
 
 Trials trials_search(const Request *request, const Trial *now, const bool held[SETTING_COUNT])
 {
     Searcher searcher = {.request = request,
-                         .space = space_new(now, &now->settings, held),
+                         .progress = {report, &searcher},
                          .began_s = clock_seconds(),
-                         .limit_s = list_limit_s(request)};
-    if (!setting_given(&now->settings, SET_GLOBAL_BATCH)) {
-        setting_give(&searcher.space.settings, SET_GLOBAL_BATCH, choose_batch(now));
-        searcher.space.settings.origin[SET_GLOBAL_BATCH] = ORIGIN_OPTIMIZER;
+                         .until_share = PRICED_SHARE};
+    current_start(&searcher.current, request, now, &searcher.progress);
+    space_open(&searcher.space, now, held, choose_batch(now));
+    double most_merit = search_space(&searcher);
+
+    searcher.until_share = 1;
+    current_weigh(&searcher.current, chosen_merit(&searcher), &searcher.progress);
+    Trial current = current_finish(&searcher.current, &searcher.progress);
+    double least_merit = roomy_merit(&current);
+    searcher.timed_out |= current.outcome.timed_out;
+    if (least_merit > chosen_merit(&searcher))
+        keep(&searcher, &current);
+    if (least_merit > most_merit) /* with a batch or an order of its own */
+        most_merit = NAN;
+
+    Trials shown = shortlist_take(&searcher.found, least_merit);
+    for (int i = 0; i < shown.count; i++)
+        shown.items[i].outcome = outcome_of(&searcher, &shown.items[i], most_merit);
+    if (!shown.count && current.model) {
+        current.outcome.timed_out = searcher.timed_out;
+        current.outcome.proven &= !searcher.timed_out && most_merit == 0;
+        trials_add(&shown, &current, "as it is set");
     }
-    /* The settings of now come first, so that however little time is left, the list has their best.
-     */
-    weigh_current(&searcher);
-    fill_list(&searcher);
-    if (goes_on(&searcher, END_SHARE))
-        improve_best(&searcher);
-    searcher.limit_s = request->time_limit_s;
-    Trials shown = show(&searcher, goes_on(&searcher, END_SHARE) && settle_all(&searcher));
-    trial_free(&searcher.unsplit);
+    add_unsplit(&searcher, &shown, most_merit);
+    shown.cut_short = searcher.timed_out;
+    trial_free(&current);
+    trial_free(&searcher.lacking);
     trials_free(&searcher.found);
-    free(searcher.space.combinations);
+    space_close(&searcher.space);
     return shown;
 }
 
 bool search_goes_on(const Request *request, double began_s, int done, int count)
 {
-    double share = (clock_seconds() - began_s) / list_limit_s(request);
+    double share = (clock_seconds() - began_s) / request->time_limit_s;
     Label what = label_of("searching: %d of %d combinations", done, count);
     return progress_report(request->progress, what.text, fmax(share, (double)done / count)) &&
            (share <= END_SHARE || !done);

@@ -2,40 +2,32 @@
 
 #include <math.h>
 
-static bool has_layout(const Trial *trial, int schedule, int ranks, int tp)
+LayoutKey layout_of(const Settings *settings, int ranks)
 {
-    return trial->settings.schedule == schedule && trial->settings.tp == tp &&
-           (!ranks || round(log2(trial->ranks)) == round(log2(ranks)));
+    return (LayoutKey){settings->schedule, settings->tp, (int)round(log2(ranks))};
+}
+
+bool layouts_equal(LayoutKey a, LayoutKey b)
+{
+    return a.schedule == b.schedule && a.tp == b.tp && a.doublings == b.doublings;
 }
 
 static bool same_layout(const Trial *a, const Trial *b)
 {
-    return has_layout(a, b->settings.schedule, b->ranks, b->settings.tp);
-}
-
-double shortlist_threshold(const Trials *found, int schedule, int ranks, int tp)
-{
-    const Trial *leaders[SEARCH_LISTED];
-    int count = 0;
-    for (const Trial *trial = found->items; trial < found->items + found->count; trial++) {
-        int known = 0;
-        while (known < count && !same_layout(trial, leaders[known]))
-            known++;
-        if (known == count)
-            leaders[count++] = trial;
-        if (count == SEARCH_LISTED || has_layout(trial, schedule, ranks, tp))
-            return trial_merit(trial);
-    }
-    return 0;
+    return layouts_equal(layout_of(&a->settings, a->ranks), layout_of(&b->settings, b->ranks));
 }
 
 /* How many things there are to set up and to go wrong. */
+static int complexity_of(const Settings *settings, int ranks)
+{
+    return (settings->tp > 1) + (settings->cp > 1) + (settings->ep > 1) + (ranks > 1) +
+           (settings->chunks > 1) + schedule_table[settings->schedule].defers_weights +
+           (settings->zero > 1) + (settings->recompute != RECOMPUTE_NONE);
+}
+
 static int complexity(const Trial *trial)
 {
-    const Settings *settings = &trial->settings;
-    return (settings->tp > 1) + (settings->cp > 1) + (settings->ep > 1) + (trial->ranks > 1) +
-           (settings->chunks > 1) + (settings->schedule >= SCHEDULE_INTERLEAVED_ZB) +
-           (settings->zero > 1) + (settings->recompute != RECOMPUTE_NONE);
+    return complexity_of(&trial->settings, trial->ranks);
 }
 
 static double fill(const Trial *trial)
@@ -62,7 +54,7 @@ static bool is_open(const Trial *trial, const Trials *shown)
     return trial->model;
 }
 
-static Trial *choose_next(Trials *found, const Trials *shown, double least_merit)
+static Trial *choose_next(const Trials *found, const Trials *shown, double least_merit)
 {
     Trial *choice = NULL;
     for (Trial *trial = found->items; trial < found->items + found->count; trial++) {
@@ -76,6 +68,20 @@ static Trial *choose_next(Trials *found, const Trials *shown, double least_merit
     return choice;
 }
 
+const Trial *shortlist_first(const Trials *found)
+{
+    return choose_next(found, &(Trials){0}, 0);
+}
+
+/* Auto may come to recompute nothing. */
+double shortlist_needed(const Trials *found, const Settings *settings, int ranks)
+{
+    if (!found->count)
+        return 0;
+    int least = complexity_of(settings, ranks) - (settings->recompute == RECOMPUTE_AUTO);
+    return (least <= complexity(shortlist_first(found)) ? NEARLY : 1) * trial_merit(found->items);
+}
+
 /* Among those with at least half the best's merit. */
 static void add_roomiest(Trials *found, Trials *shown)
 {
@@ -85,12 +91,14 @@ static void add_roomiest(Trials *found, Trials *shown)
         least = fmin(least, 0.9 * fill(&shown->items[i]));
     for (Trial *trial = found->items; trial < found->items + found->count; trial++)
         if (trial->model && fill(trial) < least &&
-            2 * trial_merit(trial) >= trial_merit(shown->items)) {
+            trial_merit(trial) >= WORTH_LISTING * trial_merit(shown->items)) {
             least = fill(trial);
             roomiest = trial;
         }
-    if (roomiest)
-        trials_add(shown, roomiest, "most room");
+    if (!roomiest)
+        return;
+    trials_add(shown, roomiest, "most room");
+    trials_promote_last(shown, 1);
 }
 
 Trials shortlist_take(Trials *found, double least_merit)

@@ -2,18 +2,57 @@
 
 #include "base/alloc.h"
 #include "framework/target.h"
+#include "optimize/deal.h"
+#include "predict/setup_build.h"
 
 #include <math.h>
+#include <string.h>
 
-enum { MOST_COMBINATIONS = 500000 };
+enum { FEW_CHUNKS = 4, MANY_CHUNKS = 16 };
 
-Space space_new(const Trial *now, const Settings *settings, const bool *held)
+/* The greatest first. */
+static Counts divisors_of(int number)
 {
-    Space space = {.now = now, .settings = *settings, .held = held};
-    for (int id = 0; id < SETTING_COUNT && space.varied_count < MOST_VARIED; id++)
+    Counts divisors = {0};
+    int root = (int)sqrt(number);
+    for (int small = 1; small <= root; small++)
+        if (number % small == 0 && small * small != number)
+            APPEND(divisors.items, divisors.count, number / small);
+    for (int small = root; small; small--)
+        if (number % small == 0)
+            APPEND(divisors.items, divisors.count, small);
+    return divisors;
+}
+
+void space_open(Space *space, const Trial *now, const bool *held, int global_batch)
+{
+    *space = (Space){.now = now,
+                     .settings = now->settings,
+                     .held = held,
+                     .ranks = per_stage_any(&now->settings) ? now->ranks : now->settings.stages,
+                     .unsplit = plan_copy(&now->plan),
+                     .is_chain = target_needs_model_order(now->settings.target) ||
+                                 model_has_one_order(now->model),
+                     .batch_divisors = divisors_of(global_batch)};
+    if (!setting_given(&now->settings, SET_GLOBAL_BATCH)) {
+        setting_give(&space->settings, SET_GLOBAL_BATCH, global_batch);
+        space->settings.origin[SET_GLOBAL_BATCH] = ORIGIN_OPTIMIZER;
+    }
+    for (int id = 0; id < SETTING_COUNT && space->varied_count < MOST_VARIED; id++)
         if (setting_table[id].searched_to && !held[id] && trial_setting_limit(now, id))
-            space.varied[space.varied_count++] = id;
-    return space;
+            space->varied[space->varied_count++] = id;
+    for (int i = 0; space->is_chain && i < now->plan.layer_count; i++)
+        space->unsplit.order[i] = i;
+    plan_set_even(&space->unsplit, now->model, 1);
+    plan_set_replicas(&space->unsplit, 1);
+    setup_build(&space->setup, now->model, &now->settings, NULL);
+}
+
+void space_close(Space *space)
+{
+    setup_free(&space->setup);
+    plan_free(&space->unsplit);
+    free(space->batch_divisors.items);
 }
 
 static void choose(const Space *space, Settings *settings, SettingId id, int value)
@@ -34,24 +73,118 @@ Settings space_settings(const Space *space, const Combination *c)
     return settings;
 }
 
-/* One combination of the settings that decide the layers' costs. */
-typedef struct {
-    Space *space;
+bool combinations_equal(const Combination *a, const Combination *b)
+{
+    return memcmp(a->values, b->values, sizeof a->values) == 0 && a->schedule == b->schedule &&
+           a->chunks == b->chunks && a->ranks == b->ranks && a->replicas == b->replicas;
+}
+
+/* Recomputation and ZeRO: their least value, 0, takes the least time. */
+static bool is_saving(SettingId id)
+{
+    return setting_table[id].least == 0;
+}
+
+/* Beside its value of now, a degree takes the powers of two and the divisors of the GPUs, and a
+ * micro-batch those of the batch. */
+static Counts values_of(const Space *space, SettingId id)
+{
+    const Trial *now = space->now;
+    int current = (int)setting_number(&now->settings, id), most = trial_setting_limit(now, id);
+    bool is_degree = setting_table[id].is_degree;
+    Counts values = {0};
+    for (int value = 1; value <= MIN(most, space->settings.global_batch * (1L + is_degree * most));
+         value++) {
+        bool suits = is_degree ? !(value & (value - 1)) || now->settings.gpus % value == 0
+                               : space->settings.global_batch % value == 0;
+        Settings settings = suits ? settings_with(&now->settings, id, value) : (Settings){0};
+        if (suits && value != current && parts_check_mesh(now->model, &settings, NULL))
+            APPEND(values.items, values.count, value);
+    }
+    APPEND(values.items, values.count, current);
+    return values;
+}
+
+static double size_of(const Combination *mesh)
+{
+    double product = 1;
+    for (int i = 0; i < MOST_VARIED; i++)
+        product *= MAX(1, mesh->values[i]);
+    return product;
+}
+
+static int compare_sizes(const void *a, const void *b)
+{
+    double left = size_of(a), right = size_of(b);
+    return left != right ? (left > right) - (left < right)
+                         : memcmp(a, b, sizeof((Combination *)a)->values);
+}
+
+Combinations space_meshes(const Space *space)
+{
+    Combinations meshes = {0};
+    APPEND(meshes.items, meshes.count,
+           (Combination){.schedule = space->settings.schedule, .chunks = space->settings.chunks});
+    for (int place = 0; place < space->varied_count; place++) {
+        if (is_saving(space->varied[place]))
+            continue;
+        Counts values = values_of(space, space->varied[place]);
+        for (int i = 0, count = meshes.count; i < count; i++)
+            for (int v = 0; v < values.count; v++) {
+                Combination mesh = meshes.items[i];
+                mesh.values[place] = values.items[v];
+                if (v)
+                    APPEND(meshes.items, meshes.count, mesh);
+                else
+                    meshes.items[i] = mesh;
+            }
+        free(values.items);
+    }
+    qsort(meshes.items, meshes.count, sizeof(Combination), compare_sizes);
+    return meshes;
+}
+
+static int slots_of(const Settings *settings)
+{
+    return mesh_replicas_on(mesh_of(settings), settings->gpus);
+}
+
+double space_most_merit(const Space *space, const Combination *mesh)
+{
+    Settings settings = space_settings(space, mesh);
+    int step = mesh_replica_step(mesh_of(&settings)), slots = slots_of(&settings);
+    bool divides = settings.global_batch % ((long)step * settings.microbatch_size) == 0;
     Setup setup;
-    Whole whole;
+    if (slots < step || (space->setup.schedule->order && !divides) ||
+        !setup_build_like(&setup, &space->setup, &settings))
+        return 0;
+    Outline outline = outline_of(&setup, &space->unsplit, space->is_chain);
+    double merit = outline_most_merit(&outline, slots);
+    outline_free(&outline);
+    setup_free(&setup);
+    return merit;
+}
+
+/* The shapes of one combination of the varied settings. */
+typedef struct {
+    const Space *space;
+    Visitor *visitor;
+    Setup setup;
+    Outline outline;
     Counts replicas; /* that the GPUs and the batch allow, most first */
 } Lister;
 
-static Counts list_replicas(const Setup *setup)
+static Counts list_replicas(const Space *space, const Setup *setup)
 {
     const Settings *settings = &setup->settings;
     Counts fixed = counts_of(settings->straight ? "1" : settings->replicas), allowed = {0};
-    int step = mesh_replica_step(setup->mesh),
-        most = MIN(mesh_replicas_on(setup->mesh, settings->gpus), settings->global_batch);
-    for (int replicas = most / step * step; replicas; replicas -= step)
-        if ((!fixed.count || replicas == fixed.items[0]) &&
-            settings->global_batch % replicas == 0 && setup_microbatches(setup, 1, replicas))
+    int step = mesh_replica_step(setup->mesh), slots = slots_of(settings);
+    for (int i = 0; i < space->batch_divisors.count; i++) {
+        int replicas = space->batch_divisors.items[i];
+        if (replicas <= slots && replicas % step == 0 &&
+            (!fixed.count || replicas == fixed.items[0]) && setup_microbatches(setup, 1, replicas))
             APPEND(allowed.items, allowed.count, replicas);
+    }
     free(fixed.items);
     return allowed;
 }
@@ -62,174 +195,191 @@ static bool suits_zero(const Lister *lister, const Combination *c)
 {
     const Setup *setup = &lister->setup;
     int zero = setup->settings.zero;
-    if (zero == lister->space->now->settings.zero)
+    if (!zero || zero == lister->space->settings.zero)
         return true;
     return group_members(mesh_copies(setup->mesh, c->replicas, false)) > 1 &&
            (zero < 3 || c->ranks == 1 || setup_engine(setup)->keeps_gathered);
 }
 
-/* A single rank is listed even if it cannot fit, to show what it lacks. */
-static void add_shape(Lister *lister, Combination c)
-{
-    Space *space = lister->space;
-    const Setup *setup = &lister->setup;
-    if (!suits_zero(lister, &c) ||
-        !target_check_schedule(setup->settings.target, &setup->settings, c.ranks,
-                               setup_microbatches(setup, c.ranks, c.replicas), NULL))
-        return;
-    c.prospect = prospect_of(&lister->whole, setup, c.ranks, c.replicas);
-    if (space->whole ? c.prospect.least_fill <= 1 && c.prospect.most_merit > space->least_merit
-                     : c.prospect.fill <= 1 || c.ranks == 1)
-        APPEND(space->combinations, space->count, c);
-}
-
-static void add_replicas(Lister *lister, Combination c)
+static void visit_replicas(Lister *lister, Combination c)
 {
     const Setup *setup = &lister->setup;
-    int slots = mesh_replicas_on(setup->mesh, setup->settings.gpus);
+    Visitor *visitor = lister->visitor;
+    int most = slots_of(&setup->settings) / c.ranks;
     for (int i = 0; i < lister->replicas.count; i++) {
         c.replicas = lister->replicas.items[i];
-        if (c.replicas > slots / c.ranks)
+        if (c.replicas > most)
             continue;
-        if (whole_most_merit(&lister->whole, setup, c.ranks * c.replicas) <=
-            lister->space->least_merit)
+        if (c.ranks > 1 &&
+            outline_most_merit(&lister->outline, c.ranks * c.replicas) <= visitor->least_merit)
             return;
-        add_shape(lister, c);
-        if (!lister->space->whole)
-            return;
-    }
-}
-
-/* A single rank gains nothing by chunks. */
-static void add_ranks(Lister *lister, Combination c)
-{
-    Setup *setup = &lister->setup;
-    const Space *space = lister->space;
-    const Settings *settings = &setup->settings;
-    setup->schedule = &schedule_table[c.schedule];
-    setup->settings.schedule = c.schedule;
-    setup->settings.chunks = c.chunks;
-    int held = per_stage_any(settings) ? space->now->ranks : settings->stages;
-    int most =
-        MIN(setup->model->layer_count / c.chunks, mesh_replicas_on(setup->mesh, settings->gpus));
-    bool chosen = c.chunks > 1 && !space->held[SET_SCHEDULE] && !space->held[SET_CHUNKS];
-    for (c.ranks = MAX(held, 1 + chosen); c.ranks <= (held ? MIN(held, most) : most); c.ranks++)
-        add_replicas(lister, c);
-}
-
-static bool may_choose(const Space *space, int schedule, int chunks)
-{
-    const Settings *now = &space->now->settings;
-    const Schedule *record = &schedule_table[schedule];
-    if (schedule == now->schedule && chunks == now->chunks)
-        return record->order;
-    bool usual = schedule != SCHEDULE_GPIPE && chunks <= 8 && !(chunks & (chunks - 1));
-    return record->order && !record->forward_only && now->schedule != SCHEDULE_SERVE &&
-           (record->fixed_chunks ? chunks == record->usual_chunks : chunks > 1) &&
-           (!space->held[SET_SCHEDULE] || schedule == now->schedule) &&
-           (space->held[SET_CHUNKS] ? chunks == now->chunks : usual || space->whole);
-}
-
-static void add_schedules(Lister *lister, Combination c)
-{
-    Space *space = lister->space;
-    int most_chunks = MIN(lister->setup.model->layer_count, (int)setting_table[SET_CHUNKS].most);
-    if (!schedule_table[c.schedule].order) {
-        c.prospect = (Prospect){.most_merit = INFINITY, .merit = INFINITY};
-        APPEND(space->combinations, space->count, c);
-    }
-    for (c.schedule = 0; c.schedule < SCHEDULE_COUNT; c.schedule++)
-        for (c.chunks = 1; c.chunks <= most_chunks; c.chunks++) {
-            if (!may_choose(space, c.schedule, c.chunks))
-                continue;
-            space->cut_short |=
-                space->count > MOST_COMBINATIONS || clock_seconds() > space->deadline_s;
-            if (!space->cut_short)
-                add_ranks(lister, c);
+        if (suits_zero(lister, &c) &&
+            target_check_schedule(setup->settings.target, &setup->settings, c.ranks,
+                                  setup_microbatches(setup, c.ranks, c.replicas), NULL)) {
+            c.prospect = prospect_of(&lister->outline, c.ranks, c.replicas);
+            visitor->visit(visitor, &lister->outline, c);
         }
+        if (visitor->usual)
+            return;
+    }
 }
 
-static void add_priced(Space *space, Combination c)
+/* Two, or as many as divide a rank's blocks; or without blocks, a few. */
+static bool has_usual_chunks(const Lister *lister, const Combination *c)
 {
-    c.schedule = space->now->settings.schedule;
-    c.chunks = space->now->settings.chunks;
+    int blocks = (lister->outline.blocks + c->ranks - 1) / c->ranks;
+    return c->chunks <= 2 || lister->space->held[SET_CHUNKS] ||
+           (blocks ? blocks % c->chunks == 0 : c->chunks == FEW_CHUNKS);
+}
+
+/* A single rank gains nothing by any other schedule than 1f1b. */
+static int fewest_ranks(const Space *space, const Combination *c)
+{
+    bool given = space->held[SET_SCHEDULE] || (space->held[SET_CHUNKS] && c->chunks > 1);
+    bool plain = c->schedule == SCHEDULE_1F1B || c->schedule == SCHEDULE_SERVE;
+    return MAX(space->ranks, given || plain ? 1 : 2);
+}
+
+static void visit_ranks(Lister *lister, Combination c, int most)
+{
+    const Visitor *visitor = lister->visitor;
+    setup_reschedule(&lister->setup, c.schedule, c.chunks);
+    for (c.ranks = fewest_ranks(lister->space, &c);
+         c.ranks <= most && progress_report(visitor->progress, "", NAN); c.ranks++)
+        if (!visitor->usual || has_usual_chunks(lister, &c))
+            visit_replicas(lister, c);
+}
+
+static bool may_choose(const Lister *lister, int schedule)
+{
+    const Space *space = lister->space;
+    int now = space->settings.schedule;
+    if (!schedule_table[schedule].order || !target_has_schedule(space->settings.target, schedule))
+        return false;
+    return schedule == now ||
+           (!space->held[SET_SCHEDULE] && schedule != SCHEDULE_SERVE && now != SCHEDULE_SERVE &&
+            !(schedule == SCHEDULE_GPIPE && lister->visitor->usual));
+}
+
+static void visit_chunks(Lister *lister, Combination c, int most_ranks)
+{
+    const Space *space = lister->space;
+    const Schedule *schedule = &schedule_table[c.schedule];
+    bool usual = lister->visitor->usual;
+    int least = usual && c.schedule == SCHEDULE_INTERLEAVED ? 2 : 1;
+    int most = usual ? MANY_CHUNKS : (int)setting_table[SET_CHUNKS].most;
+    if (space->held[SET_CHUNKS])
+        least = most = space->settings.chunks;
+    if (schedule->fixed_chunks) {
+        least = MAX(least, schedule->usual_chunks);
+        most = MIN(most, schedule->usual_chunks);
+    }
+    for (c.chunks = least; c.chunks <= most; c.chunks++) {
+        int ranks = MIN(most_ranks, lister->setup.model->layer_count / c.chunks);
+        if (ranks < fewest_ranks(space, &c))
+            return;
+        visit_ranks(lister, c, ranks);
+    }
+}
+
+static void visit_schedules(Lister *lister, Combination c)
+{
+    const Space *space = lister->space;
+    int slots = slots_of(&lister->setup.settings);
+    int most_ranks =
+        outline_most_merit(&lister->outline, slots) > lister->visitor->least_merit ? slots : 1;
+    for (c.schedule = 0; c.schedule < SCHEDULE_COUNT; c.schedule++)
+        if (may_choose(lister, c.schedule))
+            visit_chunks(lister, c, space->ranks ? MIN(space->ranks, most_ranks) : most_ranks);
+}
+
+static void visit_priced(const Space *space, Combination c, Visitor *visitor)
+{
     Settings settings = space_settings(space, &c);
-    Lister lister = {space};
-    int slots = mesh_replicas_on(mesh_of(&settings), settings.gpus);
-    space->cut_short |= clock_seconds() > space->deadline_s;
-    if (!slots || space->cut_short ||
-        !setup_build(&lister.setup, space->now->model, &settings, NULL))
+    Lister lister = {.space = space, .visitor = visitor};
+    if (!progress_report(visitor->progress, "", NAN) ||
+        !setup_build_like(&lister.setup, &space->setup, &settings))
         return;
-    lister.whole = whole_of(&lister.setup);
-    if (whole_most_merit(&lister.whole, &lister.setup, slots) > space->least_merit) {
-        const Schedule *own = lister.setup.schedule;
-        lister.setup.schedule = own->order ? own : &schedule_table[SCHEDULE_1F1B];
-        lister.replicas = list_replicas(&lister.setup);
-        add_schedules(&lister, c);
+    lister.outline = outline_of(&lister.setup, &space->unsplit, space->is_chain);
+    if (lister.setup.schedule->order) {
+        lister.replicas = list_replicas(space, &lister.setup);
+        visit_schedules(&lister, c);
+    } else {
+        double merit = outline_most_merit(&lister.outline, slots_of(&settings));
+        c.prospect = (Prospect){.most_merit = merit, .merit = merit};
+        visitor->visit(visitor, &lister.outline, c);
     }
     free(lister.replicas.items);
+    outline_free(&lister.outline);
     setup_free(&lister.setup);
 }
 
-/* ZeRO-2 costs nearly what 3 does, and saves less. Short pieces of a sequence do not hide their
- * ring, and a large micro-batch gains nothing more. */
-static bool is_worth_trying(const Space *space, SettingId id, int value)
+/* Auto gives the speed of no recomputation where that fits, and at least that of full. */
+static bool takes_auto(const Space *space, const Combination *c)
 {
-    enum { SHORTEST_CONTEXT = 2048, USUAL_TP = 16, MOST_TOKENS = 32768 };
-    const Trial *now = space->now;
-    switch (id) {
-    case SET_RECOMPUTE:
-        return value != RECOMPUTE_SELECTIVE || now->traits & HAS_ATTENTION;
-    case SET_ZERO:
-        return (value != 2 || space->whole) && schedule_table[now->settings.schedule].order;
-    case SET_CP:
-        return space->whole || value == 1 ||
-               now->settings.seq_len >= (long)value * SHORTEST_CONTEXT;
-    case SET_TP:
-        return space->whole || value <= MAX(now->settings.gpus_per_node, USUAL_TP);
-    case SET_MICROBATCH_SIZE:
-        return space->whole || !(now->traits & COUNTS_TOKENS) ||
-               (long)value * now->settings.seq_len <= MOST_TOKENS;
-    default:
-        return true;
-    }
+    Settings settings = space_settings(space, c);
+    setting_give(&settings, SET_RECOMPUTE, RECOMPUTE_AUTO);
+    return schedule_table[c->schedule].order && !space->held[SET_RECOMPUTE_LAYERS] &&
+           target_check_settings(&settings, space->now->model, &space->unsplit, 1, NULL);
 }
 
-/* A varied setting takes its value of now, and each of its choices or each power of two. */
-static void list_combinations(Space *space, int place, Combination c)
+static bool takes_saving(const Space *space, const Combination *c, SettingId id, int value,
+                         bool usual)
 {
+    if (id != SET_RECOMPUTE)
+        return schedule_table[c->schedule].order || value == setting_number(&space->settings, id);
+    if (value == RECOMPUTE_SELECTIVE)
+        return space->now->traits & HAS_ATTENTION;
+    return (value == RECOMPUTE_FULL && usual) || takes_auto(space, c) == (value == RECOMPUTE_AUTO);
+}
+
+static void visit_savings(const Space *space, int place, Combination c, Visitor *visitor)
+{
+    while (place < space->varied_count && !is_saving(space->varied[place]))
+        place++;
     if (place == space->varied_count) {
-        add_priced(space, c);
+        visit_priced(space, c, visitor);
         return;
     }
-    const Trial *now = space->now;
     SettingId id = space->varied[place];
-    int current = c.values[place] = (int)setting_number(&now->settings, id);
-    list_combinations(space, place + 1, c);
-    bool doubles = setting_table[id].least > 0;
-    for (int value = doubles; value <= trial_setting_limit(now, id) && !space->cut_short;
-         value += doubles ? value : 1) {
-        Settings settings = settings_with(&now->settings, id, value);
-        c.values[place] = value;
-        if (value != current && is_worth_trying(space, id, value) &&
-            parts_check_mesh(now->model, &settings, NULL))
-            list_combinations(space, place + 1, c);
+    /* Of equal ones a visitor keeps the first, so auto, which may come to nothing, leads. */
+    int count = id == SET_RECOMPUTE ? RECOMPUTE_COUNT : trial_setting_limit(space->now, id) + 1;
+    for (int i = 0; i < count; i++) {
+        c.values[place] = id == SET_RECOMPUTE ? (RECOMPUTE_AUTO + i) % count : i;
+        if (takes_saving(space, &c, id, c.values[place], visitor->usual))
+            visit_savings(space, place + 1, c, visitor);
     }
 }
 
-static int compare_prospects(const void *a, const void *b)
+void space_visit(const Space *space, const Combination *mesh, Visitor *visitor)
 {
-    Prospect left = ((const Combination *)a)->prospect, right = ((const Combination *)b)->prospect;
-    if (left.fill > 1 || right.fill > 1)
-        return (left.fill > right.fill) - (left.fill < right.fill);
-    return (left.merit < right.merit) - (left.merit > right.merit);
+    Combination c = *mesh;
+    visit_savings(space, 0, c, visitor);
+    if (schedule_table[c.schedule].order || space->held[SET_SCHEDULE])
+        return;
+    c.schedule = SCHEDULE_1F1B;
+    visit_savings(space, 0, c, visitor);
 }
 
-void space_list(Space *space)
+Plan space_start(const Space *space, const Combination *c)
 {
-    space->count = 0;
-    space->cut_short = false;
-    list_combinations(space, 0, (Combination){0});
-    if (space->count)
-        qsort(space->combinations, space->count, sizeof(Combination), compare_prospects);
+    Settings settings = space_settings(space, c);
+    Plan plan = plan_copy(&space->now->plan);
+    Setup setup;
+    if (!c->ranks ||
+        memcmp(plan.order, space->unsplit.order, plan.layer_count * sizeof(int)) != 0 ||
+        !setup_build_like(&setup, &space->setup, &settings))
+        return plan;
+    Outline outline = outline_of(&setup, &space->unsplit, space->is_chain);
+    double low_ms = 1000.0 * settings.global_batch / c->prospect.most_merit;
+    deal_cut(&outline, (Deal){c->ranks, c->replicas, low_ms, INFINITY}, &plan);
+    outline_free(&outline);
+    setup_free(&setup);
+    return plan;
+}
+
+bool space_target_allows(const Space *space, const Setup *setup, const Combination *c)
+{
+    return target_check_settings(&setup->settings, setup->model, &space->unsplit, MAX(1, c->ranks),
+                                 NULL);
 }

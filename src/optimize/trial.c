@@ -34,6 +34,8 @@ bool trial_predict(Trial *trial, const Model *model, const Settings *settings, c
                          .fits = prediction.fits,
                          .tight = prediction.tight,
                          .batch_known = setup.batch_known};
+        for (int s = 0; s < prediction.stage_count; s++)
+            trial->recomputes |= prediction.stages[s].chosen_blocks > 0;
     }
     prediction_free(&prediction);
     predictor_free(&predictor);
@@ -46,6 +48,7 @@ bool trial_optimize(Trial *trial, const Request *request, Error *error)
     Answer answer = {0};
     *trial = (Trial){0};
     bool ok = optimize(request, &answer, error) &&
+              !(request->cutoff_ms > 0 && answer.outcome.cost_ms >= request->cutoff_ms) &&
               trial_predict(trial, request->model, &answer.settings, &answer.plan, error);
     trial->outcome = answer.outcome;
     answer_free(&answer);
@@ -99,6 +102,11 @@ void trial_free(Trial *trial)
     *trial = (Trial){0};
 }
 
+long trial_batch(const Trial *trial)
+{
+    return (long)trial->microbatches * trial->settings.microbatch_size * trial->plan.replicas[0];
+}
+
 double trial_merit(const Trial *trial)
 {
     if (!trial->fits)
@@ -116,6 +124,15 @@ void trials_add(Trials *trials, Trial *trial, const char *format, ...)
     trial->name = name;
     APPEND(trials->items, trials->count, *trial);
     *trial = (Trial){0};
+}
+
+void trials_promote_last(Trials *trials, int first)
+{
+    int place = trials->count - 1;
+    Trial last = trials->items[place];
+    for (; place > first && trial_merit(&trials->items[place - 1]) < trial_merit(&last); place--)
+        trials->items[place] = trials->items[place - 1];
+    trials->items[place] = last;
 }
 
 static int compare_merits(const void *a, const void *b)

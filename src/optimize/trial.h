@@ -18,10 +18,12 @@ typedef struct {
     int gpus, ranks, microbatches;
     unsigned traits; /* of its setup */
     bool tight;      /* it fits, but not with the headroom */
+    bool recomputes; /* auto chose some block */
     bool fits, batch_known;
 } Trial;
 
-/* Both leave the trial as {0} if the plan cannot run. */
+/* Both leave the trial as {0} if the plan cannot run; and with only its outcome if it misses the
+ * request's cutoff. */
 bool trial_predict(Trial *trial, const Model *model, const Settings *settings, const Plan *plan,
                    Error *error);
 bool trial_optimize(Trial *trial, const Request *request, Error *error);
@@ -34,6 +36,8 @@ bool trial_optimize_shape(Trial *trial, const Request *request, const Settings *
 void trial_free(Trial *trial);
 /* Whether its plan is for the layers of this model, which may have other times. */
 bool trial_suits(const Trial *trial, const Model *model);
+/* The samples in its step. */
+long trial_batch(const Trial *trial);
 /* Its merit; but 0 if it does not fit, and next to nothing if it misses max-tpot. */
 double trial_merit(const Trial *trial);
 
@@ -45,6 +49,8 @@ typedef struct {
 
 /* Takes over the trial, and leaves it as {0}. */
 void trials_add(Trials *trials, Trial *trial, const char *format, ...) PRINTF_LIKE(3);
+/* Moves the last one up past those of less merit, but to no earlier place than `first`. */
+void trials_promote_last(Trials *trials, int first);
 /* By merit, and then with the fewest GPUs first. */
 void trials_sort(Trials *trials);
 void trials_free(Trials *trials);

@@ -34,18 +34,33 @@ int memory_parts(const Setup *setup, const Memory *memory, MemoryPart parts[MEMO
     return count;
 }
 
-/* One GPU's share of something of which `experts` is that much, from this level of ZeRO on. */
-static double sharded(const Setup *setup, int level, double all, double experts, int replicas)
+/* What one GPU holds of what ZeRO shards. */
+typedef struct {
+    int zero;
+    int sharers, expert_sharers;
+} Shards;
+
+static Shards shards_of(const Setup *setup, int replicas)
 {
-    if (setup->job.workload.zero < level)
-        return all;
-    return (all - experts) / group_members(mesh_sharers(setup->mesh, replicas, false)) +
-           experts / group_members(mesh_sharers(setup->mesh, replicas, true));
+    Shards shards = {.zero = setup->job.workload.zero, .sharers = 1, .expert_sharers = 1};
+    if (shards.zero)
+        shards.sharers = group_members(mesh_sharers(setup->mesh, replicas, false));
+    if (shards.zero && setup->traits & HAS_EXPERTS)
+        shards.expert_sharers = group_members(mesh_sharers(setup->mesh, replicas, true));
+    return shards;
+}
+
+/* Of something of which `experts` is that much, from this level of ZeRO on. */
+static double sharded(Shards shards, int level, double all, double experts)
+{
+    return shards.zero < level ? all
+                               : (all - experts) / shards.sharers + experts / shards.expert_sharers;
 }
 
 double memory_optimized_parameters(const Setup *setup, const Load *load, int replicas)
 {
-    return sharded(setup, 1, load->trained_parameters, load->expert_parameters, replicas);
+    return sharded(shards_of(setup, replicas), 1, load->trained_parameters,
+                   load->expert_parameters);
 }
 
 Footprint memory_footprint(const Setup *setup, const Load *load, double received_bytes,
@@ -107,18 +122,17 @@ Memory memory_of_rank(const Setup *setup, const Load *load, Footprint peak, int 
                       int replicas, double capacity_bytes)
 {
     ParameterBytes each = memory_parameter_bytes(setup);
+    Shards shards = shards_of(setup, replicas);
     double remade_bytes = MIN(peak.workspace_bytes, peak.remade_bytes);
     double trained = load->trained_parameters, experts = load->expert_parameters;
     double stashed_bytes = (weight_versions(setup, in_flight) - 1) * each.weight;
     Memory memory = {
         .bytes = {[MEMORY_WEIGHTS] =
-                      sharded(setup, 3, load->parameter_bytes + stashed_bytes * trained,
-                              load->expert_bytes + stashed_bytes * experts, replicas) +
+                      sharded(shards, 3, load->parameter_bytes + stashed_bytes * trained,
+                              load->expert_bytes + stashed_bytes * experts) +
                       load->copy_bytes,
-                  [MEMORY_GRADIENTS] =
-                      sharded(setup, 2, trained, experts, replicas) * each.gradient,
-                  [MEMORY_OPTIMIZER] =
-                      memory_optimized_parameters(setup, load, replicas) * each.optimizer,
+                  [MEMORY_GRADIENTS] = sharded(shards, 2, trained, experts) * each.gradient,
+                  [MEMORY_OPTIMIZER] = sharded(shards, 1, trained, experts) * each.optimizer,
                   [MEMORY_ACTIVATIONS] = peak.activation_bytes + remade_bytes,
                   [MEMORY_OTHER] = peak.input_bytes + peak.buffer_bytes +
                                    (peak.workspace_bytes - remade_bytes) +

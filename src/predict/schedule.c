@@ -76,14 +76,29 @@ static void alternate(Shape shape, int rank, int warmup, Actions *actions)
     free(writer.chunks);
 }
 
+static int warmup_gpipe(Shape shape, int rank, int chunk)
+{
+    return shape.microbatches;
+}
+
 static void order_gpipe(Shape shape, int rank, Actions *actions)
 {
-    alternate(shape, rank, shape.microbatches, actions);
+    alternate(shape, rank, warmup_gpipe(shape, rank, 0), actions);
+}
+
+static int warmup_1f1b(Shape shape, int rank, int chunk)
+{
+    return MIN(shape.microbatches, shape.ranks - rank);
 }
 
 static void order_1f1b(Shape shape, int rank, Actions *actions)
 {
-    alternate(shape, rank, shape.ranks - rank, actions);
+    alternate(shape, rank, warmup_1f1b(shape, rank, 0), actions);
+}
+
+static int warmup_serve(Shape shape, int rank, int chunk)
+{
+    return 1;
 }
 
 static void order_serve(Shape shape, int rank, Actions *actions)
@@ -124,14 +139,41 @@ static inline bool add_slot(Writer *writer, Rounds rounds, ActionKind kind, Slot
     return added;
 }
 
+/* The forward slots before the one that is followed by the first backward. */
+static int warmup_slots(Shape shape, Rounds rounds, int rank, bool zero_bubble)
+{
+    return (shape.chunks - 1) * rounds.size + (zero_bubble ? 1 : 2) * (shape.ranks - 1 - rank);
+}
+
+static int held_after_warmup(Shape shape, int rank, int chunk, bool zero_bubble)
+{
+    Rounds rounds = rounds_of(shape);
+    int slots = warmup_slots(shape, rounds, rank, zero_bubble) + 1, held = 0;
+    slots -= chunk * rounds.size;
+    for (int round = 0; round < rounds.count && slots > 0; round++) {
+        held += MIN(slots, rounds.size - (round >= rounds.full));
+        slots -= shape.chunks * rounds.size;
+    }
+    return held;
+}
+
+static int warmup_interleaved(Shape shape, int rank, int chunk)
+{
+    return held_after_warmup(shape, rank, chunk, false);
+}
+
+static int warmup_interleaved_zb(Shape shape, int rank, int chunk)
+{
+    return held_after_warmup(shape, rank, chunk, true);
+}
+
 static void interleave(Shape shape, int rank, bool zero_bubble, Actions *actions)
 {
     Writer writer = writer_start(shape, rank, false, actions);
     Rounds rounds = rounds_of(shape);
     Slot forward = {0}, backward = {0};
     int slots = rounds.count * rounds.size * shape.chunks, backwards = 0;
-    int warmup =
-        (shape.chunks - 1) * rounds.size + (zero_bubble ? 1 : 2) * (shape.ranks - 1 - rank);
+    int warmup = warmup_slots(shape, rounds, rank, zero_bubble);
     ActionKind kind = zero_bubble ? ACTION_INPUT_GRADIENT : ACTION_BACKWARD;
     for (int turn = 0; turn < slots + warmup; turn++) {
         if (turn < slots)
@@ -153,6 +195,11 @@ static void order_interleaved(Shape shape, int rank, Actions *actions)
 static void order_interleaved_zb(Shape shape, int rank, Actions *actions)
 {
     interleave(shape, rank, true, actions);
+}
+
+static int warmup_zbv(Shape shape, int rank, int chunk)
+{
+    return MIN(shape.microbatches, chunk == DOWN ? 2 * shape.ranks - 1 - rank : rank + 1);
 }
 
 static void add_both_gradients(Writer *writer, int chunk)
@@ -220,6 +267,13 @@ static void drain_dualpipev(Writer *writer)
         continue;
 }
 
+/* The last rank begins with a pair, and so with one more forward. */
+static int warmup_dualpipev(Shape shape, int rank, int chunk)
+{
+    int more = rank + 1 == shape.ranks && chunk == DOWN;
+    return MIN(shape.microbatches, warmup_zbv(shape, rank, chunk) + more);
+}
+
 static void order_dualpipev(Shape shape, int rank, Actions *actions)
 {
     Writer writer = writer_start(shape, rank, true, actions);
@@ -246,15 +300,19 @@ static void order_dualpipev(Shape shape, int rank, Actions *actions)
 }
 
 const Schedule schedule_table[SCHEDULE_COUNT] = {
-    [SCHEDULE_PIPEDREAM] = {NULL, 1, .fixed_chunks = true},
-    [SCHEDULE_2BW] = {NULL, 1, .fixed_chunks = true},
-    [SCHEDULE_GPIPE] = {order_gpipe, 1, .fixed_chunks = true},
-    [SCHEDULE_1F1B] = {order_1f1b, 1, .fixed_chunks = true},
-    [SCHEDULE_INTERLEAVED] = {order_interleaved, 2},
-    [SCHEDULE_INTERLEAVED_ZB] = {order_interleaved_zb, 2},
-    [SCHEDULE_ZBV] = {order_zbv, 2, .fixed_chunks = true, .v_shaped = true},
-    [SCHEDULE_DUALPIPEV] = {order_dualpipev, 2, .fixed_chunks = true, .v_shaped = true},
-    [SCHEDULE_SERVE] = {order_serve, 1, .fixed_chunks = true, .forward_only = true},
+    [SCHEDULE_PIPEDREAM] = {.usual_chunks = 1, .fixed_chunks = true},
+    [SCHEDULE_2BW] = {.usual_chunks = 1, .fixed_chunks = true},
+    [SCHEDULE_GPIPE] = {order_gpipe, warmup_gpipe, .usual_chunks = 1, .fixed_chunks = true},
+    [SCHEDULE_1F1B] = {order_1f1b, warmup_1f1b, .usual_chunks = 1, .fixed_chunks = true},
+    [SCHEDULE_INTERLEAVED] = {order_interleaved, warmup_interleaved, .usual_chunks = 2},
+    [SCHEDULE_INTERLEAVED_ZB] = {order_interleaved_zb, warmup_interleaved_zb, .usual_chunks = 2,
+                                 .defers_weights = true},
+    [SCHEDULE_ZBV] = {order_zbv, warmup_zbv, .usual_chunks = 2, .fixed_chunks = true,
+                      .v_shaped = true, .defers_weights = true},
+    [SCHEDULE_DUALPIPEV] = {order_dualpipev, warmup_dualpipev, .usual_chunks = 2,
+                            .fixed_chunks = true, .v_shaped = true, .defers_weights = true},
+    [SCHEDULE_SERVE] = {order_serve, warmup_serve, .usual_chunks = 1, .fixed_chunks = true,
+                        .forward_only = true},
 };
 
 int schedule_rank_of(const Schedule *schedule, int ranks, int stage)

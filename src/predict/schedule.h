@@ -30,9 +30,12 @@ typedef struct {
     /* Replaces `actions` with one rank's. NULL for an asynchronous schedule, which has a formula
      * instead. */
     void (*order)(Shape shape, int rank, Actions *actions);
+    /* The micro-batches that a chunk holds when its rank comes to its first backward. */
+    int (*warmup)(Shape shape, int rank, int chunk);
     int usual_chunks;
     bool fixed_chunks;
-    bool v_shaped; /* stages go down the ranks and back up; else stage k is on rank k mod p */
+    bool v_shaped;       /* stages go down the ranks and back up; else stage k is on rank k mod p */
+    bool defers_weights; /* a gradient is passed on before the weights' is made */
     bool forward_only;
 } Schedule;
 

@@ -12,7 +12,7 @@
 enum { USUAL_HEADROOM = 5 };
 
 /* Recorded times have their engine's overheads in them. */
-static Engine choose_engine(Setup *setup)
+static Engine choose_engine(Setup *setup, const Setup *like)
 {
     Settings *settings = &setup->settings;
     bool serves = setup->schedule->forward_only;
@@ -24,6 +24,8 @@ static Engine choose_engine(Setup *setup)
         setting_given(settings, SET_ENGINE) && engine_serves(settings->engine) != serves;
     if (!setting_given(settings, SET_ENGINE) || setup->engine_refused)
         settings->engine = usual;
+    if (like)
+        return *setup_engine(like);
     return setup->model->traits & CAN_SHARD ? engine_of(settings->engine) : engine_plain();
 }
 
@@ -33,11 +35,11 @@ static bool has_training_engine(const Setup *setup)
 }
 
 /* And the settings whose defaults follow from it. */
-static void resolve_engine(Setup *setup)
+static void resolve_engine(Setup *setup, const Setup *like)
 {
     Settings *settings = &setup->settings;
     Engine *engine = &setup->job.workload.engine;
-    *engine = choose_engine(setup);
+    *engine = choose_engine(setup, like);
     if (!setting_given(settings, SET_GRAD_PRECISION))
         settings->grad_precision = dtypes[settings->precision].gradient;
     if (!setting_given(settings, SET_MATMUL))
@@ -53,19 +55,27 @@ static void resolve_engine(Setup *setup)
         settings->headroom = setup->model->traits & CAN_SHARD ? USUAL_HEADROOM : 0;
 }
 
-static void resolve_defaults(Setup *setup)
+void setup_reschedule(Setup *setup, int schedule, int chunks)
+{
+    Settings *settings = &setup->settings;
+    settings->schedule = schedule;
+    settings->chunks = chunks;
+    setup->schedule = &schedule_table[schedule];
+    if (!setting_given(settings, SET_OVERLAP))
+        settings->overlap =
+            !setup->schedule->order || (settings->target == TARGET_MEGATRON && chunks > 1);
+}
+
+static void resolve_defaults(Setup *setup, const Setup *like)
 {
     const Model *model = setup->model;
     Settings *settings = &setup->settings;
     if (!setting_given(settings, SET_SCHEDULE))
         settings->schedule =
             serving_is_implied(model, settings) ? SCHEDULE_SERVE : model->usual.schedule;
-    setup->schedule = &schedule_table[settings->schedule];
     if (!setting_given(settings, SET_CHUNKS))
-        settings->chunks = setup->schedule->usual_chunks;
-    if (!setting_given(settings, SET_OVERLAP))
-        settings->overlap = !setup->schedule->order ||
-                            (settings->target == TARGET_MEGATRON && settings->chunks > 1);
+        settings->chunks = schedule_table[settings->schedule].usual_chunks;
+    setup_reschedule(setup, settings->schedule, settings->chunks);
     if (!setting_given(settings, SET_OPTIMIZER))
         settings->optimizer = model->usual.optimizer;
     if (!setting_given(settings, SET_PRECISION))
@@ -77,7 +87,7 @@ static void resolve_defaults(Setup *setup)
     if (!setting_given(settings, SET_MICROBATCH_SIZE))
         settings->microbatch_size =
             model->traits & HAS_RECORDS ? MAX(1, settings->profile_batch) : 1;
-    resolve_engine(setup);
+    resolve_engine(setup, like);
     setup->mesh = mesh_of(settings);
     settings->etp = setup->mesh.etp;
     setup->batch_known = model->traits & COUNTS_TOKENS || settings->profile_batch ||
@@ -134,7 +144,7 @@ static bool check_settings(const Setup *setup, Error *error)
     return parts_check_mesh(setup->model, settings, error) && check_operands(setup, error);
 }
 
-static bool build_hardware(Setup *setup, Error *error)
+static bool read_hardware(Setup *setup, Error *error)
 {
     Gpu *measured_on = &setup->measured_on;
     Settings *settings = &setup->settings;
@@ -142,9 +152,20 @@ static bool build_hardware(Setup *setup, Error *error)
     if (settings->profile_gpu && !gpu_find(settings->profile_gpu, measured_on, error))
         return fail_at(error, "%s", setting_table[SET_PROFILE_GPU].name);
     setup->origin_known = settings->profile_gpu || (device && gpu_identify(device, measured_on));
-    if (!hardware_build(&setup->hardware, settings,
-                        setup->origin_known ? measured_on->name.text : DEFAULT_GPU, error))
+    return hardware_build(&setup->hardware, settings,
+                          setup->origin_known ? measured_on->name.text : DEFAULT_GPU, error);
+}
+
+static bool build_hardware(Setup *setup, const Setup *like, Error *error)
+{
+    Settings *settings = &setup->settings;
+    if (like) {
+        setup->measured_on = like->measured_on;
+        setup->origin_known = like->origin_known;
+        setup->hardware = hardware_copy(&like->hardware);
+    } else if (!read_hardware(setup, error)) {
         return false;
+    }
     if (!setting_given(settings, SET_GPU))
         text_replace(&settings->gpu, setup_cluster(setup)->kinds[0].gpu.name.text);
     settings->gpus_per_node = setup_cluster(setup)->kinds[0].gpus_per_node;
@@ -309,11 +330,11 @@ void setup_price(Setup *setup)
                                      setup->origin_known ? &setup->measured_on : NULL);
 }
 
-static bool describe_job(Setup *setup, const Settings *settings, Error *error)
+static bool describe_job(Setup *setup, const Setup *like, const Settings *settings, Error *error)
 {
-    resolve_defaults(setup);
+    resolve_defaults(setup, like);
     setup->traits = traits_of(setup);
-    if (!build_hardware(setup, error))
+    if (!build_hardware(setup, like, error))
         return false;
     if (!setting_given(settings, SET_PRECISION) && setup->settings.precision == DTYPE_BF16 &&
         setup->model->traits & COUNTS_TOKENS && hardware_without_bf16(&setup->hardware))
@@ -326,10 +347,11 @@ static bool describe_job(Setup *setup, const Settings *settings, Error *error)
                                                           settings, &setup->job.workload, error);
 }
 
-bool setup_build(Setup *setup, const Model *model, const Settings *settings, Error *error)
+static bool build(Setup *setup, const Setup *like, const Model *model, const Settings *settings,
+                  Error *error)
 {
     *setup = (Setup){.model = model, .settings = settings_copy(settings)};
-    if (!describe_job(setup, settings, error)) {
+    if (!describe_job(setup, like, settings, error)) {
         setup_free(setup);
         return false;
     }
@@ -342,4 +364,14 @@ bool setup_build(Setup *setup, const Model *model, const Settings *settings, Err
     sum_weights(setup);
     sum_work(setup);
     return true;
+}
+
+bool setup_build(Setup *setup, const Model *model, const Settings *settings, Error *error)
+{
+    return build(setup, NULL, model, settings, error);
+}
+
+bool setup_build_like(Setup *setup, const Setup *like, const Settings *settings)
+{
+    return build(setup, like, like->model, settings, NULL);
 }

@@ -39,6 +39,11 @@ static inline double transfer_ms(Transfer transfer)
     return transfer.send_ms + transfer.return_ms;
 }
 
+static inline Transfer transfer_plus(Transfer sum, double times, Transfer more)
+{
+    return (Transfer){sum.send_ms + times * more.send_ms, sum.return_ms + times * more.return_ms};
+}
+
 /* The share of each transfer that the stages at both ends spend, beside any that the schedule
  * has them wait for. */
 static inline double stage_interference(const Setup *setup)

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-static long common_divisor(long a, long b)
+long common_divisor(long a, long b)
 {
     return b ? common_divisor(b, a % b) : a;
 }

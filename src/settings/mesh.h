@@ -78,6 +78,8 @@ static inline GroupShape mesh_sharers(Mesh mesh, int replicas, bool expert)
     return copies;
 }
 
+/* The greatest. */
+long common_divisor(long a, long b);
 /* A stage's replicas are a multiple of this. */
 int mesh_replica_step(Mesh mesh);
 /* Fails as bad usage if they are not, naming the rule and the nearest count that keeps it. */
