@@ -5,6 +5,9 @@
 
 #include <math.h>
 
+/* Recomputing everything hardly makes a step longer than by this. */
+static const double DEAREST = 1.5;
+
 /* What the other ranks must take at least. */
 static int fewest_after_first(const Dealer *dealer)
 {
@@ -125,13 +128,17 @@ typedef struct {
     int recomputed; /* the most blocks of a rank, by auto's choice, at the high end */
 } Bracket;
 
-/* A bisection, every other turn of which tries just below the last deal that worked. */
-static Bracket least_step(Dealer *dealer, double low_ms, double high_ms)
+static Bracket first_deal(Dealer *dealer, double low_ms, double high_ms)
 {
-    const double close = 1.002;
     if (low_ms >= high_ms || !deals(dealer, fmin(high_ms, 1e300)))
         return (Bracket){INFINITY, INFINITY};
-    Bracket step = {low_ms, dealer->worst_ms, dealer->recomputed};
+    return (Bracket){low_ms, dealer->worst_ms, dealer->recomputed};
+}
+
+/* A bisection, every other turn of which tries just below the last deal that worked. */
+static Bracket narrow(Dealer *dealer, Bracket step)
+{
+    const double close = 1.002;
     for (int turn = 0; step.high_ms > close * close * step.low_ms && step.low_ms > 0; turn++) {
         double tried_ms = turn % 2 ? step.high_ms / close : sqrt(step.low_ms * step.high_ms);
         if (deals(dealer, tried_ms))
@@ -147,9 +154,9 @@ static Bracket least_step(Dealer *dealer, double low_ms, double high_ms)
  * down from what the ranks needed on their `own`, while that helps. */
 static Bracket least_common_step(Dealer *dealer, Bracket own, double high_ms)
 {
-    const double dearest = 1.5;
     Shape shape = dealer->shape;
-    double most_ms = fmin(high_ms, dearest * own.low_ms);
+    double most_ms =
+        isinf(high_ms) || dealer->estimates ? fmin(high_ms, DEAREST * own.low_ms) : high_ms;
     int most = (int)fmin(dealer->outline->blocks,
                          most_ms / shape.microbatches / dealer->outline->block_ms);
     int needed = MIN(most, (own.recomputed + shape.chunks - 1) / shape.chunks);
@@ -157,7 +164,7 @@ static Bracket least_common_step(Dealer *dealer, Bracket own, double high_ms)
     Bracket best = {most_ms < high_ms ? most_ms : INFINITY, INFINITY};
     for (int turn = 0; turn <= (dealer->estimates ? needed : most); turn++) {
         dealer->common = turn <= needed ? needed - turn : turn;
-        Bracket step = least_step(dealer, own.low_ms, fmin(most_ms, best.low_ms));
+        Bracket step = narrow(dealer, first_deal(dealer, own.low_ms, fmin(most_ms, best.low_ms)));
         if (isfinite(step.low_ms)) {
             best = step;
             best_count = dealer->common;
@@ -175,12 +182,18 @@ static Bracket step_with(Dealer *dealer, const LayerClass *class, double low_ms,
     dealer->class = class;
     dealer->count = class ? class->count : outline->sums.layer_count;
     dealer->common = EACH_ITS_OWN;
-    Bracket step = least_step(dealer, low_ms, high_ms);
+    Bracket step = first_deal(dealer, low_ms, high_ms);
     bool alike = framework_of(dealer->setup->settings.target)->stages_alike &&
-                 dealer->setup->variants.stage_count == 1;
-    return step.recomputed && alike && outline->has_like_blocks
-               ? least_common_step(dealer, step, high_ms)
-               : step;
+                 dealer->setup->variants.stage_count == 1 && outline->has_like_blocks;
+    /* For a bound, the common count rules out most, and its test is the quicker. */
+    if (alike && step.recomputed && !dealer->estimates && isfinite(high_ms)) {
+        low_ms = least_common_step(dealer, step, high_ms).low_ms;
+        dealer->common = EACH_ITS_OWN;
+        step.low_ms = low_ms;
+        return narrow(dealer, step);
+    }
+    step = narrow(dealer, step);
+    return alike && step.recomputed ? least_common_step(dealer, step, high_ms) : step;
 }
 
 /* Where a cut may carry nothing, a stage may not count as one of several. And a stage that

@@ -2,6 +2,16 @@
 
 #include <math.h>
 
+static double least_passage_ms(const Setup *setup, int layer)
+{
+    double ms = INFINITY;
+    for (int v = 0; v < MAX(1, setup->variants.least); v++) {
+        const Load *load = &setup->variants.items[v].costs[layer].load;
+        ms = MIN(ms, load_ms(load) - load->weight_ms);
+    }
+    return ms;
+}
+
 Outline outline_of(const Setup *setup, const Plan *plan, bool is_chain)
 {
     const Model *model = setup->model;
@@ -9,6 +19,7 @@ Outline outline_of(const Setup *setup, const Plan *plan, bool is_chain)
     for (int i = 0; i < model->layer_count; i++) {
         const Load *load = setup_least_load(setup, i);
         load_add(&outline.load, load);
+        outline.passage_ms += least_passage_ms(setup, i);
         if (model->layers[i].role == ROLE_BLOCK &&
             (!outline.blocks++ || load_ms(load) < outline.block_ms))
             outline.block_ms = load_ms(load);
@@ -98,7 +109,10 @@ void outline_free(Outline *outline)
 double outline_most_merit(const Outline *outline, int slots)
 {
     const Settings *settings = &outline->setup->settings;
-    return settings->objective == OBJECTIVE_CAPACITY
-               ? INFINITY
-               : 1000.0 * settings->microbatch_size * slots / load_ms(&outline->load);
+    if (settings->objective == OBJECTIVE_CAPACITY)
+        return INFINITY;
+    double merit = 1000.0 * settings->microbatch_size * slots / load_ms(&outline->load);
+    return outline->setup->schedule->order
+               ? fmin(merit, 1000.0 * settings->global_batch / outline->passage_ms)
+               : merit;
 }

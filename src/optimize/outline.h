@@ -13,10 +13,11 @@ typedef struct {
 
 typedef struct {
     const Setup *setup;
-    const Plan *plan; /* which gives the order */
-    bool is_chain;    /* there is no other order */
-    Load load;        /* the least of all layers, with each shared weight once */
-    double block_ms;  /* of the quickest block */
+    const Plan *plan;  /* which gives the order */
+    bool is_chain;     /* there is no other order */
+    Load load;         /* the least of all layers, with each shared weight once */
+    double passage_ms; /* of one micro-batch there and back, without the weights' gradients */
+    double block_ms;   /* of the quickest block */
     int blocks;
 
     /* From outline_detail() on: */

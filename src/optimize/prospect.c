@@ -29,12 +29,11 @@ static double likely_bubble(const Setup *setup)
 }
 
 /* With one chunk, a stage idles for one micro-batch's time in all the stages before it. */
-static double least_passes_ms(const Outline *outline, int ranks, int microbatches)
+double prospect_passes_ms(const Outline *outline, int ranks, int microbatches)
 {
     const Setup *setup = outline->setup;
-    int schedule = setup->settings.schedule;
-    double ms = microbatches * busiest_rank_ms(outline, ranks);
-    if (schedule == SCHEDULE_GPIPE || schedule == SCHEDULE_1F1B || setup->schedule->forward_only)
+    double ms = fmax(microbatches * busiest_rank_ms(outline, ranks), outline->passage_ms);
+    if (setup->settings.chunks == 1 && !setup->schedule->defers_weights)
         ms = fmax(ms, load_ms(&outline->load) / (1 - pow(1 - 1.0 / microbatches, ranks)));
     return ms;
 }
@@ -54,7 +53,7 @@ Prospect prospect_of(const Outline *outline, int ranks, int replicas)
     double likely_ms = microbatches * likely_rank_ms(outline, ranks) + sharding_ms + sync_ms +
                        likely_bubble(setup) * (ranks - 1) * load_ms(&outline->load) / ranks;
     /* Other ranks than the first may have better links. */
-    double least_ms = least_passes_ms(outline, ranks, microbatches) +
+    double least_ms = prospect_passes_ms(outline, ranks, microbatches) +
                       (alike && !piped ? sharding_ms + sync_ms : 0);
     int held = setup->schedule->forward_only ? 1 : MAX(1, MIN(microbatches, ranks) / 2);
     Memory least = memory_of_stage(setup, &share, 0, 0, 1, replicas, placement.capacity_bytes),

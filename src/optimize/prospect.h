@@ -10,7 +10,8 @@ typedef struct {
     double merit, fill;            /* what its best plan will hardly beat */
 } Prospect;
 
-/* Under the setup's schedule and chunks. */
+/* Each is under the setup's schedule and chunks. This is a part of the bound, and far quicker. */
+double prospect_passes_ms(const Outline *outline, int ranks, int microbatches);
 Prospect prospect_of(const Outline *outline, int ranks, int replicas);
 
 #endif

@@ -15,7 +15,7 @@
  * open ones listed, and all must end. */
 static const double PRICED_SHARE = 0.3, LIKELY_SHARE = 0.55, OPEN_SHARE = 0.75, END_SHARE = 0.9;
 /* And in work: for improving the leaders, and then for all that are still open. */
-static const double LEADERS_SHARE = 0.04, DEEPENING_SHARE = 0.1;
+static const double LEADERS_SHARE = 0.025, DEEPENING_SHARE = 0.05;
 
 enum { AT_ONCE = 8, LEADERS = 2 };
 

@@ -85,20 +85,23 @@ static bool is_saving(SettingId id)
     return setting_table[id].least == 0;
 }
 
-/* Beside its value of now, a degree takes the powers of two and the divisors of the GPUs, and a
- * micro-batch those of the batch. */
+/* Beside its value of now, a degree takes the powers of two and the divisors of the GPUs. A
+ * micro-batch divides the batch, and beyond the first few it is a power of two. */
 static Counts values_of(const Space *space, SettingId id)
 {
+    enum { FEW_SIZES = 8 };
     const Trial *now = space->now;
-    int current = (int)setting_number(&now->settings, id), most = trial_setting_limit(now, id);
+    int current = (int)setting_number(&now->settings, id), batch = space->settings.global_batch;
     bool is_degree = setting_table[id].is_degree;
+    int most = MIN(trial_setting_limit(now, id), is_degree ? INT_MAX : batch);
     Counts values = {0};
-    for (int value = 1; value <= MIN(most, space->settings.global_batch * (1L + is_degree * most));
-         value++) {
-        bool suits = is_degree ? !(value & (value - 1)) || now->settings.gpus % value == 0
-                               : space->settings.global_batch % value == 0;
-        Settings settings = suits ? settings_with(&now->settings, id, value) : (Settings){0};
-        if (suits && value != current && parts_check_mesh(now->model, &settings, NULL))
+    for (int value = 1; value <= most; value++) {
+        bool round = !(value & (value - 1));
+        if (is_degree ? !round && now->settings.gpus % value
+                      : batch % value || (!round && values.count + 1 >= FEW_SIZES))
+            continue;
+        Settings settings = settings_with(&now->settings, id, value);
+        if (value != current && parts_check_mesh(now->model, &settings, NULL))
             APPEND(values.items, values.count, value);
     }
     APPEND(values.items, values.count, current);
@@ -165,13 +168,18 @@ double space_most_merit(const Space *space, const Combination *mesh)
     return merit;
 }
 
+typedef struct {
+    int ranks, replicas, microbatches;
+} Sizes;
+
 /* The shapes of one combination of the varied settings. */
 typedef struct {
     const Space *space;
     Visitor *visitor;
     Setup setup;
     Outline outline;
-    Counts replicas; /* that the GPUs and the batch allow, most first */
+    Sizes *sizes; /* by ranks */
+    int size_count;
 } Lister;
 
 static Counts list_replicas(const Space *space, const Setup *setup)
@@ -201,27 +209,43 @@ static bool suits_zero(const Lister *lister, const Combination *c)
            (zero < 3 || c->ranks == 1 || setup_engine(setup)->keeps_gathered);
 }
 
-static void visit_replicas(Lister *lister, Combination c)
+/* Those that have the GPUs to beat the visitor's least merit. */
+static void list_sizes(Lister *lister)
 {
     const Setup *setup = &lister->setup;
-    Visitor *visitor = lister->visitor;
-    int most = slots_of(&setup->settings) / c.ranks;
-    for (int i = 0; i < lister->replicas.count; i++) {
-        c.replicas = lister->replicas.items[i];
-        if (c.replicas > most)
-            continue;
-        if (c.ranks > 1 &&
-            outline_most_merit(&lister->outline, c.ranks * c.replicas) <= visitor->least_merit)
-            return;
-        if (suits_zero(lister, &c) &&
-            target_check_schedule(setup->settings.target, &setup->settings, c.ranks,
-                                  setup_microbatches(setup, c.ranks, c.replicas), NULL)) {
-            c.prospect = prospect_of(&lister->outline, c.ranks, c.replicas);
-            visitor->visit(visitor, &lister->outline, c);
+    const Visitor *visitor = lister->visitor;
+    int slots = slots_of(&setup->settings), held = lister->space->ranks, first = 0;
+    int most = outline_most_merit(&lister->outline, slots) > visitor->least_merit ? slots : 1;
+    Counts replicas = list_replicas(lister->space, setup);
+    most = MIN(most, held ? held : setup->model->layer_count);
+    for (int ranks = MAX(1, held); ranks <= most; ranks++) {
+        while (first < replicas.count && replicas.items[first] > slots / ranks)
+            first++;
+        for (int i = first; i < MIN(replicas.count, visitor->usual ? first + 1 : INT_MAX); i++) {
+            int count = replicas.items[i];
+            if (ranks > 1 &&
+                outline_most_merit(&lister->outline, ranks * count) <= visitor->least_merit)
+                break;
+            APPEND(lister->sizes, lister->size_count,
+                   (Sizes){ranks, count, setup_microbatches(setup, ranks, count)});
         }
-        if (visitor->usual)
-            return;
     }
+    free(replicas.items);
+}
+
+static void visit_shape(Lister *lister, Combination c, int microbatches)
+{
+    const Settings *settings = &lister->setup.settings;
+    Visitor *visitor = lister->visitor;
+    bool timed = c.ranks > 1 && settings->objective != OBJECTIVE_CAPACITY;
+    if (!target_check_schedule(settings->target, settings, c.ranks, microbatches, NULL) ||
+        (timed &&
+         visitor->least_merit * prospect_passes_ms(&lister->outline, c.ranks, microbatches) >=
+             1000.0 * settings->global_batch) ||
+        !suits_zero(lister, &c))
+        return;
+    c.prospect = prospect_of(&lister->outline, c.ranks, c.replicas);
+    visitor->visit(visitor, &lister->outline, c);
 }
 
 /* Two, or as many as divide a rank's blocks; or without blocks, a few. */
@@ -237,17 +261,23 @@ static int fewest_ranks(const Space *space, const Combination *c)
 {
     bool given = space->held[SET_SCHEDULE] || (space->held[SET_CHUNKS] && c->chunks > 1);
     bool plain = c->schedule == SCHEDULE_1F1B || c->schedule == SCHEDULE_SERVE;
-    return MAX(space->ranks, given || plain ? 1 : 2);
+    return given || plain ? 1 : 2;
 }
 
-static void visit_ranks(Lister *lister, Combination c, int most)
+static void visit_sizes(Lister *lister, Combination c)
 {
     const Visitor *visitor = lister->visitor;
+    int fewest = fewest_ranks(lister->space, &c),
+        most = lister->setup.model->layer_count / c.chunks;
     setup_reschedule(&lister->setup, c.schedule, c.chunks);
-    for (c.ranks = fewest_ranks(lister->space, &c);
-         c.ranks <= most && progress_report(visitor->progress, "", NAN); c.ranks++)
-        if (!visitor->usual || has_usual_chunks(lister, &c))
-            visit_replicas(lister, c);
+    for (int i = 0; i < lister->size_count && lister->sizes[i].ranks <= most &&
+                    progress_report(visitor->progress, "", NAN);
+         i++) {
+        c.ranks = lister->sizes[i].ranks;
+        c.replicas = lister->sizes[i].replicas;
+        if (c.ranks >= fewest && (!visitor->usual || has_usual_chunks(lister, &c)))
+            visit_shape(lister, c, lister->sizes[i].microbatches);
+    }
 }
 
 static bool may_choose(const Lister *lister, int schedule)
@@ -261,7 +291,7 @@ static bool may_choose(const Lister *lister, int schedule)
             !(schedule == SCHEDULE_GPIPE && lister->visitor->usual));
 }
 
-static void visit_chunks(Lister *lister, Combination c, int most_ranks)
+static void visit_chunks(Lister *lister, Combination c)
 {
     const Space *space = lister->space;
     const Schedule *schedule = &schedule_table[c.schedule];
@@ -274,23 +304,10 @@ static void visit_chunks(Lister *lister, Combination c, int most_ranks)
         least = MAX(least, schedule->usual_chunks);
         most = MIN(most, schedule->usual_chunks);
     }
-    for (c.chunks = least; c.chunks <= most; c.chunks++) {
-        int ranks = MIN(most_ranks, lister->setup.model->layer_count / c.chunks);
-        if (ranks < fewest_ranks(space, &c))
-            return;
-        visit_ranks(lister, c, ranks);
-    }
-}
-
-static void visit_schedules(Lister *lister, Combination c)
-{
-    const Space *space = lister->space;
-    int slots = slots_of(&lister->setup.settings);
-    int most_ranks =
-        outline_most_merit(&lister->outline, slots) > lister->visitor->least_merit ? slots : 1;
-    for (c.schedule = 0; c.schedule < SCHEDULE_COUNT; c.schedule++)
-        if (may_choose(lister, c.schedule))
-            visit_chunks(lister, c, space->ranks ? MIN(space->ranks, most_ranks) : most_ranks);
+    int fewest = lister->sizes->ranks, most_ranks = lister->sizes[lister->size_count - 1].ranks;
+    most = MIN(most, lister->setup.model->layer_count / fewest);
+    for (c.chunks = least; c.chunks <= most && most_ranks >= fewest_ranks(space, &c); c.chunks++)
+        visit_sizes(lister, c);
 }
 
 static void visit_priced(const Space *space, Combination c, Visitor *visitor)
@@ -302,14 +319,16 @@ static void visit_priced(const Space *space, Combination c, Visitor *visitor)
         return;
     lister.outline = outline_of(&lister.setup, &space->unsplit, space->is_chain);
     if (lister.setup.schedule->order) {
-        lister.replicas = list_replicas(space, &lister.setup);
-        visit_schedules(&lister, c);
+        list_sizes(&lister);
+        for (c.schedule = 0; lister.size_count && c.schedule < SCHEDULE_COUNT; c.schedule++)
+            if (may_choose(&lister, c.schedule))
+                visit_chunks(&lister, c);
     } else {
         double merit = outline_most_merit(&lister.outline, slots_of(&settings));
         c.prospect = (Prospect){.most_merit = merit, .merit = merit};
         visitor->visit(visitor, &lister.outline, c);
     }
-    free(lister.replicas.items);
+    free(lister.sizes);
     outline_free(&lister.outline);
     setup_free(&lister.setup);
 }
