@@ -285,6 +285,15 @@ tables_fill_as_the_work_goes() {
     see 'status 0'
 }
 
+a_search_lists_its_best_so_far() {
+    endless --straight
+    keys O
+    see 'searching'
+    see '^best so far: pp='
+    keys Enter
+    see 'adopted pp='
+}
+
 the_explanation_fills_in_after_the_frame() {
     endless
     keys o
@@ -425,6 +434,21 @@ stages_and_layers_have_what_ifs() {
     lacks frozen
 }
 
+chosen_orders_and_blocks_can_be_tuned() {
+    printf 'name,forward_ms,backward_ms,output_bytes,parameter_bytes,saved_bytes\n' >six.csv
+    printf 'n%s,1,2,0,0,1e9\n' 0 1 2 3 4 5 >>six.csv
+    cards='--gpus 2 --gpu T4,H100 --profile-gpu T4 --memory 1.5GB,5GB --reserve 0'
+    open 100 30 "stagecut six.csv $cards --schedule 1f1b --recompute auto --time-limit 600"
+    keys o
+    see 'stand as H100,T4'
+    see 'stage 0  H100 0 .* recompute full'
+    keys g 1 r
+    see 'recompute 1 of 5'
+    see 'DOES NOT FIT'
+    keys u d && type_line L4
+    see 'stage 0  L4 0'
+}
+
 the_map_drags_cuts_and_layers() {
     example --stages 4
     keys M
@@ -514,6 +538,7 @@ for test in drag_scrolls_at_the_edge strip_drags_on_a_wide_screen keys_edit_the_
     serving_is_live_under_a_drag the_frontier_is_plotted_and_adopted \
     settings_that_apply_come_first looking_leaves_the_work_running a_drag_stops_the_work \
     editing_stops_the_work_and_then_acts a_command_typed_ahead_waits_for_the_result \
+    a_search_lists_its_best_so_far chosen_orders_and_blocks_can_be_tuned \
     tables_fill_as_the_work_goes the_explanation_fills_in_after_the_frame; do
     check $test $test
 done

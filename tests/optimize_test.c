@@ -61,6 +61,28 @@ static void bounds_graphs_with_too_many_cuts(void **state)
     assert_near(number_at(json, "optimizer.lower_bound_ms"), 41.1435625, 1e-6);
 }
 
+static void says_when_time_ran_out(void **state)
+{
+    const char *flags =
+        "example:resnet18 --gpus 1048576 --schedule pipedream --optimize --time-limit 0";
+    assert_int_equal(at(run_json("%s", flags), "optimizer.timed_out")->type, JSON_TRUE);
+    assert_contains(run("%s --report", flags).out, "time ran out");
+}
+
+static void bounds_a_vast_cluster_by_its_syncs(void **state)
+{
+    const char *file = chain("5 7 9", "0,1e9,0");
+    static const char *const links[] = {"", "--bandwidth 10GB/s"};
+    for (int i = 0; i < COUNT_OF(links); i++) {
+        const Json *json =
+            run_json("%s --gpus 1048576 %s --schedule pipedream " AMPLE, file, links[i]);
+        double period_ms = number_at(json, "prediction.period_ms");
+        assert_int_equal(at(json, "optimizer.timed_out")->type, JSON_FALSE);
+        assert_true(period_ms > 5 * 21.0 / 1048576);
+        assert_true(number_at(json, "optimizer.lower_bound_ms") > 0.9 * period_ms);
+    }
+}
+
 static void reorders_layers_for_a_better_cut(void **state)
 {
     const char *file =
@@ -210,6 +232,8 @@ int main(void)
         cmocka_unit_test(reproduces_known_optima),
         cmocka_unit_test(finds_the_examples_optima),
         cmocka_unit_test(bounds_graphs_with_too_many_cuts),
+        cmocka_unit_test(says_when_time_ran_out),
+        cmocka_unit_test(bounds_a_vast_cluster_by_its_syncs),
         cmocka_unit_test(reorders_layers_for_a_better_cut),
         cmocka_unit_test(prefers_fewer_gpus_and_then_balance),
         cmocka_unit_test(keeps_to_what_is_given),

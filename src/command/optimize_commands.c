@@ -67,6 +67,8 @@ static void tell_outcome(Shell *shell, double before_merit, bool changed)
                       : format_gain(session_merit(&shell->session) / before_merit).text,
                   summary_outcome(outcome, prediction).text);
     free(misfit);
+    if (outcome->timed_out && prediction->fits)
+        shell_say(shell, "time ran out");
     if (outcome->kept_shape || tell_no_pipeline(shell))
         return;
     for (int id = 0; id < SETTING_COUNT; id++)

@@ -54,6 +54,17 @@ static void put_latency(const Serving *serving, Buffer *out)
                                summary_figure(1000 / serving->tpot_ms).text));
 }
 
+static void put_outcome(const Study *study, Buffer *out)
+{
+    const Outcome *outcome = study->outcome;
+    char *text = text_format("%s%s", summary_outcome(outcome, study->prediction).text,
+                             outcome->timed_out && study->prediction->fits
+                                 ? "; time ran out, and time-limit gives it more"
+                                 : "");
+    put_line(out, "optimizer", text);
+    free(text);
+}
+
 static void put_summary(const Study *study, Buffer *out)
 {
     enum { MOST_LISTED = 8 };
@@ -102,7 +113,7 @@ static void put_summary(const Study *study, Buffer *out)
                                             .text
                                       : ""));
     if (study->outcome->ran)
-        put_line(out, "optimizer", summary_outcome(study->outcome, prediction).text);
+        put_outcome(study, out);
     if (study->gain != 1 && !isnan(study->gain))
         put_line(out, "gain",
                  label_of("%s on the %s", format_gain(study->gain).text, study->baseline).text);

@@ -100,6 +100,18 @@ Link network_all_reduce(const Cluster *cluster, GpuSpan span, int stride)
                   MIN(one_ring.ms_per_byte, inside.ms_per_byte + across.ms_per_byte)};
 }
 
+Link network_least_all_reduce(const Cluster *cluster, int gpus, int stride)
+{
+    if (cluster->flat_bandwidth > 0)
+        return network_all_reduce(cluster, (GpuSpan){0, gpus}, stride);
+    Fabric fabric = fabric_between(cluster, 0, 0);
+    int nodes = gpus / MAX(stride, fabric.gpus_per_node);
+    if (nodes < 2 || cluster->kind_count > 1)
+        return (Link){0, 0};
+    return ring(nodes, fabric.inter_latency_ms,
+                fabric.inter_rate / MIN(stride, fabric.gpus_per_node));
+}
+
 Link network_all_to_all(const Cluster *cluster, GpuSpan span, int stride)
 {
     int members = span.count / stride, last = span.first + span.count - 1;

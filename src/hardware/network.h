@@ -30,6 +30,9 @@ Link network_link(const Cluster *cluster, GpuSpan from, GpuSpan to);
  * Across nodes it is the faster of one ring and a hierarchy of rings. A reduce-scatter or an
  * all-gather of the same tensor is half of it. */
 Link network_all_reduce(const Cluster *cluster, GpuSpan span, int stride);
+/* No more than that takes for any span of at least so many GPUs; nor is its latency, for each GPU,
+ * more than theirs. */
+Link network_least_all_reduce(const Cluster *cluster, int gpus, int stride);
 /* An exchange among the same groups, in which each GPU deals its bytes out equally. */
 Link network_all_to_all(const Cluster *cluster, GpuSpan span, int stride);
 /* One in which each GPU's bytes go all the way round its group, from neighbour to neighbour. */

@@ -3,12 +3,14 @@
 #include "base/alloc.h"
 #include "framework/target.h"
 #include "optimize/even_out.h"
+#include "optimize/least_period.h"
 #include "optimize/pack.h"
 #include "optimize/relist.h"
 #include "optimize/slabs.h"
 
 #include <math.h>
 
+enum { MOST_COUNTS = 32768, USUAL_FINENESS = 8 }; /* see list_choices() */
 enum { COARSE_CUTS = 400, MOST_FULL_SLOTS = 128, MOST_STALLS = 6, LARGE_LATTICE = 20000 };
 enum { NEARBY_RATIO = 30 }; /* times fewer nodes than a large lattice has */
 
@@ -32,12 +34,11 @@ static void search_nearby(Bisection *search, int most_nodes);
 
 static bool tries_every_count(const Problem *problem)
 {
-    enum { MOST_COUNTS = 32768 };
     return problem->replicas.count || problem->slots <= MOST_COUNTS;
 }
 
-/* Every count of replicas or, if not `all`, counts about an eighth apart. */
-static Counts list_choices(const Problem *problem, bool all)
+/* Counts of replicas, each more than the last by about itself over `fineness`. */
+static Counts list_choices(const Problem *problem, int fineness)
 {
     Counts choices = {0};
     int step = mesh_replica_step(problem->setup.mesh), most = problem->slots / step;
@@ -47,7 +48,7 @@ static Counts list_choices(const Problem *problem, bool all)
     }
     for (int n = 1, gap = 1; n < most; n += gap) {
         APPEND(choices.items, choices.count, n * step);
-        gap *= !all && n >= 8 * gap ? 2 : 1;
+        gap *= n / gap >= fineness ? 2 : 1;
     }
     APPEND(choices.items, choices.count, MAX(1, most) * step);
     return choices;
@@ -75,6 +76,12 @@ static PackResult try_period(Bisection *search, Packing packing, const Slabs *sl
     return pack_bounded(search->problem, packing, slabs, score);
 }
 
+static double between(double low_ms, double high_ms, bool near_low)
+{
+    double middle_ms = low_ms + (high_ms - low_ms) / (near_low ? 16 : 2);
+    return low_ms > 0 ? fmin(middle_ms, sqrt(low_ms * high_ms)) : middle_ms;
+}
+
 /* Returns a period that nothing in this packing beats. A probe just below the best plan ends the
  * search at once if that is the best. The first other try is near the floor, as the best plan
  * mostly is. */
@@ -89,8 +96,7 @@ static double bisect(Bisection *search, Packing packing, Aim aim)
         bool due = large ? round % 3 != 2 : round % 3 == 0;
         bool probe =
             isinf(high) || round == 0 || (aim.exact && (due || aim.low_ms > high * (1 - 1e-6)));
-        double period_ms = probe ? high * (1 - TOLERANCE)
-                                 : aim.low_ms + (high - aim.low_ms) / (round == 1 ? 16 : 2);
+        double period_ms = probe ? high * (1 - TOLERANCE) : between(aim.low_ms, high, round == 1);
         Score score;
         PackResult result = try_period(search, packing, &aim.slabs, period_ms, &score);
         if (result == PACK_GAVE_UP || (result == PACK_FOUND && isinf(score.cost)))
@@ -211,17 +217,28 @@ static void find_least_shortfall(Bisection *search, const Lattice *lattice)
     }
 }
 
+/* Over some of the listed order's cuts, with ever more counts of replicas. */
+static void search_coarsely(Bisection *search)
+{
+    Problem *problem = search->problem;
+    Lattice coarse;
+    lattice_of_order(&coarse, problem, problem->base.order, COARSE_CUTS);
+    for (int fineness = 2; fineness <= USUAL_FINENESS; fineness *= 2) {
+        Counts few = list_choices(problem, fineness);
+        approach(search, &coarse, few);
+        free(few.items);
+        search->floor_ms = fmax(search->floor_ms, least_synced_period_ms(problem));
+    }
+    problem->lower_bound_ms = fmax(problem->lower_bound_ms, search->floor_ms);
+    lattice_free(&coarse);
+}
+
 static void search_cuts(Bisection *search)
 {
     Problem *problem = search->problem;
     Lattice listed, all = {0};
-    if (problem->base.layer_count > 2 * COARSE_CUTS || search->choices.count > 32) {
-        Counts few = list_choices(problem, false);
-        lattice_of_order(&listed, problem, problem->base.order, COARSE_CUTS);
-        approach(search, &listed, few);
-        lattice_free(&listed);
-        free(few.items);
-    }
+    if (problem->base.layer_count > 2 * COARSE_CUTS || search->choices.count > 32)
+        search_coarsely(search);
     lattice_of_order(&listed, problem, problem->base.order, MAX_LAYERS + 1);
     bool goes_further = !problem->is_chain && !problem->request->quick;
     if (goes_further)
@@ -243,20 +260,6 @@ static void search_cuts(Bisection *search)
         save_gpus(search, all.node_count ? &all : &listed);
     lattice_free(&listed);
     lattice_free(&all);
-}
-
-/* All the work spread evenly, or the dearest layer on as many replicas as a stage can have. */
-static double simple_bound_ms(const Problem *problem)
-{
-    double total_ms = 0, dearest_ms = 0;
-    int widest = problem->replicas.count ? 1 : problem->slots - MAX(0, problem->ranks - 1);
-    for (int i = 0; i < problem->replicas.count; i++)
-        widest = MAX(widest, problem->replicas.items[i]);
-    for (int i = 0; i < problem->base.layer_count; i++) {
-        total_ms += load_ms(setup_least_load(&problem->setup, i));
-        dearest_ms = fmax(dearest_ms, load_ms(setup_least_load(&problem->setup, i)));
-    }
-    return fmax(total_ms / MAX(1, problem->slots), dearest_ms / MAX(1, widest));
 }
 
 /* For a framework that takes one replica count: each count is a problem of its own. */
@@ -281,11 +284,12 @@ static void search_each_count(Bisection *search)
 
 void solve_asynchronous(Problem *problem)
 {
-    Bisection search = {.problem = problem,
-                        .choices = list_choices(problem, tries_every_count(problem)),
-                        .slack_bytes = INFINITY,
-                        .floor_ms = simple_bound_ms(problem),
-                        .lean = problem->uniform && !problem->ranks};
+    Bisection search = {
+        .problem = problem,
+        .choices = list_choices(problem, tries_every_count(problem) ? MOST_COUNTS : USUAL_FINENESS),
+        .slack_bytes = INFINITY,
+        .floor_ms = least_period_ms(problem),
+        .lean = problem->uniform && !problem->ranks};
     problem->lower_bound_ms = search.floor_ms;
     Plan plain = plan_copy(&problem->base);
     plan_set_even(&plain, problem->setup.model, 1);
