@@ -5,9 +5,10 @@
 . "${STAGECUT_SOURCE:-.}/tests/support/terminal.sh"
 
 KEYS='o B a J J K K ] [ s s m + - > < p x c u u C-r r f F A j j k h l NPage PPage g G t b n N
-Tab Tab BTab Enter M H C P i I z ! ? C-l 1 2 3 4 5 6 7'
+Tab Tab BTab Enter M H C P i I z ! ? C-l 1 2 3 4 5 6 7 8 O Space y'
 LINES_TYPED=':gpu_T4 :memory_2GB :link_1GB/s :scale_3 /1 :even_3 :compare :explain :adopt_1
-:set_schedule_interleaved :set_schedule_1f1b :set_schedule_serve :set_tp_2 :set_gpus_8 :fold_2'
+:set_schedule_interleaved :set_schedule_1f1b :set_schedule_serve :set_tp_2 :set_gpus_8 :fold_2
+:set_target_megatron :set_recompute_auto :export_command :export_job :export_dot :sweep :unset_tp'
 
 # Sets $drawn to a number below $1.
 draw() {
@@ -75,5 +76,6 @@ check "a profile" monkey 1 example:vgg19
 check "a graph with branches" monkey 2 "$source_folder/tests/fixtures/awkward_names.json"
 check training monkey 3 example:llama3-8b
 check serving monkey 4 'example:llama3-8b --gpu H100 --output-len 100'
+check "a job" monkey 5 "$source_folder/tests/fixtures/fuzz/job.seed"
 terminal kill-server
 finish
