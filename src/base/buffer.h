@@ -1,4 +1,4 @@
-/* A growing string, and a list of strings. Both start as {0} and own their memory. */
+/* A growing string. It starts as {0} and owns its memory. */
 #ifndef STAGECUT_BUFFER_H
 #define STAGECUT_BUFFER_H
 
@@ -26,21 +26,5 @@ void buffer_clear(Buffer *buffer);
 void buffer_free(Buffer *buffer);
 /* What a buffer would hold of it. The caller frees it. */
 char *text_vformat(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
-
-typedef struct {
-    char **items;
-    int count;
-} Strings;
-
-void strings_add(Strings *strings, const char *format, ...) PRINTF_LIKE(2);
-/* Unless it is there already. */
-void strings_add_once(Strings *strings, const char *format, ...) PRINTF_LIKE(2);
-/* Its index, or -1. */
-int strings_find(const Strings *strings, const char *text);
-void strings_remove(Strings *strings, int index);
-void strings_add_all(Strings *strings, const Strings *more);
-/* The caller frees the result. */
-char *strings_join(const Strings *strings, const char *separator);
-void strings_free(Strings *strings);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef STAGECUT_DATA_H
 #define STAGECUT_DATA_H
 
-#include "base/buffer.h"
+#include "base/string_list.h"
 
 typedef struct {
     const char *path; /* below data/ */

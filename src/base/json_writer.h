@@ -4,6 +4,7 @@
 #define STAGECUT_JSON_WRITER_H
 
 #include "base/buffer.h"
+#include "base/string_list.h"
 #include "base/units.h"
 
 typedef struct {

@@ -3,6 +3,7 @@
 #define STAGECUT_TEXT_H
 
 #include "base/buffer.h"
+#include "base/string_list.h"
 
 #include <stdint.h>
 

@@ -2,7 +2,7 @@
 #ifndef STAGECUT_WRAP_H
 #define STAGECUT_WRAP_H
 
-#include "base/buffer.h"
+#include "base/string_list.h"
 
 #include <stdint.h>
 

@@ -21,12 +21,6 @@ static bool says_other(int target, const Launch *launch, SettingId id, double *s
     return *said != setting_number(launch->settings, id);
 }
 
-static Label choice_label(SettingId id, double value)
-{
-    return setting_table[id].choices ? label_of("%s", setting_choice(id, (int)value))
-                                     : label_of("%g", value);
-}
-
 static void note_settings(int target, const Study *study, bool whole_command, Strings *notes)
 {
     const Setup *setup = study->setup;
@@ -46,12 +40,12 @@ static void note_settings(int target, const Study *study, bool whole_command, St
             continue;
         if (setting->of_checkpoint)
             strings_add(notes, "%s %s needs a checkpoint that is stored so", setting->name,
-                        choice_label(id, setting_number(&setup->settings, id)).text);
+                        setting_label(id, setting_number(&setup->settings, id)).text);
         else if (bound && !isnan(said))
             strings_add(notes, "%s cannot be told %s %s, so the export means %s %s",
                         framework->name, setting->name,
-                        choice_label(id, setting_number(&setup->settings, id)).text, setting->name,
-                        choice_label(id, said).text);
+                        setting_label(id, setting_number(&setup->settings, id)).text, setting->name,
+                        setting_label(id, said).text);
         else
             strings_add(in_line ? &in_command : &lost, "%s", setting->name);
     }

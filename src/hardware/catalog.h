@@ -2,7 +2,7 @@
 #ifndef STAGECUT_CATALOG_H
 #define STAGECUT_CATALOG_H
 
-#include "base/buffer.h"
+#include "base/string_list.h"
 
 /* Follows the name of a section of data/fitted.ini that holds what was fitted to serving. */
 #define SERVING_SECTION " serving"

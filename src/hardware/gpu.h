@@ -2,7 +2,7 @@
 #ifndef STAGECUT_GPU_H
 #define STAGECUT_GPU_H
 
-#include "base/buffer.h"
+#include "base/string_list.h"
 #include "base/units.h"
 #include "hardware/catalog.h"
 #include "settings/dtype.h"

@@ -3,7 +3,7 @@
 #ifndef STAGECUT_LAUNCH_FILE_H
 #define STAGECUT_LAUNCH_FILE_H
 
-#include "base/buffer.h"
+#include "base/string_list.h"
 
 enum { LAUNCH_MAX_KB = 1024, LAUNCH_MAX_DEPTH = 64, LAUNCH_MAX_OPTIONS = 20000 };
 

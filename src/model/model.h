@@ -4,8 +4,8 @@
 #ifndef STAGECUT_MODEL_H
 #define STAGECUT_MODEL_H
 
-#include "base/buffer.h"
 #include "base/names.h"
+#include "base/string_list.h"
 #include "model/operators.h"
 #include "model/part_list.h"
 #include "model/storage.h"

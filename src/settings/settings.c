@@ -314,6 +314,15 @@ const char *setting_choice(SettingId id, int choice)
     return setting_table[id].choices[choice];
 }
 
+Label setting_label(SettingId id, double value)
+{
+    const char *const *choices = setting_table[id].choices;
+    for (int choice = 0; choices && choices[choice]; choice++)
+        if (choice == value)
+            return label_of("%s", choices[choice]);
+    return format_exact(value);
+}
+
 void setting_choices(SettingId id, Strings *choices)
 {
     for (const char *const *choice = setting_table[id].choices; choice && *choice; choice++)

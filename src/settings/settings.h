@@ -3,7 +3,7 @@
 #ifndef STAGECUT_SETTINGS_H
 #define STAGECUT_SETTINGS_H
 
-#include "base/buffer.h"
+#include "base/string_list.h"
 #include "base/units.h"
 #include "settings/dtype.h"
 #include "settings/traits.h"
@@ -138,6 +138,8 @@ char *setting_text(const Settings *settings, SettingId id);
 double setting_number(const Settings *settings, SettingId id);
 /* The name of one of a setting's choices. */
 const char *setting_choice(SettingId id, int choice);
+/* The choice that has this number or, if none has, the number. */
+Label setting_label(SettingId id, double value);
 void setting_choices(SettingId id, Strings *choices);
 /* "default", "saved", "searched". */
 const char *origin_name(Origin origin);

@@ -3,7 +3,7 @@
 #ifndef STAGECUT_PAGE_H
 #define STAGECUT_PAGE_H
 
-#include "base/buffer.h"
+#include "base/string_list.h"
 #include "tui/draw.h"
 
 typedef struct {

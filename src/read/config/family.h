@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 #include "base/json.h"
 #include "base/names.h"
+#include "base/string_list.h"
 #include "base/units.h"
 
 typedef struct {

@@ -2,6 +2,7 @@
 #ifndef STAGECUT_CSV_HEADER_H
 #define STAGECUT_CSV_HEADER_H
 
+#include "base/string_list.h"
 #include "base/units.h"
 #include "read/csv/record.h"
 

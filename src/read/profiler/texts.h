@@ -2,8 +2,8 @@
 #ifndef STAGECUT_PROFILER_TEXTS_H
 #define STAGECUT_PROFILER_TEXTS_H
 
-#include "base/buffer.h"
 #include "base/names.h"
+#include "base/string_list.h"
 
 typedef struct {
     Strings all;

@@ -2,6 +2,7 @@
 #ifndef STAGECUT_TORCHVIZ_LABEL_H
 #define STAGECUT_TORCHVIZ_LABEL_H
 
+#include "base/string_list.h"
 #include "read/shape.h"
 
 /* Turns each written \n, \l and \r into white space. */

@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "base/names.h"
+#include "base/string_list.h"
 #include "read/shape.h"
 
 /* The limits are in stagecut-weights(5). */
