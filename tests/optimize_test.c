@@ -67,6 +67,20 @@ static void says_when_time_ran_out(void **state)
         "example:resnet18 --gpus 1048576 --schedule pipedream --optimize --time-limit 0";
     assert_int_equal(at(run_json("%s", flags), "optimizer.timed_out")->type, JSON_TRUE);
     assert_contains(run("%s --report", flags).out, "time ran out");
+    Run swept = run("%s -c 'sweep gpus 4096'", flags);
+    assert_contains(keep(text_format("%s%s", swept.out, swept.err)), "time ran out at 1 of");
+}
+
+static void explains_a_long_step_within_the_limit(void **state)
+{
+    const char *flags = "example:llama3-8b --stages 8 --schedule interleaved --chunks 4 "
+                        "--microbatches 16384 --memory 1000GB --report";
+    const char *brief = run("%s --time-limit 0.5", flags).out;
+    assert_contains(brief, "takes a longer time-limit");
+    int cuts = 0;
+    for (const char *at = brief; (at = strstr(at + 1, "\n  cut "));)
+        cuts++;
+    assert_int_equal(cuts, 2);
 }
 
 static void bounds_a_vast_cluster_by_its_syncs(void **state)
@@ -233,6 +247,7 @@ int main(void)
         cmocka_unit_test(finds_the_examples_optima),
         cmocka_unit_test(bounds_graphs_with_too_many_cuts),
         cmocka_unit_test(says_when_time_ran_out),
+        cmocka_unit_test(explains_a_long_step_within_the_limit),
         cmocka_unit_test(bounds_a_vast_cluster_by_its_syncs),
         cmocka_unit_test(reorders_layers_for_a_better_cut),
         cmocka_unit_test(prefers_fewer_gpus_and_then_balance),

@@ -11,8 +11,8 @@
 #include <math.h>
 
 enum { MOST_CUTS = 16 };
-/* Of the time limit, for each new set of cuts. */
-static const double SHARE_EACH = 0.05;
+/* Of the time limit: for moving the cuts, and for each new set of them. */
+static const double SHARE_MOVES = 0.5, SHARE_EACH = 0.05;
 
 /* In ms for a step or, where there is none, for a token or a micro-batch. */
 static Label share_label(const Prediction *prediction, double share_ms)
@@ -107,6 +107,15 @@ static Label change_label(double gain, bool fitted, bool fits)
                                    : ", does not fit");
 }
 
+/* How many predictions of a plan like this one take about that share of the time limit. It is
+ * counted and not timed, so that the explanation is the same every time. */
+static double affordable(const Study *study, double share)
+{
+    const double action_s = 50e-9, least_limit_s = 0.5;
+    double limit_s = fmax(least_limit_s, study->setup->settings.time_limit_s);
+    return share * limit_s / (action_s * (1.0 + study->predictor->timetable.actions.count));
+}
+
 static bool goes_on(const Study *study)
 {
     return progress_report(study->progress, "explaining", NAN);
@@ -133,12 +142,13 @@ static void explain_cuts(const Study *study, Buffer *out)
     int cuts = study->plan->stage_count - 1;
     if (!cuts)
         return;
-    int first = CLAMP(study->prediction->limit_at - MOST_CUTS / 2 + 1, 1, cuts - MOST_CUTS + 1);
+    int most = (int)CLAMP(affordable(study, SHARE_MOVES) / 2, 2, MOST_CUTS);
+    int first = CLAMP(study->prediction->limit_at - most / 2 + 1, 1, cuts - most + 1);
     buffer_printf(out, "\nThroughput if a cut moves by one layer%s\n  %-8s %-24s %s\n",
-                  cuts > MOST_CUTS ? " (those near the bottleneck)" : "", "", "up", "down");
+                  cuts > most ? " (those near the bottleneck)" : "", "", "up", "down");
     Predictor predictor = {study->setup};
     Plan plan = plan_copy(study->plan);
-    for (int cut = first; cut <= MIN(cuts, first + MOST_CUTS - 1) && goes_on(study); cut++)
+    for (int cut = first; cut <= MIN(cuts, first + most - 1) && goes_on(study); cut++)
         buffer_printf(out, "  cut %-4d %-24s %s\n", cut,
                       try_move(study, &predictor, &plan, cut, -1).text,
                       try_move(study, &predictor, &plan, cut, 1).text);
@@ -222,6 +232,11 @@ static Settings with_more_memory(const Study *study, Buffer *sizes)
 
 static void explain_hardware(const Study *study, Buffer *out)
 {
+    enum { PREDICTIONS = 12 }; /* at the least */
+    if (affordable(study, 1) < PREDICTIONS) {
+        buffer_puts(out, "\nTo try other hardware for so long a step takes a longer time-limit.\n");
+        return;
+    }
     const Settings *now = &study->setup->settings;
     int replica = (int)mesh_gpus(study->setup->mesh, 1);
     Buffer cuts = {0}, sizes = {0};

@@ -12,7 +12,8 @@
 
 enum { MOST_COUNTS = 32768, USUAL_FINENESS = 8 }; /* see list_choices() */
 enum { COARSE_CUTS = 400, MOST_FULL_SLOTS = 128, MOST_STALLS = 6, LARGE_LATTICE = 20000 };
-enum { NEARBY_RATIO = 30 }; /* times fewer nodes than a large lattice has */
+enum { NEARBY_RATIO = 30 };                        /* times fewer nodes than a large lattice has */
+static const double NEARLY = 1e-3, ROUGHLY = 2e-2; /* slacks */
 
 typedef struct {
     Problem *problem;
@@ -24,7 +25,7 @@ typedef struct {
 
 /* What one bisection looks for, and what it knows. */
 typedef struct {
-    bool exact;    /* else it settles for nearly the best */
+    double slack;  /* the share by which it may miss the best; 0 if it is exact */
     bool is_first; /* the best plan so far is likely to be poor */
     double low_ms; /* nothing beats this */
     Slabs slabs;
@@ -91,11 +92,11 @@ static double bisect(Bisection *search, Packing packing, Aim aim)
     bool large = packing.lattice->complete && packing.lattice->node_count > LARGE_LATTICE &&
                  !search->problem->is_chain;
     double high = problem_target(search->problem);
-    for (int round = aim.is_first; aim.low_ms < high * (1 - (aim.exact ? 1.5 * TOLERANCE : 1e-3));
+    for (int round = aim.is_first; aim.low_ms < high * (1 - fmax(aim.slack, 1.5 * TOLERANCE));
          round++) {
         bool due = large ? round % 3 != 2 : round % 3 == 0;
-        bool probe =
-            isinf(high) || round == 0 || (aim.exact && (due || aim.low_ms > high * (1 - 1e-6)));
+        bool probe = isinf(high) || round == 0 ||
+                     (aim.slack == 0 && (due || aim.low_ms > high * (1 - 1e-6)));
         double period_ms = probe ? high * (1 - TOLERANCE) : between(aim.low_ms, high, round == 1);
         Score score;
         PackResult result = try_period(search, packing, &aim.slabs, period_ms, &score);
@@ -112,13 +113,14 @@ static double bisect(Bisection *search, Packing packing, Aim aim)
 }
 
 /* Finds a plan that is nearly the best of one order's, for the exact search to start from. */
-static void approach(Bisection *search, const Lattice *lattice, Counts choices)
+static void approach(Bisection *search, const Lattice *lattice, Counts choices, double slack)
 {
     Packing packing = {.lattice = lattice,
                        .mode = PACK_FEWEST,
                        .slots = search->problem->slots,
                        .choices = choices};
-    Aim aim = {.is_first = true,
+    Aim aim = {.slack = slack,
+               .is_first = true,
                .low_ms = search->floor_ms,
                .slabs = slabs_of(lattice, packing.slots, choices)};
     bisect(search, packing, aim);
@@ -135,6 +137,8 @@ static void save_gpus(Bisection *search, const Lattice *lattice)
                        .mode = full ? PACK_FULL : PACK_FEWEST,
                        .slots = full ? 1 : fewer,
                        .choices = search->choices};
+    if (least_period_ms(problem, fewer) > problem_target(problem) * (1 + TOLERANCE))
+        return;
     Slabs slabs = slabs_of(lattice, fewer, search->choices);
     Score score;
     while (packing.slots >= 1 && packing.slots <= fewer && isfinite(problem_target(problem)) &&
@@ -152,11 +156,11 @@ static double search_lattice(Bisection *search, const Lattice *lattice)
                        .mode = PACK_FEWEST,
                        .slots = problem->slots,
                        .choices = search->choices};
-    Aim aim = {.exact = problem->uniform,
+    Aim aim = {.slack = problem->uniform ? 0 : NEARLY,
                .low_ms = search->floor_ms,
                .slabs = slabs_of(lattice, problem->slots, search->choices)};
     double bound_ms = bisect(search, packing, aim);
-    aim.exact = true;
+    aim.slack = 0;
     if (!problem->uniform) {
         bool provable = problem->slots <= MOST_FULL_SLOTS;
         bound_ms = provable ? INFINITY : search->floor_ms;
@@ -173,11 +177,20 @@ static double search_lattice(Bisection *search, const Lattice *lattice)
 static void search_nearby(Bisection *search, int most_nodes)
 {
     Problem *problem = search->problem;
-    int window = 6;
+    int window = 6, own_window = 0; /* the last around the best plan's own order, */
+    double own_ms = 0;              /* and that plan's period */
     for (int round = 0, stalls = 0; stalls < MOST_STALLS && !problem_proven(problem); round++) {
         double before_ms = problem_target(problem);
         if (!problem->best.stage_count || problem_spend(problem, 0))
             return;
+        if (round % 2 == 0 && window == own_window && before_ms == own_ms) {
+            stalls++; /* it would be the same lattice */
+            continue;
+        }
+        if (round % 2 == 0) {
+            own_window = window;
+            own_ms = before_ms;
+        }
         int *order = round % 2 ? relist_order(&problem->best, problem->setup.model, round)
                                : COPY(problem->best.order, problem->best.layer_count);
         Lattice lattice;
@@ -225,7 +238,7 @@ static void search_coarsely(Bisection *search)
     lattice_of_order(&coarse, problem, problem->base.order, COARSE_CUTS);
     for (int fineness = 2; fineness <= USUAL_FINENESS; fineness *= 2) {
         Counts few = list_choices(problem, fineness);
-        approach(search, &coarse, few);
+        approach(search, &coarse, few, NEARLY);
         free(few.items);
         search->floor_ms = fmax(search->floor_ms, least_synced_period_ms(problem));
     }
@@ -242,7 +255,7 @@ static void search_cuts(Bisection *search)
     lattice_of_order(&listed, problem, problem->base.order, MAX_LAYERS + 1);
     bool goes_further = !problem->is_chain && !problem->request->quick;
     if (goes_further)
-        approach(search, &listed, search->choices);
+        approach(search, &listed, search->choices, ROUGHLY);
     else
         search_lattice(search, &listed);
     if (goes_further && !problem_spend(problem, 0)) {
@@ -288,7 +301,7 @@ void solve_asynchronous(Problem *problem)
         .problem = problem,
         .choices = list_choices(problem, tries_every_count(problem) ? MOST_COUNTS : USUAL_FINENESS),
         .slack_bytes = INFINITY,
-        .floor_ms = least_period_ms(problem),
+        .floor_ms = least_period_ms(problem, problem->slots),
         .lean = problem->uniform && !problem->ranks};
     problem->lower_bound_ms = search.floor_ms;
     Plan plain = plan_copy(&problem->base);

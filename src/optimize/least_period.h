@@ -5,7 +5,7 @@
 #include "optimize/problem.h"
 
 /* All the work spread evenly, or the dearest layer on as many replicas as a stage can have. */
-double least_period_ms(const Problem *problem);
+double least_period_ms(const Problem *problem, int slots);
 /* With far more GPUs than layers, a plan that beats the best so far has many replicas of most
  * layers, and must sum their gradients. 0 where that tells nothing. */
 double least_synced_period_ms(const Problem *problem);

@@ -33,6 +33,11 @@ static double count_pairs(int slots, Counts choices)
     return (double)slots * choices.count * choices.count;
 }
 
+static int share_of(const Node *node, double total_ms, int count)
+{
+    return MIN(count - 1, (int)(load_ms(&node->load) / total_ms * count));
+}
+
 static void add_node(Slab *slab, bool is_first, const Node *node)
 {
     /* Only the sum of the passes matters, and it is alike throughout a slab. */
@@ -53,20 +58,24 @@ Slabs slabs_of(const Lattice *lattice, int slots, Counts choices)
         !(total_ms > 0) || !can_bound(lattice->problem))
         return (Slabs){0};
     int count = MIN(MOST_SLABS, SLABS_PER_NODE * lattice->node_count);
-    Slabs slabs = {NEW(Slab, count)};
-    bool *used = NEW(bool, count);
+    int *slab_of = NEW(int, count); /* by share of the time; shares without nodes have none */
+    for (int node = 0; node < lattice->node_count; node++)
+        slab_of[share_of(&lattice->nodes[node], total_ms, count)] = 1;
+    Slabs slabs = {0};
+    for (int share = 0; share < count; share++)
+        slab_of[share] = slab_of[share] ? slabs.count++ : -1;
+    slabs.items = NEW(Slab, slabs.count);
+    bool *used = NEW(bool, slabs.count);
     for (const Node *node = lattice->nodes; node < lattice->nodes + lattice->node_count; node++) {
-        int s = MIN(count - 1, (int)(load_ms(&node->load) / total_ms * count));
+        int s = slab_of[share_of(node, total_ms, count)];
         add_node(&slabs.items[s], !used[s], node);
         used[s] = true;
     }
-    for (int s = 0; s < count; s++)
-        if (used[s])
-            slabs.items[slabs.count++] = slabs.items[s];
     for (int s = 1, back = slabs.count - 2; back >= 0; s++, back--) {
         load_raise(&slabs.items[s].most, &slabs.items[s - 1].most);
         load_lower(&slabs.items[back].least, &slabs.items[back + 1].least);
     }
+    free(slab_of);
     free(used);
     return slabs;
 }

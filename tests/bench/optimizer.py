@@ -24,6 +24,8 @@ CASES = [
     ("densenet121", AS_PIPEDREAM),
     ("resnet50", "--hardware pipedream-4x4"),
     ("inception_v3", f"{STRAIGHT} 8"),
+    ("inception_v3", "--schedule pipedream --gpus 16"),
+    ("inception_v3", "--bandwidth 1.25GB/s --gpus 16"),
     ("gnmt_large", f"{STRAIGHT} 8"),
     ("nasnetalarge", f"{STRAIGHT} 8"),
     ("nasnetalarge", f"{STRAIGHT} 16"),
