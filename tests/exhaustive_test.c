@@ -141,12 +141,6 @@ static double least_step_ms(const Setup *setup, int ranks, int replicas)
     return least_ms;
 }
 
-static int cases(int usual)
-{
-    const char *more = getenv("STAGECUT_MORE_CASES");
-    return usual * (more ? (int)strtol(more, NULL, 10) : 1);
-}
-
 static void draw_settings(SmallJob *job, int ranks)
 {
     bool megatron = job->settings.target == TARGET_MEGATRON;
@@ -169,7 +163,7 @@ static void draw_settings(SmallJob *job, int ranks)
 static void bounds_hold_for_every_plan(void **state)
 {
     int fitting = 0, close = 0, refuted = 0;
-    for (int number = 0; number < cases(600); number++) {
+    for (int number = 0; number < more_cases(600); number++) {
         SmallJob job = draw_job(number, 10);
         int ranks = draw(&job, 1, 4), replicas = draw(&job, 1, 2);
         draw_settings(&job, ranks);
@@ -193,7 +187,7 @@ static void bounds_hold_for_every_plan(void **state)
         setup_free(&setup);
         job_free(&job);
     }
-    assert_true(fitting > cases(200) && 3 * close > fitting && refuted > cases(40));
+    assert_true(fitting > more_cases(200) && 3 * close > fitting && refuted > more_cases(40));
 }
 
 /* The search's space has no ZeRO-3 in a pipeline that would gather for each micro-batch, and no
@@ -265,7 +259,7 @@ static void hold_some(SmallJob *job)
 static void the_search_equals_trying_everything(void **state)
 {
     int fitting = 0;
-    for (int number = 0; number < cases(12); number++) {
+    for (int number = 0; number < more_cases(12); number++) {
         SmallJob job = draw_job(1000000 + number, 7);
         hold_some(&job);
         Trial now;
@@ -290,7 +284,7 @@ static void the_search_equals_trying_everything(void **state)
         trial_free(&now);
         job_free(&job);
     }
-    assert_true(fitting > cases(6));
+    assert_true(fitting > more_cases(6));
 }
 
 int main(void)

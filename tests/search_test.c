@@ -64,43 +64,78 @@ static void unlike_gpus_take_the_best_order(void **state)
         assert_close(merit_of(keep(text_format("%s --gpu %s --optimize", job, orders[i]))), best);
 }
 
-static double best_of_all(const char *job)
+/* Its list, without what the clock decides. */
+static const char *list_with_threads(const char *job, const char *threads)
 {
-    static const char *const schedules[] = {"gpipe",
-                                            "1f1b",
-                                            "interleaved",
-                                            "interleaved --chunks 3",
-                                            "interleaved-zb",
-                                            "interleaved-zb --chunks 3",
-                                            "zbv",
-                                            "dualpipev"};
-    double best = 0;
-    for (int tp = 1; tp <= 2; tp++)
-        for (int zero = 0; zero <= 2; zero++)
-            for (int s = 0; s < COUNT_OF(schedules); s++)
-                best = fmax(
-                    best, merit_of(keep(text_format("%s --tp %d --zero %d --schedule %s --optimize",
-                                                    job, tp, zero, schedules[s]))));
-    return best;
+    setenv("STAGECUT_THREADS", threads, 1);
+    Run result = run("%s --time-limit 3600 -c search", job);
+    unsetenv("STAGECUT_THREADS");
+    assert_null(strstr(result.err, "ran out"));
+    return result.out;
 }
 
-/* It may give up 1% for a simpler plan, but nothing against the settings that it started with. */
-static void the_search_equals_trying_everything(void **state)
+static void threads_change_nothing(void **state)
 {
-    uint64_t seed = 15;
-    for (int number = 0; number < 4; number++) {
-        int gpus = random_between(&seed, 2, 4), batch = 4 * random_between(&seed, 1, 3);
-        int rate = 1 << random_between(&seed, 0, 7);
-        const char *job = keep(text_format(
-            "%s --gpus %d --global-batch %d --bandwidth %dGB/s --cp 1 --microbatch-size 1 "
-            "--recompute none --time-limit 60",
-            scratch("tiny.json", TINY), gpus, batch, rate));
-        const Json *found = run_json("%s --search", job);
-        double merit = number_at(found, "prediction.samples_per_s");
-        assert_false(json_flag(at(found, "optimizer"), "timed_out", true));
-        assert_true(merit >= 0.99 * best_of_all(job));
-        assert_true(merit >= (1 - 1e-9) * merit_of(keep(text_format("%s --optimize", job))));
+    const char *job =
+        keep(text_format("%s --gpus 12 --gpus-per-node 4 --global-batch 24 --memory 5GB",
+                         scratch("tiny.json", TINY)));
+    const char *alone = list_with_threads(job, "1");
+    assert_contains(alone, "no pipeline");
+    assert_string_equal(list_with_threads(job, "2"), alone);
+    assert_string_equal(list_with_threads(job, "7"), alone);
+}
+
+static void the_list_has_unlike_plans_that_leave_the_headroom(void **state)
+{
+    const Json *rows = at(run_json("%s --gpus 8 --global-batch 32 --seq-len 8192 --memory 8GB "
+                                   "--time-limit 3600 --search",
+                                   scratch("tiny.json", TINY)),
+                          "search");
+    assert_true(json_count(rows) >= 5);
+    Strings layouts = {0};
+    for (int i = 0; i < json_count(rows); i++) {
+        const Json *row = json_item(rows, i);
+        assert_true(number_at(row, "peak_bytes") <= 0.95 * 8e9);
+        assert_string_equal(at(row, "precision")->string, "bf16");
+        strings_add_once(&layouts, "%s %g %g %s", at(row, "schedule")->string, number_at(row, "tp"),
+                         number_at(row, "ranks"),
+                         text_equal(at(row, "name")->string, "most room") ? "room" : "");
     }
+    assert_int_equal(layouts.count, json_count(rows));
+    strings_free(&layouts);
+}
+
+/* With free links and so many micro-batches, a pipeline of zbv is a little quicker than one rank's
+ * update of all the weights. */
+static void of_nearly_equal_plans_it_takes_the_simpler(void **state)
+{
+    const char *job =
+        keep(text_format("%s --gpus 2 --global-batch 512 --microbatch-size 1 --tp 1 --cp 1 "
+                         "--time-limit 3600",
+                         scratch("tiny.json", TINY)));
+    const Json *found = run_json("%s --schedule 1f1b --search", job);
+    double simplest = number_at(found, "prediction.samples_per_s");
+    double sharded = merit_of(keep(text_format("%s --stages 1 --zero 2 --optimize", job)));
+    assert_true(simplest < sharded && simplest >= 0.99 * sharded);
+    assert_true(number_at(found, "settings.zero") <= 1);
+}
+
+/* With four stages given, it once offered the gain of another count. */
+static void new_cuts_gain_nothing_on_a_proven_plan(void **state)
+{
+    const char *out = run("%s --gpus 4 --stages 4 --schedule 1f1b --time-limit 3600 --optimize",
+                          scratch("tiny.json", TINY))
+                          .out;
+    assert_contains(out, "proven best");
+    assert_contains(out, "as it is                 no change                no change\n");
+}
+
+static void a_time_out_is_not_called_impossible(void **state)
+{
+    Run late = run("example:llama3-70b --gpus 4 --schedule 1f1b --optimize --time-limit 0");
+    assert_contains(late.err, "time ran out before a remedy was found");
+    assert_contains(run("example:llama3-70b --gpus 4 -c search --time-limit 0").err,
+                    "before time ran out");
 }
 
 static void a_search_says_that_time_ran_out(void **state)
@@ -110,39 +145,17 @@ static void a_search_says_that_time_ran_out(void **state)
     assert_true(json_flag(at(found, "optimizer"), "timed_out", false));
 }
 
-/* More bandwidth or memory never hurts, the optimizer never loses, and its bound holds. */
-static void better_hardware_and_cuts_are_no_worse(void **state)
-{
-    static const char *const schedules[] = {"pipedream", "gpipe", "1f1b", "interleaved", "zbv"};
-    uint64_t seed = 3;
-    for (int number = 0; number < 20; number++) {
-        int ranks = random_between(&seed, 1, 3), rate = random_between(&seed, 1, 50);
-        int megabytes = random_between(&seed, 3000, 6000);
-        const char *job =
-            keep(text_format("%s --schedule %s --stages %d --gpus %d --headroom 0 --time-limit 60",
-                             scratch("tiny.json", TINY), schedules[number % 5], ranks, ranks));
-        const char *given =
-            keep(text_format("%s --bandwidth %dGB/s --memory %dMB", job, rate, megabytes));
-        double start = merit_of(given), best = merit_of(keep(text_format("%s --optimize", given)));
-        assert_true(best >= start * (1 - 1e-9));
-        assert_true(merit_of(keep(text_format("%s --bandwidth %dGB/s --memory %dMB", job, 2 * rate,
-                                              megabytes))) >= start * (1 - 1e-9));
-        const Json *roomy = run_json("%s --bandwidth %dGB/s --memory 1000GB --optimize", job, rate);
-        assert_true(number_at(roomy, "prediction.samples_per_s") >= best * (1 - 1e-9));
-        assert_true(number_at(roomy, "optimizer.lower_bound_ms") <=
-                    (1 + 1e-9) * number_at(roomy, number % 5 ? "prediction.step_ms"
-                                                             : "prediction.period_ms"));
-    }
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(auto_recomputes_the_least_that_fits),
         cmocka_unit_test(unlike_gpus_take_the_best_order),
-        cmocka_unit_test(the_search_equals_trying_everything),
+        cmocka_unit_test(threads_change_nothing),
+        cmocka_unit_test(the_list_has_unlike_plans_that_leave_the_headroom),
+        cmocka_unit_test(of_nearly_equal_plans_it_takes_the_simpler),
+        cmocka_unit_test(new_cuts_gain_nothing_on_a_proven_plan),
+        cmocka_unit_test(a_time_out_is_not_called_impossible),
         cmocka_unit_test(a_search_says_that_time_ran_out),
-        cmocka_unit_test(better_hardware_and_cuts_are_no_worse),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

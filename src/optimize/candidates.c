@@ -150,22 +150,22 @@ typedef struct {
     const Combination *mesh;
     Leaders leaders;
     Combinations open;
-} Sieve;
+} MeshVisit;
 
 static void visit_mesh(void *context, int index, const Progress *progress)
 {
-    Sieve *sieve = (Sieve *)context + index;
-    sieve->visitor.progress = progress;
-    space_visit(sieve->space, sieve->mesh, &sieve->visitor);
+    MeshVisit *visit = (MeshVisit *)context + index;
+    visit->visitor.progress = progress;
+    space_visit(visit->space, visit->mesh, &visit->visitor);
 }
 
 /* With a finer estimate, or none if that is not above `needed`. */
-static Combination estimated(const Sieve *sieve, Outline *outline, Combination c, double needed,
+static Combination estimated(const MeshVisit *visit, Outline *outline, Combination c, double needed,
                              double share)
 {
     Prospect *prospect = &c.prospect;
     if (prospect->merit <= needed || prospect->fill > share ||
-        !space_target_allows(sieve->space, outline->setup, &c))
+        !space_target_allows(visit->space, outline->setup, &c))
         return (Combination){0};
     if (can_be_dealt(outline, &c))
         prospect->merit =
@@ -178,25 +178,25 @@ static Combination estimated(const Sieve *sieve, Outline *outline, Combination c
 
 static void visit_likely(Visitor *visitor, Outline *outline, Combination c)
 {
-    Sieve *sieve = (Sieve *)visitor;
-    Leaders *leaders = &sieve->leaders;
+    MeshVisit *visit = (MeshVisit *)visitor;
+    Leaders *leaders = &visit->leaders;
     const Settings *settings = &outline->setup->settings;
     if (!c.ranks) {
-        offer(&leaders->asynchronous[settings->recompute], estimated(sieve, outline, c, 0, 1));
+        offer(&leaders->asynchronous[settings->recompute], estimated(visit, outline, c, 0, 1));
         return;
     }
     LayoutKey key = layout_of(settings, c.ranks);
     double needed = needed_beside(leaders, &leaders->layouts[place_of(leaders, key)]);
     if (c.ranks == 1)
         needed = fmin(needed, merit_of(&leaders->unsplit));
-    Combination fitting = estimated(sieve, outline, c, needed, 1);
+    Combination fitting = estimated(visit, outline, c, needed, 1);
     offer_layout(leaders, fitting, key);
     offer(&leaders->roomy,
-          estimated(sieve, outline, c, needed_beside(leaders, &leaders->roomy), ROOMY_FILL));
+          estimated(visit, outline, c, needed_beside(leaders, &leaders->roomy), ROOMY_FILL));
     if (c.ranks == 1)
         offer(&leaders->unsplit, fitting);
     if (c.ranks == 1 && !leaders->unsplit.ranks &&
-        space_target_allows(sieve->space, outline->setup, &c))
+        space_target_allows(visit->space, outline->setup, &c))
         offer_lacking(&leaders->least_lacking, c);
     visitor->least_merit = needed_by_any(leaders);
 }
@@ -245,7 +245,7 @@ static long stride_for(int count)
 Combinations candidates_likely(const Space *space, const Combinations *meshes, Crew *crew)
 {
     Leaders leaders = {0};
-    Sieve *sieves = NEW(Sieve, MOST_AT_ONCE);
+    MeshVisit *visits = NEW(MeshVisit, MOST_AT_ONCE);
     long stride = stride_for(meshes->count);
     for (int done = 0, most = 2; done < meshes->count && !crew->stopped;
          most = MIN(most + 1, MOST_AT_ONCE)) {
@@ -253,65 +253,65 @@ Combinations candidates_likely(const Space *space, const Combinations *meshes, C
         for (; count < most && done < meshes->count; done++) {
             const Combination *mesh = &meshes->items[done * stride % meshes->count];
             if (may_lead(space, &leaders, mesh))
-                sieves[count++] = (Sieve){.visitor = {visit_likely, .usual = true,
-                                                      .least_merit = needed_by_any(&leaders)},
-                                          .space = space,
-                                          .mesh = mesh,
-                                          .leaders = leaders};
+                visits[count++] = (MeshVisit){.visitor = {visit_likely, .usual = true,
+                                                          .least_merit = needed_by_any(&leaders)},
+                                              .space = space,
+                                              .mesh = mesh,
+                                              .leaders = leaders};
         }
-        run_tasks(crew, count, visit_mesh, sieves);
+        run_tasks(crew, count, visit_mesh, visits);
         for (int i = 0; i < count; i++)
-            merge_leaders(&leaders, &sieves[i].leaders);
+            merge_leaders(&leaders, &visits[i].leaders);
     }
-    free(sieves);
+    free(visits);
     return list_leaders(&leaders);
 }
 
 static void visit_open(Visitor *visitor, Outline *outline, Combination c)
 {
-    Sieve *sieve = (Sieve *)visitor;
+    MeshVisit *visit = (MeshVisit *)visitor;
     Prospect *prospect = &c.prospect;
     if (prospect->most_merit <= visitor->least_merit || prospect->least_fill > 1 ||
-        !space_target_allows(sieve->space, outline->setup, &c))
+        !space_target_allows(visit->space, outline->setup, &c))
         return;
     if (can_be_dealt(outline, &c))
         prospect->most_merit =
             inverse(outline, deal_bound_ms(outline, deal_of(outline, &c, prospect->most_merit,
                                                             visitor->least_merit)));
     prospect->merit = fmin(prospect->merit, prospect->most_merit);
-    if (prospect->most_merit > visitor->least_merit && sieve->open.count <= MOST_OPEN)
-        APPEND(sieve->open.items, sieve->open.count, c);
+    if (prospect->most_merit > visitor->least_merit && visit->open.count <= MOST_OPEN)
+        APPEND(visit->open.items, visit->open.count, c);
 }
 
 Combinations candidates_open(const Space *space, const Combinations *meshes, double least_merit,
                              Crew *crew)
 {
     Combinations open = {0};
-    Sieve *sieves = NEW(Sieve, MOST_AT_ONCE);
+    MeshVisit *visits = NEW(MeshVisit, MOST_AT_ONCE);
     for (int done = 0; done < meshes->count &&
                        meshes->items[done].prospect.most_merit > least_merit && !crew->stopped;) {
         int count = 0;
         for (; count < MOST_AT_ONCE && done < meshes->count; done++)
             if (meshes->items[done].prospect.most_merit > least_merit)
-                sieves[count++] = (Sieve){.visitor = {visit_open, .least_merit = least_merit},
-                                          .space = space,
-                                          .mesh = &meshes->items[done]};
-        run_tasks(crew, count, visit_mesh, sieves);
-        for (const Sieve *sieve = sieves; sieve < sieves + count; sieve++) {
-            for (int i = 0; i < sieve->open.count; i++)
-                APPEND(open.items, open.count, sieve->open.items[i]);
-            free(sieve->open.items);
+                visits[count++] = (MeshVisit){.visitor = {visit_open, .least_merit = least_merit},
+                                              .space = space,
+                                              .mesh = &meshes->items[done]};
+        run_tasks(crew, count, visit_mesh, visits);
+        for (const MeshVisit *visit = visits; visit < visits + count; visit++) {
+            for (int i = 0; i < visit->open.count; i++)
+                APPEND(open.items, open.count, visit->open.items[i]);
+            free(visit->open.items);
         }
         crew->stopped |= open.count > MOST_OPEN;
     }
-    free(sieves);
+    free(visits);
     sort(&open);
     return open;
 }
 
 static void visit_first(Visitor *visitor, Outline *outline, Combination c)
 {
-    if (!((Sieve *)visitor)->open.count)
+    if (!((MeshVisit *)visitor)->open.count)
         visit_open(visitor, outline, c);
 }
 
@@ -319,11 +319,11 @@ bool candidates_any_open(const Space *space, double least_merit, bool usual,
                          const Progress *progress)
 {
     Combinations meshes = space_meshes(space);
-    Sieve sieve = {.visitor = {visit_first, .usual = usual, .least_merit = least_merit},
-                   .space = space,
-                   .mesh = meshes.items};
-    visit_mesh(&sieve, 0, progress);
+    MeshVisit visit = {.visitor = {visit_first, .usual = usual, .least_merit = least_merit},
+                       .space = space,
+                       .mesh = meshes.items};
+    visit_mesh(&visit, 0, progress);
     free(meshes.items);
-    free(sieve.open.items);
-    return sieve.open.count || !progress_report(progress, "", NAN);
+    free(visit.open.items);
+    return visit.open.count || !progress_report(progress, "", NAN);
 }

@@ -16,40 +16,40 @@ typedef struct {
     Trials found;
     double deadline_s;
     const Progress *progress;
-} Finder;
+} ChangeFinder;
 
 /* Takes over the trial. One that needs more GPUs, or another batch, is no change to this job. */
-static void offer(Finder *finder, Trial *trial, const char *name)
+static void offer(ChangeFinder *finder, Trial *trial, const char *name)
 {
     const Trial *now = finder->now;
-    long samples = (long)trial->microbatches * trial->settings.microbatch_size *
-                   (trial->model ? trial->plan.replicas[0] : 0);
     bool same_batch =
-        !(now->traits & TRAINS) ||
-        samples == (long)now->microbatches * now->settings.microbatch_size * now->plan.replicas[0];
+        !(now->traits & TRAINS) || (trial->model && trial_batch(trial) == trial_batch(now));
     if (trial->fits && same_batch && trial->gpus <= now->settings.gpus &&
         trial_merit(trial) > LEAST_GAIN * trial_merit(now))
         trials_add(&finder->found, trial, "%s", name);
     trial_free(trial);
 }
 
-static bool in_time(const Finder *finder)
+static bool in_time(const ChangeFinder *finder)
 {
     return clock_seconds() < finder->deadline_s &&
            progress_report(finder->progress, "trying changes", NAN);
 }
 
-static bool cut_anew(const Finder *finder, const Settings *settings, int ranks, int replicas,
+static bool cut_anew(const ChangeFinder *finder, const Settings *settings, int ranks, int replicas,
                      Trial *trial)
 {
     const Trial *now = finder->now;
     *trial = (Trial){0};
     return in_time(finder) && replicas > 0 &&
-           trial_optimize_shape(trial, &(Request){.model = now->model, .start = &now->plan},
+           trial_optimize_shape(trial,
+                                &(Request){.model = now->model,
+                                           .start = &now->plan,
+                                           .time_limit_s = now->settings.time_limit_s},
                                 settings, ranks, replicas);
 }
 
-static void try_layout(Finder *finder)
+static void try_layout(ChangeFinder *finder)
 {
     const Trial *now = finder->now;
     Trial trial;
@@ -67,7 +67,7 @@ static void try_layout(Finder *finder)
 }
 
 /* The replicas take up the GPUs that other ranks or degrees leave. */
-static void try_shape(Finder *finder, const Settings *settings, int ranks, const char *name)
+static void try_shape(ChangeFinder *finder, const Settings *settings, int ranks, const char *name)
 {
     Trial trial;
     int replicas = ranks ? mesh_replicas_on(mesh_of(settings), finder->now->gpus) / ranks : 0;
@@ -76,7 +76,7 @@ static void try_shape(Finder *finder, const Settings *settings, int ranks, const
               label_of("%s, %d replica%s, new cuts", name, replicas, text_plural(replicas)).text);
 }
 
-static void try_value(Finder *finder, SettingId id, double value)
+static void try_value(ChangeFinder *finder, SettingId id, double value)
 {
     const Trial *now = finder->now;
     const Setting *setting = &setting_table[id];
@@ -94,7 +94,7 @@ static void try_value(Finder *finder, SettingId id, double value)
         offer(finder, &trial, name.text);
 }
 
-static void try_settings(Finder *finder)
+static void try_settings(ChangeFinder *finder)
 {
     static const SettingId switches[] = {SET_GRAD_OVERLAP, SET_COMM_OVERLAP, SET_SEQUENCE_PARALLEL};
     static const SettingId counts[] = {SET_MICROBATCH_SIZE, SET_TP,          SET_CP, SET_EP,
@@ -119,7 +119,7 @@ static void try_settings(Finder *finder)
     try_value(finder, SET_MEMORY_FRACTION, fmax(0.95, settings->memory_fraction));
 }
 
-static void try_chunks(Finder *finder, int chunks)
+static void try_chunks(ChangeFinder *finder, int chunks)
 {
     const Trial *now = finder->now;
     Settings settings = settings_with(&now->settings, SET_CHUNKS, chunks);
@@ -138,12 +138,11 @@ Trials changes_find(const Trial *now, const Progress *progress)
     Trial held = *now; /* which borrows */
     if (now->traits & HAS_BATCHES && now->traits & TRAINS) {
         setting_forget(&held.settings, SET_MICROBATCHES);
-        setting_give(&held.settings, SET_GLOBAL_BATCH,
-                     (double)now->microbatches * now->settings.microbatch_size *
-                         now->plan.replicas[0]);
+        setting_give(&held.settings, SET_GLOBAL_BATCH, (double)trial_batch(now));
     }
-    Finder finder = {&held, .deadline_s = clock_seconds() + SHARE * now->settings.time_limit_s,
-                     .progress = progress};
+    ChangeFinder finder = {&held,
+                           .deadline_s = clock_seconds() + SHARE * now->settings.time_limit_s,
+                           .progress = progress};
     int schedule = now->settings.schedule;
     if (!plan_is_uniform(&now->plan))
         return finder.found;

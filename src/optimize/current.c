@@ -10,7 +10,6 @@ static void run_optimizer(void *context, int index, const Progress *progress)
     Current *current = context;
     Request request = current->request;
     request.progress = progress;
-    request.time_limit_s = fmax(0, request.time_limit_s - (clock_seconds() - current->began_s));
     trial_optimize(&current->trial, &request, NULL);
 }
 
@@ -60,6 +59,9 @@ void current_weigh(Current *current, double merit, const Progress *progress)
     if (current->ruled_out || !current->space.now)
         return;
     current->ruled_out = merit > 0 && !candidates_any_open(&current->space, merit, false, progress);
+    if (!current->workers)
+        current->request.time_limit_s =
+            fmax(0, current->request.time_limit_s - (clock_seconds() - current->began_s));
     go_on_if(current, !current->ruled_out);
 }
 

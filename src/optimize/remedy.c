@@ -15,9 +15,9 @@ typedef struct {
     Trials found;
     double deadline_s;
     const Progress *progress;
-} Finder;
+} RemedyFinder;
 
-static bool fits_with(Finder *finder, const Settings *settings, Trial *trial)
+static bool fits_with(RemedyFinder *finder, const Settings *settings, Trial *trial)
 {
     ProgressPart part;
     const Progress *progress =
@@ -50,7 +50,7 @@ static char *value_to_tell(const Trial *now, const Trial *trial, SettingId id)
 }
 
 /* Takes over the trial, and names it with all the flags that lead from the current plan to it. */
-static void add_remedy(Finder *finder, Trial *trial, const char *words)
+static void add_remedy(RemedyFinder *finder, Trial *trial, const char *words)
 {
     const Trial *now = finder->now;
     Buffer flags = {0};
@@ -71,7 +71,7 @@ static void add_remedy(Finder *finder, Trial *trial, const char *words)
     buffer_free(&flags);
 }
 
-static bool try_change(Finder *finder, const Settings *settings, const char *words)
+static bool try_change(RemedyFinder *finder, const Settings *settings, const char *words)
 {
     Trial trial;
     if (!fits_with(finder, settings, &trial))
@@ -105,7 +105,7 @@ static int first_leaner(const Trial *now, SettingId id)
     return next_leaner(now, id, partly ? 0 : (int)setting_number(settings, id));
 }
 
-static void try_single_settings(Finder *finder)
+static void try_single_settings(RemedyFinder *finder)
 {
     const Trial *now = finder->now;
     for (int id = 0; id < SETTING_COUNT; id++)
@@ -120,7 +120,7 @@ static void try_single_settings(Finder *finder)
 }
 
 /* Narrower types change the model's answers a little, so the widest that fits is offered. */
-static void try_serving_settings(Finder *finder)
+static void try_serving_settings(RemedyFinder *finder)
 {
     const double roomy_fraction = 0.97;
     const Settings *now = &finder->now->settings;
@@ -146,7 +146,7 @@ static void try_serving_settings(Finder *finder)
 }
 
 /* The fewest blocks that make it fit, by bisection. */
-static bool try_offloading(Finder *finder, const Settings *settings, SettingId id,
+static bool try_offloading(RemedyFinder *finder, const Settings *settings, SettingId id,
                            const char *words)
 {
     int too_few = (int)setting_number(settings, id), enough = blocks_in_model(finder->now->model);
@@ -167,7 +167,7 @@ static bool try_offloading(Finder *finder, const Settings *settings, SettingId i
 }
 
 /* Experts go first, as a token reads few of them. */
-static void try_the_cpu(Finder *finder)
+static void try_the_cpu(RemedyFinder *finder)
 {
     const Trial *now = finder->now;
     Settings settings = now->settings;
@@ -207,7 +207,8 @@ static int most_gpus(const Trial *now)
 
 /* Frees the stages and replicas, doubles the GPUs until a plan fits, and then bisects. Returns how
  * many it takes, or one more than `most`. */
-static int try_more_gpus(Finder *finder, const Settings *settings, int most, const char *words)
+static int try_more_gpus(RemedyFinder *finder, const Settings *settings, int most,
+                         const char *words)
 {
     int too_few = settings->gpus - 1, enough = most + 1;
     Trial best = {0}, trial;
@@ -238,8 +239,8 @@ static int compare_prices(const void *a, const void *b)
 
 Trials remedies_find(const Trial *now, const Progress *progress)
 {
-    Finder finder = {now, .deadline_s = clock_seconds() + SHARE * now->settings.time_limit_s,
-                     .progress = progress};
+    RemedyFinder finder = {now, .deadline_s = clock_seconds() + SHARE * now->settings.time_limit_s,
+                           .progress = progress};
     if (!now->outcome.ran && try_change(&finder, &now->settings, "better cuts"))
         return finder.found;
     try_single_settings(&finder);

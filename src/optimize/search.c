@@ -24,16 +24,16 @@ typedef struct {
     double merit;   /* of its best plan so far, or 0 */
     double tried_s; /* the most work that a run was allowed */
     bool done;      /* more work would add nothing */
-} Contender;
+} Entrant;
 
 typedef struct {
-    Contender *items;
+    Entrant *items;
     int count;
-} Contenders;
+} Entrants;
 
 /* One run of the optimizer. */
 typedef struct {
-    Contender *contender;
+    Entrant *entrant;
     double needed; /* the merit below which a plan is of no use */
     double limit_s;
     bool quick;
@@ -141,7 +141,7 @@ static void do_run(void *context, int index, const Progress *progress)
 {
     Searcher *searcher = context;
     Attempt *run = &searcher->runs[index];
-    const Combination *c = &run->contender->c;
+    const Combination *c = &run->entrant->c;
     Settings settings = space_settings(&searcher->space, c);
     double product = step_merit_ms(searcher, c);
     Plan start = space_start(&searcher->space, c);
@@ -164,26 +164,26 @@ static void do_run(void *context, int index, const Progress *progress)
 
 static void take_run(Searcher *searcher, Attempt *run)
 {
-    Contender *contender = run->contender;
-    Prospect *prospect = &contender->c.prospect;
+    Entrant *entrant = run->entrant;
+    Prospect *prospect = &entrant->c.prospect;
     Outcome outcome = run->trial.outcome;
-    double product = step_merit_ms(searcher, &contender->c), merit = roomy_merit(&run->trial);
+    double product = step_merit_ms(searcher, &entrant->c), merit = roomy_merit(&run->trial);
     searcher->spent_s += outcome.seconds;
-    contender->tried_s = run->quick ? 0 : run->limit_s;
-    contender->done = outcome.proven || (!run->quick && !outcome.timed_out);
-    if (outcome.proven || (contender->done && product))
+    entrant->tried_s = run->quick ? 0 : run->limit_s;
+    entrant->done = outcome.proven || (!run->quick && !outcome.timed_out);
+    if (outcome.proven || (entrant->done && product))
         prospect->most_merit = fmin(prospect->most_merit, fmax(merit, run->needed));
     else if (product && outcome.lower_bound_ms > 0)
         prospect->most_merit =
             fmin(prospect->most_merit, fmax(product / outcome.lower_bound_ms, run->needed));
-    if (merit > contender->merit)
+    if (merit > entrant->merit)
         keep(searcher, &run->trial);
     if (merit == 0 && run->trial.ranks == 1 && !searcher->lacking.model) {
         searcher->lacking = run->trial;
         run->trial = (Trial){0};
     }
-    contender->merit =
-        fmax(contender->merit, product && outcome.ran ? product / outcome.cost_ms : merit);
+    entrant->merit =
+        fmax(entrant->merit, product && outcome.ran ? product / outcome.cost_ms : merit);
     trial_free(&run->trial);
 }
 
@@ -222,14 +222,14 @@ static double first_limit_s(const Searcher *searcher, const Combination *c)
 }
 
 /* Takes over the combinations, with what is known of those that were tried before. */
-static Contenders contenders_of(Combinations list, const Contenders *tried)
+static Entrants entrants_of(Combinations list, const Entrants *tried)
 {
-    Contenders contenders = {NEW(Contender, list.count), list.count};
+    Entrants entrants = {NEW(Entrant, list.count), list.count};
     for (int i = 0; i < list.count; i++) {
-        Contender *own = &contenders.items[i];
+        Entrant *own = &entrants.items[i];
         own->c = list.items[i];
         for (int k = 0; k < tried->count; k++) {
-            const Contender *before = &tried->items[k];
+            const Entrant *before = &tried->items[k];
             if (!combinations_equal(&before->c, &own->c))
                 continue;
             *own = *before;
@@ -238,32 +238,32 @@ static Contenders contenders_of(Combinations list, const Contenders *tried)
         }
     }
     free(list.items);
-    return contenders;
+    return entrants;
 }
 
-static void fill_list(Searcher *searcher, Contenders *likely)
+static void fill_list(Searcher *searcher, Entrants *likely)
 {
-    for (Contender *own = likely->items; own < likely->items + likely->count; own++)
-        if (!ask(searcher, (Attempt){.contender = own,
+    for (Entrant *own = likely->items; own < likely->items + likely->count; own++)
+        if (!ask(searcher, (Attempt){.entrant = own,
                                      .limit_s = first_limit_s(searcher, &own->c),
                                      .quick = true}))
             break;
     flush(searcher);
 }
 
-static bool is_open(const Searcher *searcher, const Contender *contender)
+static bool is_open(const Searcher *searcher, const Entrant *entrant)
 {
-    return !contender->done && contender->c.prospect.most_merit > best_merit(searcher);
+    return !entrant->done && entrant->c.prospect.most_merit > best_merit(searcher);
 }
 
 /* One that might be preferred need only come near the best. */
-static void try_each(Searcher *searcher, Contenders *open)
+static void try_each(Searcher *searcher, Entrants *open)
 {
-    for (Contender *own = open->items; own < open->items + open->count; own++) {
+    for (Entrant *own = open->items; own < open->items + open->count; own++) {
         Settings settings = space_settings(&searcher->space, &own->c);
         double needed = shortlist_needed(&searcher->found, &settings, own->c.ranks);
         if (own->c.prospect.most_merit > needed && !own->done && !own->tried_s &&
-            !ask(searcher, (Attempt){.contender = own,
+            !ask(searcher, (Attempt){.entrant = own,
                                      .needed = needed,
                                      .limit_s = first_limit_s(searcher, &own->c)}))
             break;
@@ -271,9 +271,9 @@ static void try_each(Searcher *searcher, Contenders *open)
     flush(searcher);
 }
 
-static int compare_contenders(const void *a, const void *b)
+static int compare_entrants(const void *a, const void *b)
 {
-    const Contender *left = a, *right = b;
+    const Entrant *left = a, *right = b;
     if (left->merit != right->merit)
         return left->merit < right->merit ? 1 : -1;
     return (left->c.prospect.merit < right->c.prospect.merit) -
@@ -281,12 +281,12 @@ static int compare_contenders(const void *a, const void *b)
 }
 
 /* Gives the best of the open ones `limit_s` each, until that much work is spent in all. */
-static void deepen(Searcher *searcher, Contenders *open, double limit_s, double all_s)
+static void deepen(Searcher *searcher, Entrants *open, double limit_s, double all_s)
 {
     double until_s = searcher->spent_s + all_s;
     if (open->count)
-        qsort(open->items, open->count, sizeof(Contender), compare_contenders);
-    for (Contender *own = open->items; own < open->items + open->count; own++) {
+        qsort(open->items, open->count, sizeof(Entrant), compare_entrants);
+    for (Entrant *own = open->items; own < open->items + open->count; own++) {
         if (searcher->spent_s + (searcher->run_count + 0.5) * limit_s > until_s)
             flush(searcher);
         if (searcher->spent_s + 0.5 * limit_s > until_s || !goes_on(searcher))
@@ -294,13 +294,13 @@ static void deepen(Searcher *searcher, Contenders *open, double limit_s, double 
         if (is_open(searcher, own) &&
             limit_s > fmax(own->tried_s, first_limit_s(searcher, &own->c)))
             ask(searcher,
-                (Attempt){.contender = own, .needed = best_merit(searcher), .limit_s = limit_s});
+                (Attempt){.entrant = own, .needed = best_merit(searcher), .limit_s = limit_s});
     }
     flush(searcher);
 }
 
 /* Ever fewer get ever more. */
-static void deepen_in_rounds(Searcher *searcher, Contenders *open)
+static void deepen_in_rounds(Searcher *searcher, Entrants *open)
 {
     enum { ROUNDS = 2, GROWTH = 4 };
     double round_s = DEEPENING_SHARE * searcher->request->time_limit_s / ROUNDS;
@@ -315,7 +315,7 @@ static double search_space(Searcher *searcher)
     Crew pricing = allow(searcher, PRICED_SHARE);
     Combinations meshes = candidates_meshes(space, &pricing);
     Crew crew = allow(searcher, LIKELY_SHARE);
-    Contenders likely = contenders_of(candidates_likely(space, &meshes, &crew), &(Contenders){0});
+    Entrants likely = entrants_of(candidates_likely(space, &meshes, &crew), &(Entrants){0});
     searcher->timed_out |= pricing.stopped || crew.stopped;
     fill_list(searcher, &likely);
     current_weigh(&searcher->current, chosen_merit(searcher), &searcher->progress);
@@ -323,8 +323,8 @@ static double search_space(Searcher *searcher)
     deepen(searcher, &likely, leaders_s / LEADERS, leaders_s);
 
     crew = allow(searcher, OPEN_SHARE);
-    Contenders open = contenders_of(
-        candidates_open(space, &meshes, NEARLY * best_merit(searcher), &crew), &likely);
+    Entrants open =
+        entrants_of(candidates_open(space, &meshes, NEARLY * best_merit(searcher), &crew), &likely);
     searcher->timed_out |= crew.stopped;
     try_each(searcher, &open);
     deepen_in_rounds(searcher, &open);

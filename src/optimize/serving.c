@@ -22,14 +22,14 @@ typedef struct {
     bool settled;  /* none of them is better than the best plan so far, or none fits */
     int *first;    /* the cuts of its best plan, or NULL */
     Score score;   /* of that plan */
-} Candidate;
+} ServingShape;
 
 typedef struct {
     Problem *problem;
     PrefixSums sums;
     Places places;
     Plan plan;
-    Candidate *candidates;
+    ServingShape *candidates;
     int count;
     bool complete;     /* they are all the shapes that there are */
     Pipeline pipeline; /* at hand */
@@ -54,10 +54,10 @@ static void list_candidates(ServingSearch *search)
             if ((!problem->ranks || ranks == problem->ranks) &&
                 (!problem->replicas.count || replicas == problem->replicas.items[0]))
                 APPEND(search->candidates, search->count,
-                       (Candidate){.ranks = ranks,
-                                   .replicas = replicas,
-                                   .splits = ways_to_choose(pieces - 1, ranks - 1),
-                                   .score = {INFINITY, INFINITY}});
+                       (ServingShape){.ranks = ranks,
+                                      .replicas = replicas,
+                                      .splits = ways_to_choose(pieces - 1, ranks - 1),
+                                      .score = {INFINITY, INFINITY}});
         }
     search->complete = search->count < MOST_SHAPES && problem->is_chain;
 }
@@ -82,7 +82,7 @@ static double crowding_of_stage(const void *context, int stage, int first, int e
                                         : -memory.kv_tokens;
 }
 
-static void consider(ServingSearch *search, Candidate *candidate)
+static void consider(ServingSearch *search, ServingShape *candidate)
 {
     Plan *plan = &search->plan;
     if (!pipeline_keeps_places(&search->places, plan))
@@ -95,14 +95,14 @@ static void consider(ServingSearch *search, Candidate *candidate)
     candidate->score = score;
 }
 
-static void spread(ServingSearch *search, const Candidate *candidate)
+static void spread(ServingSearch *search, const ServingShape *candidate)
 {
     chain_spread(&search->sums, &search->places, candidate->ranks, &search->plan);
     plan_set_replicas(&search->plan, candidate->replicas);
 }
 
 /* Equal times, and the largest cache or, if nothing fits, the least lack. */
-static void seed(ServingSearch *search, Candidate *candidate)
+static void seed(ServingSearch *search, ServingShape *candidate)
 {
     if (!pipeline_build(&search->pipeline, search->problem, candidate->ranks,
                         candidate->replicas)) {
@@ -129,12 +129,12 @@ static void seed(ServingSearch *search, Candidate *candidate)
 
 static int compare_scores(const void *a, const void *b)
 {
-    const Candidate *left = a, *right = b;
+    const ServingShape *left = a, *right = b;
     int order = score_better(right->score, left->score) - score_better(left->score, right->score);
     return order ? order : left->ranks - right->ranks;
 }
 
-static void polish(ServingSearch *search, const Candidate *candidate)
+static void polish(ServingSearch *search, const ServingShape *candidate)
 {
     spread(search, candidate);
     for (int s = 0; s < candidate->ranks; s++)
@@ -160,7 +160,7 @@ static void exhaust(ServingSearch *search, int stage, int place)
 static void exhaust_candidates(ServingSearch *search)
 {
     double allowed = MOST_TRIED * search->problem->request->time_limit_s;
-    for (Candidate *c = search->candidates; c < search->candidates + search->count; c++) {
+    for (ServingShape *c = search->candidates; c < search->candidates + search->count; c++) {
         if (c->settled || c->splits > allowed)
             continue;
         allowed -= c->splits;
@@ -175,10 +175,10 @@ static void search_candidates(ServingSearch *search)
     Problem *problem = search->problem;
     for (int i = 0; i < search->count && !problem_spend(problem, 1); i++)
         seed(search, &search->candidates[i]);
-    qsort(search->candidates, search->count, sizeof(Candidate), compare_scores);
+    qsort(search->candidates, search->count, sizeof(ServingShape), compare_scores);
     bool alike = problem->setup.variants.device_count == 1;
     for (int i = 0; i < search->count && !problem_spend(problem, 1); i++) {
-        const Candidate *c = &search->candidates[i];
+        const ServingShape *c = &search->candidates[i];
         if (c->first && !c->settled &&
             (!alike || c->score.cost <= PROMISING * problem_target(problem)))
             polish(search, c);

@@ -1,3 +1,4 @@
+/* The optimizer for requests that decode. */
 #ifndef STAGECUT_OPTIMIZE_SERVING_H
 #define STAGECUT_OPTIMIZE_SERVING_H
 

@@ -180,7 +180,7 @@ typedef struct {
     Outline outline;
     Sizes *sizes; /* by ranks */
     int size_count;
-} Lister;
+} ShapeLister;
 
 static Counts list_replicas(const Space *space, const Setup *setup)
 {
@@ -199,7 +199,7 @@ static Counts list_replicas(const Space *space, const Setup *setup)
 
 /* A level of its own choosing must have copies to shard over; and few engines can gather weights
  * within a pipeline. */
-static bool suits_zero(const Lister *lister, const Combination *c)
+static bool suits_zero(const ShapeLister *lister, const Combination *c)
 {
     const Setup *setup = &lister->setup;
     int zero = setup->settings.zero;
@@ -210,7 +210,7 @@ static bool suits_zero(const Lister *lister, const Combination *c)
 }
 
 /* Those that have the GPUs to beat the visitor's least merit. */
-static void list_sizes(Lister *lister)
+static void list_sizes(ShapeLister *lister)
 {
     const Setup *setup = &lister->setup;
     const Visitor *visitor = lister->visitor;
@@ -233,7 +233,7 @@ static void list_sizes(Lister *lister)
     free(replicas.items);
 }
 
-static void visit_shape(Lister *lister, Combination c, int microbatches)
+static void visit_shape(ShapeLister *lister, Combination c, int microbatches)
 {
     const Settings *settings = &lister->setup.settings;
     Visitor *visitor = lister->visitor;
@@ -249,7 +249,7 @@ static void visit_shape(Lister *lister, Combination c, int microbatches)
 }
 
 /* Two, or as many as divide a rank's blocks; or without blocks, a few. */
-static bool has_usual_chunks(const Lister *lister, const Combination *c)
+static bool has_usual_chunks(const ShapeLister *lister, const Combination *c)
 {
     int blocks = (lister->outline.blocks + c->ranks - 1) / c->ranks;
     return c->chunks <= 2 || lister->space->held[SET_CHUNKS] ||
@@ -264,7 +264,7 @@ static int fewest_ranks(const Space *space, const Combination *c)
     return given || plain ? 1 : 2;
 }
 
-static void visit_sizes(Lister *lister, Combination c)
+static void visit_sizes(ShapeLister *lister, Combination c)
 {
     const Visitor *visitor = lister->visitor;
     int fewest = fewest_ranks(lister->space, &c),
@@ -280,7 +280,7 @@ static void visit_sizes(Lister *lister, Combination c)
     }
 }
 
-static bool may_choose(const Lister *lister, int schedule)
+static bool may_choose(const ShapeLister *lister, int schedule)
 {
     const Space *space = lister->space;
     int now = space->settings.schedule;
@@ -291,7 +291,7 @@ static bool may_choose(const Lister *lister, int schedule)
             !(schedule == SCHEDULE_GPIPE && lister->visitor->usual));
 }
 
-static void visit_chunks(Lister *lister, Combination c)
+static void visit_chunks(ShapeLister *lister, Combination c)
 {
     const Space *space = lister->space;
     const Schedule *schedule = &schedule_table[c.schedule];
@@ -313,7 +313,7 @@ static void visit_chunks(Lister *lister, Combination c)
 static void visit_priced(const Space *space, Combination c, Visitor *visitor)
 {
     Settings settings = space_settings(space, &c);
-    Lister lister = {.space = space, .visitor = visitor};
+    ShapeLister lister = {.space = space, .visitor = visitor};
     if (!progress_report(visitor->progress, "", NAN) ||
         !setup_build_like(&lister.setup, &space->setup, &settings))
         return;

@@ -82,6 +82,7 @@ bool trial_optimize_shape(Trial *trial, const Request *request, const Settings *
                      .settings = settings,
                      .start = request->start,
                      .time_limit_s = fmin(limit_s, request->time_limit_s / 8),
+                     .counts_work = true,
                      .quick = true};
     return trial_optimize_in_shape(trial, &quick, ranks, replicas);
 }

@@ -103,7 +103,7 @@ static void load_stage(const Predictor *predictor, const Plan *plan, int s, Pred
             stage_add_sharding(setup, &rank->placement, &stage->load, stage->footprint.piped);
     stage->compute_ms = load_ms(&stage->load);
     rank->piped |= stage->footprint.piped;
-    stage->footprint.remade_bytes += setup->variants.items[stage->pricing.variant].recomputed_bytes;
+    stage->footprint.remade_bytes += prefix_sums_recomputed_bytes(sums, stage->pricing, first, end);
     load_add(&rank->load, &stage->load);
     int next = s + 1 < plan->stage_count ? predictor->timetable.rank_of[s + 1] : stage->rank;
     if (next == stage->rank)

@@ -51,19 +51,40 @@ static void list_reuses(PrefixSums *sums, const int *positions)
     }
 }
 
-static double *workspace_tree(const PrefixSums *sums, const LayerCost *costs)
+static double workspace_of(const LayerCost *cost)
+{
+    return cost->load.workspace_bytes;
+}
+
+static double recomputed_of(const LayerCost *cost)
+{
+    return cost->recomputed_bytes;
+}
+
+static double *tree_of_maxima(const PrefixSums *sums, const LayerCost *costs,
+                              double (*figure)(const LayerCost *))
 {
     int count = sums->layer_count;
     double *tree = NEW(double, 2 * count);
     for (int i = 0; i < count; i++)
-        tree[count + i] = costs[sums->order[i]].load.workspace_bytes;
+        tree[count + i] = figure(&costs[sums->order[i]]);
     for (int i = count - 1; i > 0; i--)
         tree[i] = MAX(tree[2 * i], tree[2 * i + 1]);
     return tree;
 }
 
-static VariantSums sum_variant(const PrefixSums *sums, const LayerCost *costs)
+static double tree_most(const PrefixSums *sums, const double *tree, int first, int end)
 {
+    double most = 0;
+    for (first += sums->layer_count, end += sums->layer_count; tree && first < end;
+         first = (first + 1) / 2, end /= 2)
+        most = MAX(most, MAX(tree[first], tree[end - 1]));
+    return most;
+}
+
+static VariantSums sum_variant(const PrefixSums *sums, const Variant *variant)
+{
+    const LayerCost *costs = variant->costs;
     int count = sums->layer_count;
     VariantSums own = {.before = NEW(Load, count + 1)};
     if (!mesh_is_whole(sums->setup->mesh) || sums->setup->settings.offload_layers)
@@ -77,7 +98,9 @@ static VariantSums sum_variant(const PrefixSums *sums, const LayerCost *costs)
                 own.collective_ms_before[i][group] + cost->collective_ms[group];
     }
     if (own.before[count].workspace_bytes > 0)
-        own.workspace = workspace_tree(sums, costs);
+        own.workspace = tree_of_maxima(sums, costs, workspace_of);
+    if (variant->recomputed_bytes > 0)
+        own.recomputed = tree_of_maxima(sums, costs, recomputed_of);
     return own;
 }
 
@@ -92,7 +115,7 @@ PrefixSums prefix_sums_build(const Setup *setup, const Plan *plan)
                        .variant_count = variants->count,
                        .blocks_before = NEW(int, count + 1)};
     for (int v = 0; v < variants->count; v++)
-        sums.variants[v] = sum_variant(&sums, variants->items[v].costs);
+        sums.variants[v] = sum_variant(&sums, &variants->items[v]);
     sums.least_before = sums.variants[variants->least].before;
     for (int i = 0; i < count; i++)
         sums.blocks_before[i + 1] = sums.blocks_before[i] + setup_is_block(setup, plan->order[i]);
@@ -109,6 +132,7 @@ void prefix_sums_free(PrefixSums *sums)
         free(sums->variants[v].before);
         free(sums->variants[v].collective_ms_before);
         free(sums->variants[v].workspace);
+        free(sums->variants[v].recomputed);
     }
     free(sums->variants);
     free(sums->order);
@@ -144,10 +168,7 @@ static Load variant_load(const PrefixSums *sums, int variant, int first, int end
 {
     const VariantSums *own = &sums->variants[variant];
     Load load = load_between(&own->before[first], &own->before[end]);
-    for (first += sums->layer_count, end += sums->layer_count; own->workspace && first < end;
-         first = (first + 1) / 2, end /= 2)
-        load.workspace_bytes =
-            MAX(load.workspace_bytes, MAX(own->workspace[first], own->workspace[end - 1]));
+    load.workspace_bytes = tree_most(sums, own->workspace, first, end);
     return load;
 }
 
@@ -163,6 +184,12 @@ Load prefix_sums_load(const PrefixSums *sums, Pricing pricing, int first, int en
         if (sums->reuses[i].earlier >= first && sums->reuses[i].later < end)
             load_drop_copies(&load, sums->setup->ties[sums->reuses[i].tie], 1);
     return load;
+}
+
+double prefix_sums_recomputed_bytes(const PrefixSums *sums, Pricing pricing, int first, int end)
+{
+    return tree_most(sums, sums->variants[pricing.variant].recomputed, first,
+                     prefix_sums_rest(sums, pricing, first, end));
 }
 
 static double variant_collective_ms(const VariantSums *own, GroupId group, int first, int end)

@@ -16,7 +16,8 @@ typedef struct {
 typedef struct {
     Load *before;
     double (*collective_ms_before)[GROUP_COUNT]; /* NULL if layers exchange nothing */
-    double *workspace; /* a tree of maxima over positions, or NULL if all are 0 */
+    double *workspace;  /* a tree of maxima over positions, or NULL if all are 0 */
+    double *recomputed; /* likewise */
 } VariantSums;
 
 typedef struct {
@@ -44,6 +45,8 @@ bool prefix_sums_serves(const PrefixSums *sums, const Plan *plan);
 int prefix_sums_rest(const PrefixSums *sums, Pricing pricing, int first, int end);
 /* Each shared weight is counted once. */
 Load prefix_sums_load(const PrefixSums *sums, Pricing pricing, int first, int end);
+/* The most activations that one of its layers makes again. */
+double prefix_sums_recomputed_bytes(const PrefixSums *sums, Pricing pricing, int first, int end);
 double prefix_sums_collective_ms(const PrefixSums *sums, Pricing pricing, GroupId group, int first,
                                  int end);
 

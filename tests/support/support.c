@@ -129,18 +129,25 @@ Run run(const char *format, ...)
     return (Run){WIFEXITED(status) ? WEXITSTATUS(status) : -1, slurp(out), slurp(err)};
 }
 
-const Json *run_json(const char *format, ...)
+const Json *json_of(Run ran)
 {
-    FORMATTED(format);
-    Run ran = run("--json %s", text);
     if ((ran.status != 0 && ran.status != 3) || strstr(ran.err, "Sanitizer"))
-        fail_test("%s: status %d: %s", text, ran.status, ran.err);
+        fail_test("status %d: %s", ran.status, ran.err);
     Error error;
     Json *json = json_parse("stdout", ran.out, ran.out, NULL, &error);
     if (!json)
         fail_test("%s", error.message);
     APPEND(kept_trees, kept_tree_count, json);
     return json;
+}
+
+const Json *run_json(const char *format, ...)
+{
+    FORMATTED(format);
+    Run ran = run("--json %s", text);
+    if (ran.status != 0 && ran.status != 3)
+        print_error("%s: ", text);
+    return json_of(ran);
 }
 
 void assert_refused(Run ran, int status, const char *part)
@@ -204,4 +211,10 @@ int random_between(uint64_t *seed, int least, int most)
 {
     *seed = *seed * 6364136223846793005u + 1442695040888963407u;
     return least + (int)((*seed >> 33) % (uint64_t)(most - least + 1));
+}
+
+int more_cases(int usual)
+{
+    const char *more = getenv("STAGECUT_MORE_CASES");
+    return usual * (more ? (int)strtol(more, NULL, 10) : 1);
 }

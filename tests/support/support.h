@@ -55,7 +55,9 @@ typedef struct {
 const char *program(void);
 /* Runs the program with these arguments, which the shell splits. */
 Run run(const char *format, ...) PRINTF_LIKE(1);
-/* The same with --json; the status must be 0 or 3. */
+/* What a run printed; its status must be 0 or 3. */
+const Json *json_of(Run ran);
+/* Runs it with --json; the status must be 0 or 3. */
 const Json *run_json(const char *format, ...) PRINTF_LIKE(1);
 /* The run must exit with `status`, print nothing, and give one line of error that holds `part`. */
 void assert_refused(Run run, int status, const char *part);
@@ -69,6 +71,8 @@ double sum_of(const Json *json, const char *list, const char *field);
 /* All the warnings, a line each. */
 const char *warnings_of(const Json *json);
 
+/* That many, times $STAGECUT_MORE_CASES. */
+int more_cases(int usual);
 /* Seeded random numbers, the same on every machine: from `least` to `most`. */
 int random_between(uint64_t *seed, int least, int most);
 
