@@ -2,6 +2,8 @@
 #include "support/support.h"
 
 #include "model/topological_sort.h"
+#include "optimize/boxes.h"
+#include "optimize/contenders.h"
 #include "optimize/optimize.h"
 #include "read/read.h"
 
@@ -263,6 +265,51 @@ static void try_stages(Case *c, int layer, int stage_count)
     plan_free(&c->plan);
 }
 
+/* The least bound of all shapes, when the plan to beat is a poor one. No other method hides a wrong
+ * bound here by finding the best plan first. */
+static double refute_alone(Problem *problem, double poor_ms, bool boxes)
+{
+    problem->score = (Score){.cost = poor_ms, .gpus = INT_MAX};
+    problem->deadline_s = INFINITY;
+    Contenders all = contenders_list(problem, problem->base.layer_count);
+    CutPoints points = cut_points_new(problem);
+    Lattice lattice;
+    assert_true(lattice_of_all(&lattice, problem, (Reach){.share = 1}));
+    cut_points_list(&points, &lattice);
+    if (boxes && problem->is_chain)
+        boxes_of_chain(&points);
+    else if (boxes)
+        boxes_of_graph(&points, problem);
+    double least_ms = INFINITY;
+    for (Contender *own = all.items; own < all.items + all.count; own++) {
+        Pipeline pipeline;
+        if (!pipeline_build(&pipeline, problem, own->ranks, own->replicas))
+            continue;
+        if (pipeline.stage_count > 1)
+            least_ms = fmin(least_ms, pipeline_refute(&pipeline, &points, &own->refutation, 0,
+                                                      boxes ? 2e4 : 1e8));
+        pipeline_free(&pipeline);
+    }
+    cut_points_free(&points);
+    lattice_free(&lattice);
+    contenders_free(&all);
+    return fmin(least_ms, problem->score.cost);
+}
+
+static void check_bounds(Case *c, Request request, int number)
+{
+    for (int boxes = 0; boxes <= 1; boxes++) {
+        Problem problem;
+        request.time_limit_s = 1e-6 * pick(c, 1, 12); /* so that the regions are few and wide */
+        assert_true(problem_begin(&problem, &request, NULL));
+        double ms = refute_alone(&problem, c->best_ms * (1 + pick(c, 1, 20) / 50.0), boxes);
+        if (ms > c->best_ms * (1 + 1e-8) || (!boxes && ms < c->best_ms * (1 - 1e-8)))
+            fail_test("case %d: the bound of its %s is %.9g ms, but the best plan takes %.9g",
+                      number, boxes ? "boxes" : "points", ms, c->best_ms);
+        problem_free(&problem);
+    }
+}
+
 /* Returns whether some plan fits. */
 static bool check_case(Case *c, int number)
 {
@@ -296,6 +343,8 @@ static bool check_case(Case *c, int number)
         assert_true(plan_check_order(&answer.plan, c->model, NULL));
         assert_near(answer.outcome.lower_bound_ms, ms, 1e-8);
     }
+    if (fits && setup.schedule->order && found.stage_count > 1)
+        check_bounds(c, request, number);
     prediction_free(&found);
     answer_free(&answer);
     predictor_free(&c->predictor);
@@ -308,9 +357,8 @@ static bool check_case(Case *c, int number)
 
 static void check_schedules(const int *schedules, int count, int cases, unsigned with)
 {
-    const char *more = getenv("STAGECUT_MORE_CASES");
     int fitting = 0;
-    cases *= more ? (int)strtol(more, NULL, 10) : 1;
+    cases = more_cases(cases);
     for (int number = 0; number < cases; number++) {
         Case c = {.seed = 1000003u * number + schedules[0], .settings = settings_default()};
         int schedule = schedules[number % count];

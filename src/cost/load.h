@@ -56,13 +56,17 @@ static inline Load load_times(const Load *load, double factor)
 #undef MULTIPLY
 }
 
-/* Lowers each figure of `least` to that of `other`. */
+/* Lowers each figure of `least` to that of `other`; and each part of backward, as they may run
+ * apart. */
 static inline void load_lower(Load *least, const Load *other)
 {
+    double input_ms =
+        MIN(least->backward_ms - least->weight_ms, other->backward_ms - other->weight_ms);
 #define LOWER(field) least->field = MIN(least->field, other->field);
     LOAD_SUMS(LOWER)
     LOWER(workspace_bytes)
 #undef LOWER
+    least->backward_ms = MIN(least->backward_ms, input_ms + least->weight_ms);
 }
 
 /* Likewise raises them. */

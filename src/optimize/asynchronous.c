@@ -20,7 +20,7 @@ typedef struct {
     Counts choices;
     double slack_bytes; /* INFINITY until memory is seen to matter */
     double floor_ms;    /* no plan is faster */
-    bool lean;          /* see lattice_of_graph() */
+    Reach reach;
 } Bisection;
 
 /* What one bisection looks for, and what it knows. */
@@ -194,7 +194,7 @@ static void search_nearby(Bisection *search, int most_nodes)
         int *order = round % 2 ? relist_order(&problem->best, problem->setup.model, round)
                                : COPY(problem->best.order, problem->best.layer_count);
         Lattice lattice;
-        bool listed = lattice_of_graph(&lattice, problem, order, window, search->lean);
+        bool listed = lattice_of_graph(&lattice, problem, order, window, search->reach);
         lattice.complete = false; /* it is one more try, not a proof */
         if (listed)
             search_lattice(search, &lattice);
@@ -259,7 +259,7 @@ static void search_cuts(Bisection *search)
     else
         search_lattice(search, &listed);
     if (goes_further && !problem_spend(problem, 0)) {
-        bool listable = lattice_of_all(&all, problem, search->lean);
+        bool listable = lattice_of_all(&all, problem, search->reach);
         if (!listable || all.node_count > LARGE_LATTICE)
             search_nearby(search, listable ? all.node_count / NEARBY_RATIO : LARGE_LATTICE);
         if (listable)
@@ -302,7 +302,7 @@ void solve_asynchronous(Problem *problem)
         .choices = list_choices(problem, tries_every_count(problem) ? MOST_COUNTS : USUAL_FINENESS),
         .slack_bytes = INFINITY,
         .floor_ms = least_period_ms(problem, problem->slots),
-        .lean = problem->uniform && !problem->ranks};
+        .reach = {.lean = problem->uniform && !problem->ranks, .share = 1}};
     problem->lower_bound_ms = search.floor_ms;
     Plan plain = plan_copy(&problem->base);
     plan_set_even(&plain, problem->setup.model, 1);

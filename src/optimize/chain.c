@@ -5,7 +5,7 @@
 #include <math.h>
 
 /* Pairs of places that one round may try, over all stages. */
-static const double ROUND_PAIRS = 1e6;
+static const double ROUND_PAIRS = 1e6, ROUGH_PAIRS = 2e4;
 
 /* One place for one cut, and the best way to reach it. */
 typedef struct {
@@ -153,7 +153,8 @@ static double run_rounds(Round *round)
 {
     enum { MOST_REPEATS = 8 };
     double best = INFINITY;
-    round->width = MAX(8, (int)sqrt(ROUND_PAIRS / round->plan->stage_count));
+    double pairs = round->cutter->rough ? ROUGH_PAIRS : ROUND_PAIRS;
+    round->width = MAX(8, (int)sqrt(pairs / round->plan->stage_count));
     round->stride = round->cutter->places->count / round->width + 1;
     for (int repeats = 0; repeats < MOST_REPEATS;) {
         round->exact = true;

@@ -16,6 +16,7 @@ typedef struct {
     StageScore *score;
     const void *context;
     double most_ms; /* no stage that computes longer than this, per replica, is tried */
+    bool rough;     /* it is only a start, and need not be exact */
 } Cutter;
 
 /* Makes the worst score least, and returns it; or INFINITY, leaving the plan as it is. *exact tells

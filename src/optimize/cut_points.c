@@ -1,21 +1,96 @@
 #include "optimize/cut_points.h"
 
+#include "base/vector.h"
+
 #include <math.h>
 
-enum { MOST_POINTS = 4000, BOXES = 800 };
-
-static CutPoint point_of(const Load *load, Traffic traffic)
+static CutPoint point_of_layer(const Load *load)
 {
     return (CutPoint){
         .at = {[AXIS_WORK] = load_ms(load),
                [AXIS_FORWARD] = load->forward_ms,
                [AXIS_WEIGHT] = load->weight_ms,
                [AXIS_DENSE_PARAMETERS] = load->trained_parameters - load->expert_parameters,
-               [AXIS_EXPERT_PARAMETERS] = load->expert_parameters,
-               [AXIS_SENT] = traffic.bytes,
-               [AXIS_RETURNED] = traffic.gradient_bytes,
-               [AXIS_SENDS] = traffic.bytes > 0,
-               [AXIS_RETURNS] = traffic.gradient_bytes > 0}};
+               [AXIS_EXPERT_PARAMETERS] = load->expert_parameters}};
+}
+
+void cut_point_add(CutPoint *point, const CutPoints *points, int layer)
+{
+    add_multiple(point->at, points->layers[layer].at, 1, SUMMED_AXES);
+    point->heavy |= points->layers[layer].heavy;
+    point->fewest++;
+    point->most++;
+}
+
+void cut_point_set_traffic(CutPoint *point, Traffic traffic)
+{
+    point->at[AXIS_SENT] = traffic.bytes;
+    point->at[AXIS_RETURNED] = traffic.gradient_bytes;
+    point->at[AXIS_SENDS] = traffic.bytes > 0;
+    point->at[AXIS_RETURNS] = traffic.gradient_bytes > 0;
+}
+
+int largest_tie(const Setup *setup)
+{
+    int largest = -1;
+    for (int t = 0; t < setup->model->tie_count; t++)
+        if (setup->model->ties[t].layer_count > 1 &&
+            setup->ties[t].trained_parameters >
+                (largest < 0 ? 0 : setup->ties[largest].trained_parameters))
+            largest = t;
+    return largest;
+}
+
+/* A rank holds a shared weight once for all its users, so only the dearest of them counts it. */
+static void count_once(CutPoints *points, const Setup *setup, int index, bool followed)
+{
+    const Tie *tie = &setup->model->ties[index];
+    CutPoint *layers = points->layers;
+    int dearest = 0;
+    for (int i = 1; i < tie->layer_count; i++)
+        if (layers[tie->layers[i]].at[AXIS_WORK] > layers[tie->layers[dearest]].at[AXIS_WORK])
+            dearest = i;
+    for (int i = 0; i < tie->layer_count; i++)
+        if (i != dearest)
+            layers[tie->layers[i]].at[AXIS_DENSE_PARAMETERS] -=
+                setup->ties[index].trained_parameters;
+    if (followed) {
+        layers[tie->layers[dearest]].at[AXIS_TIED] = -1;
+        layers[tie->layers[!dearest]].at[AXIS_TIED] = 1;
+    }
+}
+
+static void list_heavy(CutPoints *points)
+{
+    for (int layer = 0; layer < points->whole.most; layer++) {
+        const double *at = points->layers[layer].at;
+        HeavyLayer own = {layer, at[AXIS_TIED] != 0 ? points->whole.at[AXIS_WORK] : at[AXIS_WORK]};
+        int place = points->heavy_count;
+        points->heavy_count = MIN(place + 1, MOST_HEAVY);
+        for (; place && points->heavy[place - 1].ms < own.ms; place--)
+            if (place < MOST_HEAVY)
+                points->heavy[place] = points->heavy[place - 1];
+        if (place < MOST_HEAVY)
+            points->heavy[place] = own;
+    }
+    for (int i = 0; i < points->heavy_count; i++)
+        points->layers[points->heavy[i].layer].heavy = (uint64_t)1 << i;
+}
+
+CutPoints cut_points_new(const Problem *problem)
+{
+    const Setup *setup = &problem->setup;
+    int count = setup->model->layer_count, followed = largest_tie(setup);
+    CutPoints points = {.layers = NEW(CutPoint, count)};
+    for (int i = 0; i < count; i++)
+        points.layers[i] = point_of_layer(setup_least_load(setup, i));
+    for (int t = 0; t < setup->model->tie_count; t++)
+        count_once(&points, setup, t, t == followed);
+    for (int i = 0; i < count; i++)
+        cut_point_add(&points.whole, &points, i);
+    if (!problem->is_chain)
+        list_heavy(&points);
+    return points;
 }
 
 /* Sums that differ only by their rounding are equal. */
@@ -28,111 +103,35 @@ static int compare_points(const void *a, const void *b, void *whole_ms)
     return difference < 0 ? -1 : difference > 0 ? 1 : left->node - right->node;
 }
 
-static void list_points(CutPoints *points, const Lattice *lattice)
+void cut_points_list(CutPoints *points, const Lattice *lattice)
 {
+    CutPoint *nodes = NEW(CutPoint, lattice->node_count);
+    for (int from = 0; from < lattice->node_count; from++)
+        for (int s = lattice->nodes[from].first_step; s < lattice->nodes[from + 1].first_step;
+             s++) {
+            const Step *step = &lattice->steps[s];
+            if (nodes[step->node].most)
+                continue;
+            nodes[step->node] = nodes[from];
+            for (int i = step->first; i < lattice_step_end(lattice, step); i++)
+                cut_point_add(&nodes[step->node], points, lattice->order[i]);
+        }
+    free(points->items);
+    points->items = nodes;
+    points->count = 0;
+    points->untold = 0;
     points->lattice = lattice;
     for (int node = 1; node + 1 < lattice->node_count; node++) {
-        CutPoint point = point_of(&lattice->nodes[node].load, lattice->nodes[node].cut);
-        point.node = node;
+        nodes[node].node = node;
+        cut_point_set_traffic(&nodes[node], lattice->nodes[node].cut);
         if (lattice->nodes[node].can_cut)
-            APPEND(points->items, points->count, point);
+            nodes[points->count++] = nodes[node];
     }
-    if (points->count)
-        qsort_r(points->items, points->count, sizeof(CutPoint), compare_points,
-                &points->whole.at[AXIS_WORK]);
+    qsort_r(nodes, points->count, sizeof(CutPoint), compare_points, &points->whole.at[AXIS_WORK]);
 }
 
-typedef struct {
-    double low[AXIS_COUNT], high[AXIS_COUNT];
-    bool used;
-} Box;
-
-static void widen(Box *box, const CutPoint *point)
+void cut_points_free(CutPoints *points)
 {
-    for (Axis axis = 0; axis < AXIS_COUNT; axis++) {
-        box->low[axis] = box->used ? MIN(box->low[axis], point->at[axis]) : point->at[axis];
-        box->high[axis] = box->used ? MAX(box->high[axis], point->at[axis]) : point->at[axis];
-    }
-    box->used = true;
-}
-
-static void fill_from_lattice(Box *boxes, const Lattice *lattice, double whole_ms)
-{
-    for (int node = 1; node + 1 < lattice->node_count; node++) {
-        CutPoint point = point_of(&lattice->nodes[node].load, lattice->nodes[node].cut);
-        if (lattice->nodes[node].can_cut)
-            widen(&boxes[(int)fmin(BOXES - 1, BOXES * point.at[AXIS_WORK] / whole_ms)], &point);
-    }
-}
-
-/* By how much they have of one axis for their work, least first. */
-static int compare_densities(const void *a, const void *b, void *context)
-{
-    const CutPoint *left = a, *right = b;
-    Axis axis = *(Axis *)context;
-    double own = left->at[axis] / fmax(left->at[AXIS_WORK], 1e-30),
-           other = right->at[axis] / fmax(right->at[AXIS_WORK], 1e-30);
-    return (own > other) - (own < other);
-}
-
-/* The least of an axis that any layers with so much work have, and from that the most. */
-static void bound_axis(Box *boxes, CutPoint *layers, int count, const CutPoint *whole, Axis axis)
-{
-    qsort_r(layers, count, sizeof *layers, compare_densities, &axis);
-    double work_ms = 0, sum = 0;
-    for (int b = 0, i = 0; b < BOXES; b++) {
-        double wanted_ms = whole->at[AXIS_WORK] * b / BOXES;
-        for (; i + 1 < count && work_ms + layers[i].at[AXIS_WORK] < wanted_ms; i++) {
-            work_ms += layers[i].at[AXIS_WORK];
-            sum += layers[i].at[axis];
-        }
-        double share = wanted_ms > work_ms ? (wanted_ms - work_ms) / layers[i].at[AXIS_WORK] : 0;
-        boxes[b].low[axis] = sum + fmin(1, share) * layers[i].at[axis];
-        boxes[BOXES - 1 - b].high[axis] = whole->at[axis] - boxes[b].low[axis];
-        boxes[b].used = true;
-    }
-}
-
-/* As if layers could be divided and put in any order, and sent nothing. */
-static void fill_from_layers(Box *boxes, const Setup *setup, const CutPoint *whole)
-{
-    int count = setup->model->layer_count;
-    CutPoint *layers = NEW(CutPoint, count);
-    for (int i = 0; i < count; i++)
-        layers[i] = point_of(setup_least_load(setup, i), (Traffic){0});
-    for (Axis axis = 0; axis < SUMMED_AXES; axis++)
-        bound_axis(boxes, layers, count, whole, axis);
-    free(layers);
-}
-
-static CutPoint point_of_box(const Box *box)
-{
-    CutPoint point = {0};
-    for (Axis axis = 0; axis < SUMMED_AXES; axis++)
-        point.radius[axis] = (box->high[axis] - box->low[axis]) / 2;
-    for (Axis axis = 0; axis < AXIS_COUNT; axis++)
-        point.at[axis] = box->low[axis] + (axis < SUMMED_AXES ? point.radius[axis] : 0);
-    return point;
-}
-
-CutPoints cut_points_of(const Problem *problem, const Lattice *lattice)
-{
-    Load total = {0};
-    for (int i = 0; i < problem->base.layer_count; i++)
-        load_add(&total, setup_least_load(&problem->setup, i));
-    CutPoints points = {.whole = point_of(&total, (Traffic){0})};
-    if (lattice && lattice->node_count <= MOST_POINTS) {
-        list_points(&points, lattice);
-        return points;
-    }
-    Box *boxes = NEW(Box, BOXES);
-    if (lattice)
-        fill_from_lattice(boxes, lattice, load_ms(&total));
-    else
-        fill_from_layers(boxes, &problem->setup, &points.whole);
-    for (const Box *box = boxes; box < boxes + BOXES; box++)
-        if (box->used)
-            APPEND(points.items, points.count, point_of_box(box));
-    free(boxes);
-    return points;
+    free(points->items);
+    free(points->layers);
 }

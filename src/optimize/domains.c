@@ -1,28 +1,121 @@
 #include "optimize/domains.h"
 
 #include <math.h>
+#include <string.h>
 
 Domains domains_new(int point_count, int stage_count)
 {
-    Domains domains = {NEW(int, (size_t)point_count *stage_count), NEW(int, stage_count + 1),
-                       stage_count};
+    Domains domains = {.items = NEW(int, (size_t)point_count *stage_count),
+                       .first = NEW(int, stage_count + 1),
+                       .windows = NEW(Window, stage_count),
+                       .stage_count = stage_count};
     for (int s = 1; s < stage_count; s++) {
         for (int i = 0; i < point_count; i++)
             domains.items[domains.first[s] + i] = i;
         domains.first[s + 1] = domains.first[s] + point_count;
+        domains.windows[s] = (Window){-INFINITY, INFINITY};
     }
     return domains;
 }
 
-Domains domains_part(const Domains *domains, int stage, int lowest, int highest)
+static bool is_upper(const CutPoints *points, Fork fork, int point)
 {
-    Domains part = {NEW(int, domains_size(domains)), NEW(int, domains->stage_count + 1),
-                    domains->stage_count};
-    for (int s = 1, kept = 0; s < domains->stage_count; part.first[++s] = kept)
-        for (int i = domains->first[s]; i < domains->first[s + 1]; i++)
-            if (s != stage || (lowest <= domains->items[i] && domains->items[i] <= highest))
-                part.items[kept++] = domains->items[i];
-    return part;
+    return fork.kind == FORK_HEAVY ? (points->items[point].heavy & fork.heavy) != 0
+                                   : point > fork.last;
+}
+
+bool domains_can_fork(const Domains *domains, const CutPoints *points, Fork fork)
+{
+    Window window = domains->windows[fork.stage];
+    if (fork.kind == FORK_WORK)
+        return window.least_ms < fork.gap.least_ms && fork.gap.most_ms < window.most_ms;
+    int first = domains->first[fork.stage];
+    bool upper = is_upper(points, fork, domains->items[first]);
+    for (int i = domains->first[fork.stage + 1] - 1; i > first; i--)
+        if (is_upper(points, fork, domains->items[i]) != upper)
+            return true;
+    return false;
+}
+
+Domains domains_copy(const Domains *domains)
+{
+    Domains copy = *domains;
+    copy.items = COPY(copy.items, domains_size(domains));
+    copy.first = COPY(copy.first, copy.stage_count + 1);
+    copy.windows = COPY(copy.windows, copy.stage_count);
+    return copy;
+}
+
+bool domains_keep(Domains *domains, const CutPoints *points, Fork fork)
+{
+    if (fork.kind == FORK_WORK && fork.upper)
+        domains->windows[fork.stage].least_ms = fork.gap.most_ms;
+    else if (fork.kind == FORK_WORK)
+        domains->windows[fork.stage].most_ms = fork.gap.least_ms;
+    if (fork.kind == FORK_WORK)
+        return true;
+    int *items = domains->items, end = domains->first[fork.stage + 1];
+    int kept = domains->first[fork.stage];
+    for (int i = kept; i < end; i++)
+        if (is_upper(points, fork, items[i]) == fork.upper)
+            items[kept++] = items[i];
+    memmove(items + kept, items + end, (domains_size(domains) - end) * sizeof *items);
+    for (int s = fork.stage + 1; s <= domains->stage_count; s++)
+        domains->first[s] -= end - kept;
+    return kept > domains->first[fork.stage];
+}
+
+/* What a cut may hold, given the next; or what it must, given the one before. */
+typedef struct {
+    uint64_t heavy;
+    int layers;
+} Holding;
+
+static bool leaves_room(const CutPoint *point, Holding allowed)
+{
+    return !(point->heavy & ~allowed.heavy) && point->fewest <= allowed.layers;
+}
+
+static Holding *list_allowed(const Domains *domains, const CutPoints *points)
+{
+    Holding *allowed = NEW(Holding, domains->stage_count);
+    allowed[domains->stage_count - 1] = (Holding){UINT64_MAX, points->whole.most - 1};
+    for (int s = domains->stage_count - 1; s > 1; s--)
+        for (int i = domains->first[s]; i < domains->first[s + 1]; i++) {
+            const CutPoint *point = &points->items[domains->items[i]];
+            if (!leaves_room(point, allowed[s]))
+                continue;
+            allowed[s - 1].heavy |= point->heavy;
+            allowed[s - 1].layers =
+                MAX(allowed[s - 1].layers, MIN(point->most, allowed[s].layers) - 1);
+        }
+    return allowed;
+}
+
+bool domains_nest(Domains *domains, const CutPoints *points)
+{
+    int count = domains->stage_count, kept = 0;
+    Holding *allowed = list_allowed(domains, points), needed = {.layers = 1};
+    bool filled = true;
+    for (int s = 1; s < count; s++) {
+        Holding next = {UINT64_MAX, INT_MAX};
+        int first = domains->first[s];
+        domains->first[s] = kept;
+        for (int i = first; i < domains->first[s + 1]; i++) {
+            const CutPoint *point = &points->items[domains->items[i]];
+            if (!leaves_room(point, allowed[s]) || needed.heavy & ~point->heavy ||
+                point->most < needed.layers)
+                continue;
+            next.heavy &= point->heavy;
+            next.layers = MIN(next.layers, MAX(point->fewest, needed.layers) + 1);
+            domains->items[kept++] = domains->items[i];
+        }
+        needed = next;
+        filled &= kept > domains->first[s];
+    }
+    domains->first[count] = kept;
+    free(allowed);
+    return filled;
 }
 
 bool domains_has(const Domains *domains, int stage, int point)
@@ -42,102 +135,5 @@ void domains_free(Domains *domains)
 {
     free(domains->items);
     free(domains->first);
-}
-
-Sieve sieve_new(const CutPoints *points, const Domains *largest)
-{
-    int size = domains_size(largest);
-    return (Sieve){.points = points,
-                   .own_ms = NEW(double, size),
-                   .before_ms = NEW(double, size),
-                   .after_ms = NEW(double, size)};
-}
-
-void sieve_free(Sieve *sieve)
-{
-    free(sieve->own_ms);
-    free(sieve->before_ms);
-    free(sieve->after_ms);
-}
-
-static void weigh_cut(Sieve *sieve, const Domains *domains, int stage, Slopes slopes)
-{
-    bool boxes = !sieve->points->lattice;
-    for (int i = domains->first[stage]; i < domains->first[stage + 1]; i++) {
-        const CutPoint *point = &sieve->points->items[domains->items[i]];
-        double ms = 0;
-        for (Axis axis = 0; axis < AXIS_COUNT; axis++)
-            ms += slopes.by[axis] * point->at[axis];
-        for (Axis axis = 0; boxes && axis < SUMMED_AXES; axis++)
-            ms -= fabs(slopes.by[axis]) * point->radius[axis];
-        sieve->own_ms[i] = ms;
-    }
-}
-
-/* Two cuts may lie in one box, but not at one point. */
-static int least_gap(const Sieve *sieve)
-{
-    return sieve->points->lattice != NULL;
-}
-
-/* The least of the earlier cuts and the constant, for each point of this one. */
-static void sweep_down(Sieve *sieve, const Domains *domains, int stage, double constant_ms)
-{
-    const int *items = domains->items;
-    int earlier = domains->first[stage - 1], end = domains->first[stage], gap = least_gap(sieve);
-    double least_ms = stage == 1 ? constant_ms : INFINITY;
-    for (int i = end; i < domains->first[stage + 1]; i++) {
-        for (; earlier < end && items[earlier] + gap <= items[i]; earlier++)
-            least_ms = MIN(least_ms, sieve->before_ms[earlier] + sieve->own_ms[earlier]);
-        sieve->before_ms[i] = least_ms;
-    }
-}
-
-/* Likewise of the later cuts. */
-static void sweep_up(Sieve *sieve, const Domains *domains, int stage)
-{
-    const int *items = domains->items;
-    bool last = stage + 1 == domains->stage_count;
-    int end = domains->first[stage + 1], later = last ? 0 : domains->first[stage + 2] - 1,
-        gap = least_gap(sieve);
-    double least_ms = last ? 0 : INFINITY;
-    for (int i = end - 1; i >= domains->first[stage]; i--) {
-        for (; !last && later >= end && items[i] + gap <= items[later]; later--)
-            least_ms = MIN(least_ms, sieve->after_ms[later] + sieve->own_ms[later]);
-        sieve->after_ms[i] = least_ms;
-    }
-}
-
-/* Keeps a cut's points that can beat the limit, from `kept` on. Returns where the next cut's go. */
-static int keep_points(const Sieve *sieve, Domains *domains, int stage, int kept, double limit_ms)
-{
-    int first = domains->first[stage];
-    domains->first[stage] = kept;
-    for (int i = first; i < domains->first[stage + 1]; i++)
-        if (sieve->before_ms[i] + sieve->own_ms[i] + sieve->after_ms[i] < limit_ms)
-            domains->items[kept++] = domains->items[i];
-    return kept;
-}
-
-double sieve_narrow(Sieve *sieve, Domains *domains, const Slopes *path, double limit_ms)
-{
-    int count = domains->stage_count, kept = 0;
-    for (int s = 1; s < count; s++) {
-        weigh_cut(sieve, domains, s, path[s]);
-        sweep_down(sieve, domains, s, path[0].by[0]);
-    }
-    double least_ms = INFINITY;
-    for (int i = domains->first[count - 1]; i < domains->first[count]; i++)
-        least_ms = MIN(least_ms, sieve->before_ms[i] + sieve->own_ms[i]);
-    if (least_ms >= limit_ms)
-        return least_ms;
-    for (int s = count - 1; s > 0; s--)
-        sweep_up(sieve, domains, s);
-    bool emptied = false; /* by rounding */
-    for (int s = 1; s < count; s++) {
-        kept = keep_points(sieve, domains, s, kept, limit_ms);
-        emptied |= kept == domains->first[s];
-    }
-    domains->first[count] = kept;
-    return emptied ? limit_ms : least_ms;
+    free(domains->windows);
 }

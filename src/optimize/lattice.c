@@ -155,13 +155,16 @@ Load lattice_load(const Lattice *lattice, int variant, int from, int to, uint64_
     return load;
 }
 
+int lattice_step_end(const Lattice *lattice, const Step *step)
+{
+    return lattice->words ? step->first + 1 : lattice->nodes[step->node].base;
+}
+
 double lattice_step_workspace(const Lattice *lattice, int variant, const Step *step)
 {
-    if (lattice->words)
-        return largest_workspace(lattice, variant, step->first, step->first + 1);
-    return variant == lattice->problem->setup.variants.least
+    return !lattice->words && variant == lattice->problem->setup.variants.least
                ? lattice->workspaces[step - lattice->steps]
-               : largest_workspace(lattice, variant, step->first, lattice->nodes[step->node].base);
+               : largest_workspace(lattice, variant, step->first, lattice_step_end(lattice, step));
 }
 
 double lattice_workspace(const Lattice *lattice, int variant, int from, int to)

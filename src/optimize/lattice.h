@@ -38,12 +38,17 @@ typedef struct {
 
 /* The cuts of one order of all the layers: all of them, or about `most` cheap ones. */
 void lattice_of_order(Lattice *lattice, const Problem *problem, const int *order, int most);
-/* The cuts that take no layer from `window` or more positions after one that they leave out. With
- * `lean`, layers that cost nothing wherever they go are left out. False, with nothing to free, if
- * there are too many or time runs out. */
-bool lattice_of_graph(Lattice *lattice, Problem *problem, const int *order, int window, bool lean);
+typedef struct {
+    bool lean;    /* layers that cost nothing wherever they go are left out */
+    double share; /* of as many cuts as a sweep can search within the time limit */
+} Reach;
+
+/* The cuts that take no layer from `window` or more positions after one that they leave out. False,
+ * with nothing to free, if there are too many or time runs out. */
+bool lattice_of_graph(Lattice *lattice, Problem *problem, const int *order, int window,
+                      Reach reach);
 /* All the cuts, under the same conditions. */
-bool lattice_of_all(Lattice *lattice, Problem *problem, bool lean);
+bool lattice_of_all(Lattice *lattice, Problem *problem, Reach reach);
 void lattice_free(Lattice *lattice);
 
 bool lattice_holds(const Lattice *lattice, int node, int position);
@@ -55,6 +60,8 @@ Load *lattice_node_load(const Lattice *lattice, int variant, int node);
  * workspace. Two stages that start at `from` and have the same *kind gain the same load from the
  * same layers before them. */
 Load lattice_load(const Lattice *lattice, int variant, int from, int to, uint64_t *kind);
+/* The position after the last that it adds. */
+int lattice_step_end(const Lattice *lattice, const Step *step);
 double lattice_step_workspace(const Lattice *lattice, int variant, const Step *step);
 /* The largest of the layers that `to` has and `from` has not. O(those layers). */
 double lattice_workspace(const Lattice *lattice, int variant, int from, int to);

@@ -258,9 +258,9 @@ static bool list_nodes(Builder *builder, Problem *problem, int most)
 }
 
 /* As many as can be searched in the time allowed, and as fit in some hundreds of MB. */
-static int most_nodes(const Problem *problem, int words)
+static int most_nodes(const Problem *problem, int words, double share)
 {
-    double most = CLAMP(problem->request->time_limit_s * 150000, 20000, 1000000);
+    double most = CLAMP(share * problem->request->time_limit_s * 150000, 20000, 1000000);
     return (int)fmin(most + 4.0 * problem->base.layer_count,
                      2e7 / (words + problem->setup.variants.least * sizeof(Load) / 8.0));
 }
@@ -271,13 +271,13 @@ static void *room_for(size_t count, size_t size)
     return memset(alloc_resize(NULL, count * size, 1), 0, size);
 }
 
-bool lattice_of_graph(Lattice *lattice, Problem *problem, const int *order, int window, bool lean)
+bool lattice_of_graph(Lattice *lattice, Problem *problem, const int *order, int window, Reach reach)
 {
     *lattice = (Lattice){problem};
     Builder builder = {lattice, problem->setup.model, window, .table_size = 256};
-    choose_layers(&builder, order, lean);
+    choose_layers(&builder, order, reach.lean);
     lattice->words = MIN(window, lattice->count) / 64 + 2;
-    int most = most_nodes(problem, lattice->words);
+    int most = most_nodes(problem, lattice->words, reach.share);
     builder.table = NEW(int, builder.table_size);
     builder.derivations = room_for(most, sizeof(Derivation));
     lattice->nodes = room_for(most + 1, sizeof(Node));
@@ -292,7 +292,7 @@ bool lattice_of_graph(Lattice *lattice, Problem *problem, const int *order, int 
     return ok;
 }
 
-bool lattice_of_all(Lattice *lattice, Problem *problem, bool lean)
+bool lattice_of_all(Lattice *lattice, Problem *problem, Reach reach)
 {
     if (problem->is_chain) {
         lattice_of_order(lattice, problem, problem->base.order, MAX_LAYERS + 1);
@@ -301,7 +301,7 @@ bool lattice_of_all(Lattice *lattice, Problem *problem, bool lean)
     /* A narrow window keeps the sets of a very long model small. */
     for (int window = 2000;; window *= 8) {
         bool narrow = window == 2000 && problem->base.layer_count > window;
-        if (!lattice_of_graph(lattice, problem, problem->base.order, narrow ? 63 : window, lean))
+        if (!lattice_of_graph(lattice, problem, problem->base.order, narrow ? 63 : window, reach))
             return false;
         if (lattice->complete)
             return true;

@@ -15,8 +15,24 @@ static double ending_ms(const Pipeline *pipeline, int rank, double dense, double
     return sync_ms + stage_update_ms(setup, placement, &load);
 }
 
-/* Latencies are paid with the first parameter, which every rank has only if every layer does. A
- * rank may hold a shared weight once for all its users. */
+/* The fastest link of a rank to another that may hold the same shared weight. */
+static double least_sum_ms(const Pipeline *pipeline, int rank, int index)
+{
+    const Problem *problem = pipeline->problem;
+    const Tie *tie = &problem->setup.model->ties[index];
+    int first = pipeline->rank_of[0], last = pipeline->rank_of[pipeline->stage_count - 1];
+    bool at_ends = problem->is_chain && tie->layer_count == 2 &&
+                   abs(tie->layers[0] - tie->layers[1]) == problem->base.layer_count - 1;
+    double least_ms = INFINITY;
+    for (int peer = 0; peer < pipeline->shape.ranks; peer++)
+        if (peer != rank && (!at_ends || peer == first || peer == last))
+            least_ms = fmin(least_ms,
+                            stage_tie_ms(&problem->setup, problem->setup.ties[index], 2,
+                                         &pipeline->placements[rank], &pipeline->placements[peer]));
+    return isinf(least_ms) ? 0 : least_ms;
+}
+
+/* Latencies are paid with the first parameter, which every rank has only if every layer does. */
 static Ending ending_of(const Pipeline *pipeline, int rank)
 {
     const double many = 1e9;
@@ -31,18 +47,22 @@ static Ending ending_of(const Pipeline *pipeline, int rank)
                       setup_least_load(setup, i)->expert_parameters;
     if (all_trained)
         ending.ms = ending_ms(pipeline, rank, many, 0) - many * ending.dense_ms;
-    for (int t = 0; t < setup->model->tie_count; t++)
-        ending.ms -= ending.dense_ms * setup->ties[t].trained_parameters *
-                     MAX(0, setup->model->ties[t].layer_count - 1);
+    int tie = largest_tie(setup);
+    if (tie >= 0) {
+        ending.sum_ms = least_sum_ms(pipeline, rank, tie);
+        ending.copy_ms = ending.dense_ms * setup->ties[tie].trained_parameters;
+    }
     return ending;
 }
 
-Paths paths_new(const Pipeline *pipeline, const CutPoints *points)
+Paths paths_new(const Pipeline *pipeline, CutPoint whole, const Surcharges *surcharges)
 {
     const Problem *problem = pipeline->problem;
     Paths paths = {
         .pipeline = pipeline,
-        .whole = points->whole,
+        .whole = whole,
+        .surcharges = surcharges,
+        .pieces = NEW(Piece, pipeline->shape.ranks),
         .finder = path_finder_new(&problem->predictor.timetable, problem->setup.settings.overlap),
         .links = NEW(Link, pipeline->stage_count),
         .endings = NEW(Ending, pipeline->shape.ranks),
@@ -65,6 +85,7 @@ void paths_free(Paths *paths)
     free(paths->links);
     free(paths->endings);
     free(paths->times);
+    free(paths->pieces);
 }
 
 static double in_stage(const Paths *paths, const Slopes *position, int stage, Axis axis)
@@ -72,6 +93,32 @@ static double in_stage(const Paths *paths, const Slopes *position, int stage, Ax
     bool last = stage + 1 == paths->pipeline->stage_count;
     return (last ? paths->whole.at[axis] : position[stage + 1].by[axis]) -
            (stage ? position[stage].by[axis] : 0);
+}
+
+static int stage_of(const Paths *paths, int rank, int chunk)
+{
+    const Pipeline *pipeline = paths->pipeline;
+    return schedule_stage_of(pipeline->problem->setup.schedule, pipeline->shape.ranks, rank, chunk);
+}
+
+static double in_rank(const Paths *paths, const Slopes *position, int rank, Axis axis)
+{
+    double sum = 0;
+    for (int chunk = 0; chunk < paths->pipeline->shape.chunks; chunk++)
+        sum += in_stage(paths, position, stage_of(paths, rank, chunk), axis);
+    return sum;
+}
+
+static void add_surcharges(Paths *paths, const Slopes *position)
+{
+    int chunks = paths->pipeline->shape.chunks;
+    for (int r = 0; r < paths->surcharges->count; r++) {
+        double work_ms = in_rank(paths, position, r, AXIS_WORK);
+        Piece piece = paths->pieces[r] = surcharges_piece(paths->surcharges, r, work_ms);
+        for (int chunk = 0; chunk < chunks; chunk++)
+            paths->times[stage_of(paths, r, chunk)].backward_ms +=
+                (piece.ms + piece.per_work * work_ms) / chunks;
+    }
 }
 
 static void find_times(Paths *paths, const Slopes *position)
@@ -95,26 +142,40 @@ static void find_times(Paths *paths, const Slopes *position)
         paths->times[s] = stage_times(&load, in, out, share);
         in = out;
     }
+    add_surcharges(paths, position);
 }
 
-/* Returns the rank that ends last, and *step_ms when. */
-static int find_last_rank(Paths *paths, const Slopes *position, double *step_ms)
+/* Adds each rank's ending to its time. One that has either user of the shared weight without the
+ * other must sum it. */
+static int find_last_rank(Paths *paths, const Slopes *position)
 {
-    const Pipeline *pipeline = paths->pipeline;
     double *end_ms = paths->finder.end_ms;
-    for (int s = 0; s < pipeline->stage_count; s++) {
-        const Ending *ending = &paths->endings[pipeline->rank_of[s]];
-        end_ms[pipeline->rank_of[s]] +=
-            ending->dense_ms * in_stage(paths, position, s, AXIS_DENSE_PARAMETERS) +
-            ending->expert_ms * in_stage(paths, position, s, AXIS_EXPERT_PARAMETERS);
-    }
     int last = 0;
-    for (int r = 0; r < pipeline->shape.ranks; r++) {
-        end_ms[r] += paths->endings[r].ms;
+    for (int r = 0; r < paths->pipeline->shape.ranks; r++) {
+        Ending *ending = &paths->endings[r];
+        double tied = in_rank(paths, position, r, AXIS_TIED);
+        ending->tied_ms = tied > 0   ? ending->sum_ms + ending->copy_ms
+                          : tied < 0 ? -ending->sum_ms
+                                     : 0;
+        end_ms[r] += ending->ms + ending->tied_ms * tied +
+                     ending->dense_ms * in_rank(paths, position, r, AXIS_DENSE_PARAMETERS) +
+                     ending->expert_ms * in_rank(paths, position, r, AXIS_EXPERT_PARAMETERS);
         last = end_ms[r] > end_ms[last] ? r : last;
     }
-    *step_ms = end_ms[last];
     return last;
+}
+
+/* Any of a rank's chunks may bear its surcharge, so that counts as often as the one that the path
+ * meets least. */
+static void count_surcharges(Paths *paths)
+{
+    for (int r = 0; r < paths->surcharges->count; r++) {
+        double count = INFINITY;
+        for (int chunk = 0; chunk < paths->pipeline->shape.chunks; chunk++)
+            count = fmin(count, paths->times[stage_of(paths, r, chunk)].backward_ms);
+        paths->pieces[r].ms *= count;
+        paths->pieces[r].per_work *= count;
+    }
 }
 
 /* What a stage's layers add to the path, for each unit of an axis. */
@@ -123,11 +184,13 @@ static Slopes stage_slopes(const Paths *paths, int stage, int last_rank)
     const StageTimes *count = &paths->times[stage];
     Ending ending =
         paths->pipeline->rank_of[stage] == last_rank ? paths->endings[last_rank] : (Ending){0};
-    return (Slopes){{[AXIS_WORK] = count->backward_ms,
-                     [AXIS_FORWARD] = count->forward_ms - count->backward_ms,
-                     [AXIS_WEIGHT] = count->weight_ms,
-                     [AXIS_DENSE_PARAMETERS] = ending.dense_ms,
-                     [AXIS_EXPERT_PARAMETERS] = ending.expert_ms}};
+    return (Slopes){
+        {[AXIS_WORK] = count->backward_ms + paths->pieces[paths->pipeline->rank_of[stage]].per_work,
+         [AXIS_FORWARD] = count->forward_ms - count->backward_ms,
+         [AXIS_WEIGHT] = count->weight_ms,
+         [AXIS_DENSE_PARAMETERS] = ending.dense_ms,
+         [AXIS_EXPERT_PARAMETERS] = ending.expert_ms,
+         [AXIS_TIED] = ending.tied_ms}};
 }
 
 /* Of the cut before `stage`. */
@@ -144,13 +207,21 @@ static void add_crossings(const Paths *paths, int stage, Slopes *slopes)
     slopes->by[AXIS_RETURNS] = returns * link.latency_ms;
 }
 
+double paths_step_ms(Paths *paths, const Slopes *position)
+{
+    PathFinder *finder = &paths->finder;
+    find_times(paths, position);
+    simulate_actions(finder->timetable, paths->times, finder->overlap, finder->end_ms, NULL);
+    return finder->end_ms[find_last_rank(paths, position)];
+}
+
 double paths_longest(Paths *paths, const Slopes *position, Slopes *path)
 {
-    double step_ms;
     find_times(paths, position);
     path_finder_run(&paths->finder, paths->times);
-    int rank = find_last_rank(paths, position, &step_ms);
+    int rank = find_last_rank(paths, position);
     path_finder_count(&paths->finder, rank, paths->times);
+    count_surcharges(paths);
     Slopes before = stage_slopes(paths, 0, rank);
     for (int s = 1; s < paths->pipeline->stage_count; s++) {
         Slopes own = stage_slopes(paths, s, rank);
@@ -162,5 +233,8 @@ double paths_longest(Paths *paths, const Slopes *position, Slopes *path)
     path[0] = (Slopes){{paths->endings[rank].ms}};
     for (Axis axis = 0; axis < SUMMED_AXES; axis++)
         path[0].by[0] += before.by[axis] * paths->whole.at[axis];
-    return step_ms;
+    for (int r = 0; r < paths->surcharges->count; r++)
+        path[0].by[0] += paths->pieces[r].ms;
+    return path[0].by[0] + dot((double *)&path[1], (const double *)&position[1],
+                               (paths->pipeline->stage_count - 1) * AXIS_COUNT);
 }

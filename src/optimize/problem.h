@@ -11,6 +11,12 @@
 #define SEARCH_SHARE 0.8
 #define FINISH_SHARE 0.9
 
+/* Which of so many equal parts of the whole a time ends in. */
+static inline int band_at(double ms, double whole_ms, int band_count)
+{
+    return ms > 0 ? (int)MIN(band_count * ms / whole_ms, band_count - 1) : 0;
+}
+
 /* Less is better, field by field. */
 typedef struct {
     double shortfall_bytes; /* 0 if it fits; INFINITY if it cannot run */

@@ -1,12 +1,17 @@
 #include "optimize/refute.h"
 
+#include "optimize/fork.h"
+#include "optimize/sieve.h"
+
 #include <math.h>
 #include <string.h>
 
-static const double MOST_BYTES = 2e8;
-/* A branch is relaxed again while that leaves less than this share of its points; and until the
- * longest path is known to within this share of what it lacks to the limit. */
-static const double GAIN = 0.8, CLOSE = 0.1;
+/* A branch is relaxed again while that leaves less than the first share of its points. Its paths
+ * are tried one by one if their mean leaves less than the second. */
+static const double GAIN = 0.8, EACH = 0.95;
+/* Shares of what a branch's bound lacks to the best plan: it is put back once it has gained the
+ * first; its longest path need only be known to within the second, and its mean the third. */
+static const double STRIDE = 0.15, CLOSE = 0.1, ROUGH = 2e-4;
 
 typedef struct {
     const Pipeline *pipeline;
@@ -14,19 +19,18 @@ typedef struct {
     Paths paths;
     Sieve sieve;
     int count; /* of stages */
-    double limit_ms, work_left, bytes;
-    double least_ms; /* of the last path that narrowed */
+    double work_left;
+    double goal_ms; /* for the branch at hand */
     Slopes *path, *position;
-    int *ends, *replicas;
+    int *rounded, *ends, *replicas;
 } Refuter;
 
-typedef enum { REFUTED, OPEN, GAVE_UP } Verdict;
+typedef enum { REFUTED, OPEN, PAUSED, STUCK } Verdict;
 
 static double limit_ms(const Refuter *refuter)
 {
     const Pipeline *pipeline = refuter->pipeline;
-    return fmin(refuter->limit_ms,
-                pipeline_target_ms(pipeline->problem, pipeline->shape.ranks, pipeline->replicas));
+    return pipeline_target_ms(pipeline->problem, pipeline->shape.ranks, pipeline->replicas);
 }
 
 static bool spend(Refuter *refuter, long work)
@@ -35,28 +39,33 @@ static bool spend(Refuter *refuter, long work)
     return problem_spend(refuter->pipeline->problem, work) || refuter->work_left < 0;
 }
 
-/* False if nothing is left. */
-static bool narrow(Refuter *refuter, Domains *domains, const Slopes *path)
+/* Returns the least that the path can be. */
+static double narrow(Refuter *refuter, Branch *branch, const Slopes *path)
 {
-    spend(refuter, domains_size(domains) / 5 + refuter->count);
-    refuter->least_ms = sieve_narrow(&refuter->sieve, domains, path, limit_ms(refuter));
-    return refuter->least_ms < limit_ms(refuter);
+    spend(refuter, domains_size(&branch->domains) / 5 + refuter->count);
+    double least_ms = sieve_narrow(&refuter->sieve, &branch->domains, path, limit_ms(refuter));
+    branch->bound_ms = fmax(branch->bound_ms, least_ms);
+    return least_ms;
 }
 
-static bool narrow_by_mean(Refuter *refuter, Branch *branch)
+static bool is_refuted(const Refuter *refuter, const Branch *branch)
+{
+    return branch->bound_ms >= limit_ms(refuter);
+}
+
+static void narrow_by_mean(Refuter *refuter, Branch *branch)
 {
     relaxation_mean_path(&branch->relaxation, refuter->path);
-    return narrow(refuter, &branch->domains, refuter->path);
+    double least_ms = narrow(refuter, branch, refuter->path);
+    branch->loss_ms = fmax(0, relaxation_ms(&branch->relaxation) - least_ms);
 }
 
-static bool narrow_by_each(Refuter *refuter, Branch *branch)
+static void narrow_by_each(Refuter *refuter, Branch *branch)
 {
     const Relaxation *relaxation = &branch->relaxation;
-    for (int row = 0; row < relaxation->row_count; row++)
-        if (relaxation_weight(relaxation, row) > 0 &&
-            !narrow(refuter, &branch->domains, &relaxation->rows[row * refuter->count]))
-            return false;
-    return true;
+    for (int row = 0; row < relaxation->row_count && !is_refuted(refuter, branch); row++)
+        if (relaxation_weight(relaxation, row) > 0)
+            narrow(refuter, branch, &relaxation->rows[row * refuter->count]);
 }
 
 /* Fills in the longest path at the position. */
@@ -66,28 +75,36 @@ static double find_path(Refuter *refuter)
     return paths_longest(&refuter->paths, refuter->position, refuter->path);
 }
 
-/* Fills in a row against the stage that is most below no work at all, if there is one. */
-static bool find_disorder(Refuter *refuter)
+/* Fills in a row against the stage that is furthest outside its window, if there is one. */
+static bool find_outlier(Refuter *refuter, const Domains *domains)
 {
     const Slopes *position = refuter->position;
-    double most_ms = 1e-6 * refuter->points->whole.at[AXIS_WORK];
+    double most_ms = 1e-6 * refuter->points->whole.at[AXIS_WORK], sign = 0, edge_ms = 0;
     int worst = 0;
-    for (int s = 1; s + 1 < refuter->count; s++)
-        if (position[s].by[AXIS_WORK] - position[s + 1].by[AXIS_WORK] > most_ms) {
-            most_ms = position[s].by[AXIS_WORK] - position[s + 1].by[AXIS_WORK];
-            worst = s;
-        }
+    for (int s = 1; s + 1 < refuter->count; s++) {
+        double work_ms = position[s + 1].by[AXIS_WORK] - position[s].by[AXIS_WORK];
+        double nearest_ms =
+            CLAMP(work_ms, MAX(0, domains->windows[s].least_ms), domains->windows[s].most_ms);
+        if (fabs(work_ms - nearest_ms) <= most_ms)
+            continue;
+        most_ms = fabs(work_ms - nearest_ms);
+        sign = work_ms > nearest_ms ? 1 : -1;
+        edge_ms = nearest_ms;
+        worst = s;
+    }
     memset(refuter->path, 0, refuter->count * sizeof(Slopes));
-    refuter->path[worst].by[AXIS_WORK] = 1;
-    refuter->path[worst + 1].by[AXIS_WORK] = -1;
+    refuter->path[worst].by[AXIS_WORK] = -sign;
+    refuter->path[worst + 1].by[AXIS_WORK] = sign;
+    refuter->path[0].by[0] = -sign * edge_ms;
     return worst;
 }
 
 /* False if the relaxation knows enough of the step at its position. */
-static bool add_row(Refuter *refuter, Relaxation *relaxation)
+static bool add_row(Refuter *refuter, Branch *branch)
 {
+    Relaxation *relaxation = &branch->relaxation;
     relaxation_position(relaxation, refuter->position);
-    if (find_disorder(refuter))
+    if (find_outlier(refuter, &branch->domains))
         return relaxation_add(relaxation, refuter->path, false);
     double known_ms = relaxation_ms(relaxation);
     return find_path(refuter) >
@@ -95,44 +112,65 @@ static bool add_row(Refuter *refuter, Relaxation *relaxation)
            relaxation_add(relaxation, refuter->path, true);
 }
 
+static Verdict verdict_on(const Refuter *refuter, const Branch *branch)
+{
+    return is_refuted(refuter, branch)            ? REFUTED
+           : branch->bound_ms >= refuter->goal_ms ? PAUSED
+                                                  : OPEN;
+}
+
 static Verdict relax(Refuter *refuter, Branch *branch)
 {
     Relaxation *relaxation = &branch->relaxation;
-    for (int step = 1; step < 20 * relaxation->size; step++) {
-        if (spend(refuter,
-                  domains_size(&branch->domains) / 6 + relaxation->size * relaxation->size / 40))
-            return GAVE_UP;
-        if (!relaxation_pivot(relaxation, &branch->domains) && !add_row(refuter, relaxation))
+    int size = domains_size(&branch->domains);
+    bool tired = false;
+    for (int step = 1; step < 20 * relaxation->size && !tired; step++) {
+        if (!relaxation_pivot(relaxation, &branch->domains,
+                              ROUGH * (limit_ms(refuter) - branch->bound_ms)) &&
+            !add_row(refuter, branch))
             break;
-        if ((step % 8 == 0 || relaxation_ms(relaxation) >= limit_ms(refuter)) &&
-            !narrow_by_mean(refuter, branch))
-            return REFUTED;
+        tired = spend(refuter, domains_size(&branch->domains) / 12 +
+                                   relaxation->size * relaxation->size / 40);
+        if (relaxation_ms(relaxation) - branch->loss_ms < refuter->goal_ms && step % 64)
+            continue;
+        narrow_by_mean(refuter, branch);
+        if (verdict_on(refuter, branch) != OPEN)
+            return verdict_on(refuter, branch);
     }
-    return narrow_by_mean(refuter, branch) && narrow_by_each(refuter, branch) ? OPEN : REFUTED;
+    narrow_by_mean(refuter, branch);
+    if (domains_size(&branch->domains) < EACH * size)
+        narrow_by_each(refuter, branch);
+    return tired && !is_refuted(refuter, branch) ? PAUSED : verdict_on(refuter, branch);
 }
 
-static double work_at(const Refuter *refuter, int point)
-{
-    return refuter->points->items[point].at[AXIS_WORK];
-}
-
-/* Takes the point of each cut that is nearest to the relaxation's, in order. */
-static void round_position(Refuter *refuter, const Branch *branch)
+/* Takes the point of each cut that is nearest to the relaxation's, in order where it can. False if
+ * a cut lacks a heavy layer of the one before. */
+static bool round_position(Refuter *refuter, const Branch *branch)
 {
     const Domains *domains = &branch->domains;
+    const CutPoint *items = refuter->points->items;
+    bool nested = true;
+    uint64_t heavy = 0;
     relaxation_position(&branch->relaxation, refuter->position);
     for (int s = 1, before = -1; s < refuter->count; s++) {
-        double wanted_ms = refuter->position[s].by[AXIS_WORK];
+        double wanted_ms = refuter->position[s].by[AXIS_WORK], least_ms = INFINITY;
         int best = domains->items[domains->first[s + 1] - 1];
-        for (int i = domains->first[s]; i < domains->first[s + 1]; i++)
-            if (domains->items[i] > before &&
-                fabs(work_at(refuter, domains->items[i]) - wanted_ms) <
-                    fabs(work_at(refuter, best) - wanted_ms))
-                best = domains->items[i];
-        const CutPoint *point = &refuter->points->items[before = best];
-        memcpy(refuter->position[s].by, point->at, sizeof point->at);
-        refuter->ends[s - 1] = point->node;
+        for (int i = domains->first[s]; i < domains->first[s + 1]; i++) {
+            int point = domains->items[i];
+            double off_ms = fabs(items[point].at[AXIS_WORK] - wanted_ms);
+            if (point > before && !(heavy & ~items[point].heavy) && off_ms < least_ms) {
+                best = point;
+                least_ms = off_ms;
+            }
+        }
+        nested &= !(heavy & ~items[best].heavy);
+        heavy = items[best].heavy;
+        before = best;
+        memcpy(refuter->position[s].by, items[best].at, sizeof items->at);
+        refuter->ends[s - 1] = items[best].node;
+        refuter->rounded[s] = best;
     }
+    return nested;
 }
 
 /* Points in order of work need not hold each other, and are then no plan. */
@@ -149,145 +187,126 @@ static void offer_position(Refuter *refuter)
     spend(refuter, lattice->count + refuter->paths.finder.timetable->actions.count / 2);
 }
 
-/* The points of a cut up to `last`, and those after it. */
-typedef struct {
-    int stage, last;
-    double gap_ms;
-} Fork;
-
-static void consider_fork(Fork *fork, const Domains *domains, Fork other)
+static Verdict tighten(Refuter *refuter, Branch *branch)
 {
-    int stage = other.stage;
-    if (other.gap_ms > fork->gap_ms && domains->items[domains->first[stage]] <= other.last &&
-        other.last < domains->items[domains->first[stage + 1] - 1])
-        *fork = other;
-}
-
-/* Between points of a cut that the relaxation blends, or else in the middle of the largest domain.
- * Its stage is 0 if each cut has one point. */
-static Fork choose_fork(Refuter *refuter, const Branch *branch)
-{
-    const Relaxation *relaxation = &branch->relaxation;
-    const Domains *domains = &branch->domains;
-    Fork fork = {.gap_ms = 0};
-    relaxation_position(relaxation, refuter->position);
-    for (int place = 1; place < relaxation->size; place++) {
-        Column column = relaxation->basis[place];
-        double mean_ms = refuter->position[column.stage].by[AXIS_WORK];
-        double gap_ms = column.stage
-                            ? relaxation->values[place] * (mean_ms - work_at(refuter, column.index))
-                            : 0;
-        if (gap_ms <= MAX(fork.gap_ms, TOLERANCE * mean_ms))
-            continue;
-        int last = column.index;
-        while (last + 2 < refuter->points->count && work_at(refuter, last + 1) < mean_ms)
-            last++;
-        consider_fork(&fork, domains, (Fork){column.stage, last, gap_ms});
+    Verdict verdict = OPEN;
+    for (int size = INT_MAX; verdict == OPEN && domains_size(&branch->domains) < GAIN * size;) {
+        if (!domains_nest(&branch->domains, refuter->points))
+            return REFUTED;
+        size = domains_size(&branch->domains);
+        verdict = relax(refuter, branch);
     }
-    bool blends = fork.stage;
-    for (int s = 1; !blends && s < refuter->count; s++) {
-        int first = domains->first[s], last = domains->first[s + 1] - 1;
-        consider_fork(&fork, domains, (Fork){s, domains->items[(first + last) / 2], last - first});
-    }
-    return fork;
-}
-
-static Verdict explore(Refuter *refuter, Branch *branch);
-
-static Verdict explore_side(Refuter *refuter, const Branch *whole, Fork fork, bool upper)
-{
-    Branch part = {domains_part(&whole->domains, fork.stage, upper ? fork.last + 1 : 0,
-                                upper ? INT_MAX : fork.last),
-                   relaxation_copy(&whole->relaxation)};
-    double bytes =
-        (double)(relaxation_bytes(&part.relaxation) + domains_size(&part.domains) * sizeof(int));
-    refuter->bytes += bytes;
-    Verdict verdict = refuter->bytes > MOST_BYTES || spend(refuter, (long)bytes / 300)
-                          ? GAVE_UP
-                          : explore(refuter, &part);
-    refuter->bytes -= bytes;
-    branch_free(&part);
     return verdict;
 }
 
-static Verdict explore(Refuter *refuter, Branch *branch)
+static void note_lead(const Refuter *refuter, Refutation *refutation, double step_ms)
 {
-    for (int size = INT_MAX; domains_size(&branch->domains) < GAIN * size;) {
-        size = domains_size(&branch->domains);
-        Verdict verdict = relax(refuter, branch);
-        if (verdict != OPEN)
-            return verdict;
-    }
-    round_position(refuter, branch);
-    bool beats = find_path(refuter) < limit_ms(refuter);
-    if (beats && !refuter->points->lattice)
-        return GAVE_UP;
-    if (beats)
-        offer_position(refuter);
-    else if (!narrow(refuter, &branch->domains, refuter->path))
+    if (refutation->lead && step_ms >= refutation->lead_ms)
+        return;
+    free(refutation->lead);
+    refutation->lead = COPY(refuter->rounded, refuter->count);
+    refutation->lead_ms = step_ms;
+}
+
+/* At boxes whose step is about the relaxation's, its one path may lose less to their sizes than the
+ * mean does. */
+static Verdict examine_boxes(Refuter *refuter, Branch *branch, double step_ms, bool forks)
+{
+    double before_ms = branch->bound_ms;
+    if (forks &&
+        step_ms > relaxation_ms(&branch->relaxation) + CLOSE * (limit_ms(refuter) - before_ms))
+        return OPEN;
+    narrow(refuter, branch, refuter->path);
+    if (is_refuted(refuter, branch))
         return REFUTED;
-    Fork fork = choose_fork(refuter, branch);
-    if (!fork.stage) {
-        round_position(refuter, branch);
-        if (refuter->points->lattice && !beats)
+    return branch->bound_ms > before_ms ? PAUSED : forks ? OPEN : STUCK;
+}
+
+/* If the branch stays open, *fork says how to part it. */
+static Verdict examine(Refuter *refuter, Refutation *refutation, Branch *branch, Fork *fork)
+{
+    refuter->goal_ms =
+        nextafter(branch->bound_ms + STRIDE * (limit_ms(refuter) - branch->bound_ms), INFINITY);
+    Verdict verdict = tighten(refuter, branch);
+    if (verdict != OPEN)
+        return verdict;
+    *fork = fork_choose(&branch->relaxation, &branch->domains);
+    if (round_position(refuter, branch)) {
+        double step_ms = find_path(refuter);
+        note_lead(refuter, refutation, step_ms);
+        if (!refuter->points->lattice)
+            return examine_boxes(refuter, branch, step_ms, fork->kind != FORK_NONE);
+        if (step_ms < limit_ms(refuter))
             offer_position(refuter);
-        return refuter->points->lattice ? REFUTED : GAVE_UP;
     }
-    bool upper = 2 * refuter->position[fork.stage].by[AXIS_WORK] >
-                 work_at(refuter, fork.last) + work_at(refuter, fork.last + 1);
-    Verdict verdict = explore_side(refuter, branch, fork, upper);
-    return verdict == REFUTED ? explore_side(refuter, branch, fork, !upper) : verdict;
+    return fork->kind == FORK_NONE ? REFUTED : OPEN;
 }
 
 /* The first path is the longest between equal stages. */
-static void begin(Refuter *refuter, Branch *all)
+static Branch all_plans(Refuter *refuter, double known_ms)
 {
     for (int s = 1; s < refuter->count; s++)
         for (Axis axis = 0; axis < SUMMED_AXES; axis++)
             refuter->position[s].by[axis] = refuter->points->whole.at[axis] * s / refuter->count;
     find_path(refuter);
-    all->relaxation =
-        relaxation_new(refuter->points, &all->domains, refuter->path, limit_ms(refuter));
+    Branch all = {.bound_ms = known_ms,
+                  .domains = domains_new(refuter->points->count, refuter->count)};
+    all.relaxation =
+        relaxation_new(refuter->points, &all.domains, refuter->path, limit_ms(refuter));
+    return all;
 }
 
-/* What it learns of all the cuts holds for good, as the best plan only gets better. */
-static double find_bound(Refuter *refuter, Branch *all, double wanted_ms)
+/* The lowest bound first, so that no work goes to those that the end result leaves behind. */
+static double explore(Refuter *refuter, Refutation *refutation)
 {
-    if (!all->relaxation.size)
-        begin(refuter, all);
-    Verdict verdict = relax(refuter, all);
-    if (verdict == REFUTED || !narrow_by_mean(refuter, all))
-        return INFINITY;
-    double bound_ms = refuter->least_ms;
-    refuter->limit_ms = wanted_ms;
-    if (verdict == OPEN && bound_ms < wanted_ms &&
-        explore_side(refuter, all, (Fork){0}, false) == REFUTED)
-        return wanted_ms;
-    return bound_ms;
+    Branches *open = &refutation->open;
+    while (open->count && !is_refuted(refuter, open->heap)) {
+        if (refutation->stuck ||
+            spend(refuter, (long)relaxation_bytes(&open->root.relaxation) / 300))
+            return open->heap->bound_ms;
+        Branch branch;
+        Fork fork = {FORK_NONE};
+        Verdict verdict =
+            branches_take(open, &branch) ? examine(refuter, refutation, &branch, &fork) : REFUTED;
+        if (verdict == REFUTED)
+            branch_free(&branch);
+        else if (verdict == OPEN)
+            branches_split(open, branch, fork);
+        else
+            branches_add(open, branch);
+        refutation->stuck = verdict == STUCK || branches_are_full(open);
+    }
+    return INFINITY;
 }
 
-double pipeline_refute(const Pipeline *pipeline, const CutPoints *points, Branch *all,
-                       double wanted_ms, double work)
+double pipeline_refute(const Pipeline *pipeline, const CutPoints *points, Refutation *refutation,
+                       double known_ms, double work)
 {
     int count = pipeline->stage_count;
-    if (!all->domains.items)
-        all->domains = domains_new(points->count, count);
+    if (!points->count)
+        return INFINITY;
+    if (!refutation->begun)
+        refutation->surcharges = surcharges_find(pipeline);
     Refuter refuter = {.pipeline = pipeline,
                        .points = points,
-                       .paths = paths_new(pipeline, points),
-                       .sieve = sieve_new(points, &all->domains),
+                       .paths = paths_new(pipeline, points->whole, &refutation->surcharges),
+                       .sieve = sieve_new(points, count),
                        .count = count,
-                       .limit_ms = INFINITY,
                        .work_left = work,
                        .path = NEW(Slopes, count),
                        .position = NEW(Slopes, count),
+                       .rounded = NEW(int, count),
                        .ends = NEW(int, count),
                        .replicas = NEW(int, count)};
     for (int s = 0; s < count; s++)
         refuter.replicas[s] = pipeline->replicas;
-    double bound_ms = find_bound(&refuter, all, wanted_ms);
+    if (!refutation->begun)
+        branches_add(&refutation->open, all_plans(&refuter, known_ms));
+    refutation->begun = true;
+    double bound_ms = fmax(known_ms, explore(&refuter, refutation));
     free(refuter.path);
     free(refuter.position);
+    free(refuter.rounded);
     free(refuter.ends);
     free(refuter.replicas);
     sieve_free(&refuter.sieve);
@@ -295,9 +314,10 @@ double pipeline_refute(const Pipeline *pipeline, const CutPoints *points, Branch
     return bound_ms;
 }
 
-void branch_free(Branch *branch)
+void refutation_free(Refutation *refutation)
 {
-    domains_free(&branch->domains);
-    relaxation_free(&branch->relaxation);
-    *branch = (Branch){0};
+    branches_free(&refutation->open);
+    surcharges_free(&refutation->surcharges);
+    free(refutation->lead);
+    *refutation = (Refutation){0};
 }

@@ -3,23 +3,27 @@
 #ifndef STAGECUT_REFUTE_H
 #define STAGECUT_REFUTE_H
 
-#include "optimize/relaxation.h"
+#include "optimize/branches.h"
 
 /* The relaxation grows with the square of the stages. */
 enum { MOST_REFUTED_STAGES = 160 };
 
-/* Some plans of a pipeline. {0} is all of them. */
+/* How far the refutation of one pipeline has come. It starts as {0}. */
 typedef struct {
-    Domains domains;
-    Relaxation relaxation;
-} Branch;
+    Branches open;
+    Surcharges surcharges;
+    bool begun;
+    /* Of the items that it has tried for the cuts, those with the shortest step; or NULL. */
+    int *lead;
+    double lead_ms;
+    bool stuck; /* at boxes, or for lack of memory */
+} Refutation;
 
-/* A time that no plan beats, unless it is no better than the best so far: `wanted_ms` or more, if
- * about `work` of problem_spend() and the points suffice for that. `all` keeps what a later call
- * can use; after INFINITY there must be none. The pipeline must be simulated, have a cut, and be
- * the one last built; and some plan must fit. */
-double pipeline_refute(const Pipeline *pipeline, const CutPoints *points, Branch *all,
-                       double wanted_ms, double work);
-void branch_free(Branch *branch);
+/* Goes on for about `work` of problem_spend(), and returns a time that no plan beats unless it is
+ * no better than the best so far. `known_ms` is such a time already. The pipeline must be
+ * simulated, have a cut, and be the one last built; and some plan must fit. */
+double pipeline_refute(const Pipeline *pipeline, const CutPoints *points, Refutation *refutation,
+                       double known_ms, double work);
+void refutation_free(Refutation *refutation);
 
 #endif

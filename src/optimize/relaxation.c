@@ -1,36 +1,23 @@
 #include "optimize/relaxation.h"
 
+#include "base/vector.h"
+
 #include <math.h>
 #include <string.h>
 
-static const double SMALL = 1e-10, LEAST_PIVOT = 1e-7;
+static const double SMALL = 1e-10, LEAST_PIVOT = 1e-6;
 
 static double *inverse_row(const Relaxation *lp, int place)
 {
     return &lp->inverse[(size_t)place * lp->size];
 }
 
-static double dot(const Slopes *slopes, const CutPoint *point)
-{
-    double sum = 0;
-    for (Axis axis = 0; axis < AXIS_COUNT; axis++)
-        sum += slopes->by[axis] * point->at[axis];
-    return sum;
-}
-
 static double coefficient(const Relaxation *lp, int row, Column column)
 {
     if (!column.stage)
         return column.index == row;
-    return dot(&lp->rows[row * lp->count + column.stage], &lp->points->items[column.index]) /
+    return slopes_at(&lp->rows[row * lp->count + column.stage], &lp->points->items[column.index]) /
            lp->unit_ms;
-}
-
-static void add_multiple(double *restrict sum, const double *restrict more, double factor,
-                         int count)
-{
-    for (int i = 0; factor != 0 && i < count; i++)
-        sum[i] += factor * more[i];
 }
 
 /* Expresses the column at `place`, which only that row has, by the others. */
@@ -57,7 +44,8 @@ static int least_point(const CutPoints *points, const Domains *domains, int stag
 {
     int best = domains->items[domains->first[stage]];
     for (int i = domains->first[stage]; i < domains->first[stage + 1]; i++)
-        if (dot(slopes, &points->items[domains->items[i]]) < dot(slopes, &points->items[best]))
+        if (slopes_at(slopes, &points->items[domains->items[i]]) <
+            slopes_at(slopes, &points->items[best]))
             best = domains->items[i];
     return best;
 }
@@ -133,14 +121,13 @@ static int choose_leaving(const Relaxation *lp, const Domains *domains)
     double most = 0;
     for (int place = 1; place < lp->size; place++) {
         Column column = lp->basis[place];
-        double value = lp->values[place], length = 0;
+        double value = lp->values[place];
         bool dropped =
             value > SMALL && column.stage && !domains_has(domains, column.stage, column.index);
         if (place == lp->count || (value > -SMALL && !dropped))
             continue;
         const double *own = inverse_row(lp, place);
-        for (int i = 0; i < lp->size; i++)
-            length += own[i] * own[i];
+        double length = dot(own, own, lp->size);
         if (value * value > most * length) {
             most = value * value / length;
             leaving = place;
@@ -149,46 +136,86 @@ static int choose_leaving(const Relaxation *lp, const Domains *domains)
     return leaving;
 }
 
-/* What a row of the inverse makes of a cut's points, without the cut's own equation. */
-static Slopes slopes_through(const Relaxation *lp, const double *inverse, int stage)
+static void add_path(const Relaxation *lp, Slopes *sum, int row, double factor)
 {
-    Slopes sum = {0};
+    add_multiple((double *)sum, (double *)&lp->rows[row * lp->count], factor,
+                 lp->count * AXIS_COUNT);
+}
+
+/* Adds what a row of the inverse makes of each cut's points, without the cut's own equation. */
+static void add_through(const Relaxation *lp, Slopes *sum, const double *inverse, double sign)
+{
     for (int row = 0; row < lp->row_count; row++)
-        add_multiple(sum.by, lp->rows[row * lp->count + stage].by,
-                     inverse[lp->count + row] / lp->unit_ms, AXIS_COUNT);
-    return sum;
+        if (inverse[lp->count + row] != 0)
+            add_path(lp, sum, row, sign * inverse[lp->count + row] / lp->unit_ms);
 }
 
 typedef struct {
     Column column;
-    double ratio;
+    double ratio, tolerance;
 } Entrant;
 
-/* The small addition settles ties for the largest pivot. */
+/* The tolerance settles near ties for the largest pivot, as small ones ruin the inverse. */
 static void consider(Entrant *best, Column column, double reduced_cost, double pivot)
 {
-    double cost = MAX(0, reduced_cost) + SMALL;
-    if (pivot > LEAST_PIVOT && cost < best->ratio * pivot)
-        *best = (Entrant){column, cost / pivot};
+    double cost = MAX(0, reduced_cost) + best->tolerance;
+    if (pivot > LEAST_PIVOT && cost < best->ratio * pivot) {
+        best->column = column;
+        best->ratio = cost / pivot;
+    }
 }
 
-static Entrant choose_entering(const Relaxation *lp, const Domains *domains, int leaving)
+/* A function of a cut's points. */
+typedef struct {
+    Slopes slopes;
+    double constant;
+} Affine;
+
+static double affine_at(const Affine *affine, const CutPoint *point)
+{
+    return affine->constant + slopes_at(&affine->slopes, point);
+}
+
+/* Below 0 at any point that beats the best. */
+static Affine margin_over(const Entrant *best, Affine cost, const Affine *pivot)
+{
+    if (isinf(best->ratio))
+        return (Affine){.constant = -1};
+    add_multiple(cost.slopes.by, pivot->slopes.by, -best->ratio, AXIS_COUNT);
+    cost.constant += best->tolerance - best->ratio * pivot->constant;
+    return cost;
+}
+
+/* This takes most of the time, so it rules out a point by one product instead of two. */
+static void consider_points(Entrant *best, const CutPoints *points, const Domains *domains,
+                            int stage, Affine cost, Affine pivot)
+{
+    Affine margin = margin_over(best, cost, &pivot);
+    for (int i = domains->first[stage]; i < domains->first[stage + 1]; i++) {
+        const CutPoint *point = &points->items[domains->items[i]];
+        if (affine_at(&margin, point) >= 0)
+            continue;
+        consider(best, (Column){stage, domains->items[i]}, affine_at(&cost, point),
+                 affine_at(&pivot, point));
+        margin = margin_over(best, cost, &pivot);
+    }
+}
+
+static Entrant choose_entering(const Relaxation *lp, const Domains *domains, int leaving,
+                               double tolerance_ms)
 {
     const double *duals = inverse_row(lp, lp->count), *own = inverse_row(lp, leaving);
     double sign = lp->values[leaving] < 0 ? -1 : 1;
-    Entrant best = {.ratio = INFINITY};
+    Entrant best = {.ratio = INFINITY, .tolerance = fmax(SMALL, tolerance_ms / lp->unit_ms)};
     for (int row = 0; row < lp->row_count; row++)
         consider(&best, (Column){0, row}, -duals[lp->count + row], sign * own[lp->count + row]);
-    for (int s = 1; s < lp->count; s++) {
-        Slopes costs = slopes_through(lp, duals, s), pivots = slopes_through(lp, own, s);
-        for (int i = domains->first[s]; i < domains->first[s + 1]; i++) {
-            const CutPoint *point = &lp->points->items[domains->items[i]];
-            double pivot = sign * (own[s] + dot(&pivots, point));
-            if (pivot > LEAST_PIVOT)
-                consider(&best, (Column){s, domains->items[i]}, -duals[s] - dot(&costs, point),
-                         pivot);
-        }
-    }
+    Slopes *costs = NEW(Slopes, 2 * (size_t)lp->count), *pivots = costs + lp->count;
+    add_through(lp, costs, duals, -1);
+    add_through(lp, pivots, own, sign);
+    for (int s = 1; s < lp->count; s++)
+        consider_points(&best, lp->points, domains, s, (Affine){costs[s], -duals[s]},
+                        (Affine){pivots[s], sign * own[s]});
+    free(costs);
     return best;
 }
 
@@ -196,24 +223,20 @@ static Entrant choose_entering(const Relaxation *lp, const Domains *domains, int
 static double *express(const Relaxation *lp, Column column)
 {
     double *shares = NEW(double, 2 * (size_t)lp->size), *entries = shares + lp->size;
-    entries[column.stage] = 1;
     for (int row = 0; row < lp->row_count; row++)
-        entries[lp->count + row] = coefficient(lp, row, column);
+        entries[row] = coefficient(lp, row, column);
     for (int place = 1; place < lp->size; place++) {
         const double *own = inverse_row(lp, place);
-        double sum = own[column.stage];
-        for (int i = lp->count; i < lp->size; i++)
-            sum += own[i] * entries[i];
-        shares[place] = sum;
+        shares[place] = own[column.stage] + dot(own + lp->count, entries, lp->row_count);
     }
     return shares;
 }
 
-bool relaxation_pivot(Relaxation *relaxation, const Domains *domains)
+bool relaxation_pivot(Relaxation *relaxation, const Domains *domains, double tolerance_ms)
 {
     int leaving = choose_leaving(relaxation, domains), size = relaxation->size;
-    Entrant entrant =
-        leaving ? choose_entering(relaxation, domains, leaving) : (Entrant){.ratio = INFINITY};
+    Entrant entrant = leaving ? choose_entering(relaxation, domains, leaving, tolerance_ms)
+                              : (Entrant){.ratio = INFINITY};
     if (isinf(entrant.ratio))
         return false;
     double *shares = express(relaxation, entrant.column), *own = inverse_row(relaxation, leaving);
@@ -247,12 +270,8 @@ void relaxation_mean_path(const Relaxation *relaxation, Slopes *path)
     for (int row = 0; row < relaxation->row_count; row++)
         total += relaxation_weight(relaxation, row);
     memset(path, 0, relaxation->count * sizeof *path);
-    for (int row = 0; total > 0 && row < relaxation->row_count; row++) {
-        double share = relaxation_weight(relaxation, row) / total;
-        for (int s = 0; share > 0 && s < relaxation->count; s++)
-            add_multiple(path[s].by, relaxation->rows[row * relaxation->count + s].by, share,
-                         AXIS_COUNT);
-    }
+    for (int row = 0; total > 0 && row < relaxation->row_count; row++)
+        add_path(relaxation, path, row, relaxation_weight(relaxation, row) / total);
 }
 
 void relaxation_position(const Relaxation *relaxation, Slopes *position)

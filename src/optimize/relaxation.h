@@ -6,6 +6,7 @@
 #define STAGECUT_RELAXATION_H
 
 #include "optimize/domains.h"
+#include "optimize/paths.h"
 
 typedef struct {
     int stage; /* of the cut; 0 for the slack of a row */
@@ -33,8 +34,9 @@ size_t relaxation_bytes(const Relaxation *relaxation);
 
 /* In place of a row that has slack; false if none has. */
 bool relaxation_add(Relaxation *relaxation, const Slopes *row, bool timed);
-/* One step; false if it is solved, or stuck. O(size^2 + items). */
-bool relaxation_pivot(Relaxation *relaxation, const Domains *domains);
+/* One step; false if it is solved, or stuck. It may miss the best mean by about the tolerance.
+ * O(size^2 + items). */
+bool relaxation_pivot(Relaxation *relaxation, const Domains *domains, double tolerance_ms);
 
 double relaxation_ms(const Relaxation *relaxation);
 /* The weight of a row in the mean. */

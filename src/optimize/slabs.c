@@ -43,7 +43,7 @@ static void add_node(Slab *slab, bool is_first, const Node *node)
     /* Only the sum of the passes matters, and it is alike throughout a slab. */
     Load load = node->load;
     load.forward_ms = load_ms(&load);
-    load.backward_ms = 0;
+    load.backward_ms = load.weight_ms = 0;
     if (is_first)
         *slab = (Slab){.least = load, .most = load, .cut = node->cut};
     load_lower(&slab->least, &load);

@@ -143,11 +143,7 @@ static void share_weight(const Setup *setup, SharedWeight weight, const int *sta
     for (int i = 0; holder_count > 1 && i < holder_count; i++) {
         RankPrediction *rank = &prediction->ranks[holders[i]];
         const Placement *peer = &prediction->ranks[holders[(i + 1) % holder_count]].placement;
-        Link link =
-            hardware_link(&setup->hardware, placement_gpus(&rank->placement), placement_gpus(peer));
-        double bytes = weight.trained_parameters * memory_parameter_bytes(setup).gradient;
-        rank->tie_ms += setup->settings.time_factor *
-                        link_ms(link, 2.0 * (holder_count - 1) / holder_count * bytes);
+        rank->tie_ms += stage_tie_ms(setup, weight, holder_count, &rank->placement, peer);
     }
     free(holders);
 }
@@ -194,12 +190,8 @@ static void find_peaks(const Predictor *predictor, Prediction *prediction, Footp
         StagePrediction *stage = &prediction->stages[s];
         Footprint *peak = &peaks[stage->rank];
         stage->in_flight = held[s];
+        footprint_add(peak, stage->footprint, held[s]);
         peak->activation_bytes = peak_bytes[stage->rank];
-        peak->input_bytes += held[s] * stage->footprint.input_bytes;
-        peak->workspace_bytes = MAX(peak->workspace_bytes, stage->footprint.workspace_bytes);
-        peak->remade_bytes = MAX(peak->remade_bytes, stage->footprint.remade_bytes);
-        peak->piped |= stage->footprint.piped;
-        peak->buffer_bytes += stage->footprint.buffer_bytes;
     }
     free(bytes);
     free(peak_bytes);

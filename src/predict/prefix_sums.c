@@ -5,11 +5,11 @@
 #include <math.h>
 #include <string.h>
 
-static void sum_cuts(PrefixSums *sums, const int *positions)
+Traffic *prefix_sums_cuts(const Setup *setup, const Plan *plan)
 {
-    const Model *model = sums->setup->model;
-    int count = sums->layer_count;
-    Traffic *cuts = sums->cuts = NEW(Traffic, count + 1);
+    const Model *model = setup->model;
+    int count = plan->layer_count, *positions = plan_positions(plan);
+    Traffic *cuts = NEW(Traffic, count + 1);
     Crossing *changes = NEW(Crossing, count + 1), crossing = {0};
     for (int layer = 0; layer < count; layer++) {
         int made = positions[layer], last_use = made;
@@ -17,7 +17,7 @@ static void sum_cuts(PrefixSums *sums, const int *positions)
             last_use = MAX(last_use, positions[model->consumers.layers[e]]);
         if (last_use == made)
             continue;
-        Traffic output = setup_output(sums->setup, layer);
+        Traffic output = setup_output(setup, layer);
         crossing_add(&changes[made + 1], &cuts[made + 1], output, 1);
         crossing_add(&changes[last_use + 1], &cuts[last_use + 1], output, -1);
     }
@@ -29,6 +29,8 @@ static void sum_cuts(PrefixSums *sums, const int *positions)
         crossing_settle(crossing, &cuts[i]);
     }
     free(changes);
+    free(positions);
+    return cuts;
 }
 
 static int compare_reuses(const void *a, const void *b)
@@ -113,14 +115,14 @@ PrefixSums prefix_sums_build(const Setup *setup, const Plan *plan)
                        .order = COPY(plan->order, count),
                        .variants = NEW(VariantSums, variants->count),
                        .variant_count = variants->count,
-                       .blocks_before = NEW(int, count + 1)};
+                       .blocks_before = NEW(int, count + 1),
+                       .cuts = prefix_sums_cuts(setup, plan)};
     for (int v = 0; v < variants->count; v++)
         sums.variants[v] = sum_variant(&sums, &variants->items[v]);
     sums.least_before = sums.variants[variants->least].before;
     for (int i = 0; i < count; i++)
         sums.blocks_before[i + 1] = sums.blocks_before[i] + setup_is_block(setup, plan->order[i]);
     int *positions = plan_positions(plan);
-    sum_cuts(&sums, positions);
     list_reuses(&sums, positions);
     free(positions);
     return sums;

@@ -36,6 +36,8 @@ typedef struct {
 /* For the plan's order; its cuts do not matter. O(layers * variants + edges). */
 PrefixSums prefix_sums_build(const Setup *setup, const Plan *plan);
 void prefix_sums_free(PrefixSums *sums);
+/* Its `cuts` alone, which the caller frees. */
+Traffic *prefix_sums_cuts(const Setup *setup, const Plan *plan);
 /* Whether it was built for the order that this plan has. */
 bool prefix_sums_serves(const PrefixSums *sums, const Plan *plan);
 

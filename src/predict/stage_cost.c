@@ -111,6 +111,14 @@ double stage_sync_ms(const Setup *setup, const Placement *placement, const Load 
     return ms + exposed_ms(gather_ms, hidden, load->forward_ms);
 }
 
+double stage_tie_ms(const Setup *setup, SharedWeight weight, int holders,
+                    const Placement *placement, const Placement *peer)
+{
+    Link link = hardware_link(&setup->hardware, placement_gpus(placement), placement_gpus(peer));
+    double bytes = weight.trained_parameters * memory_parameter_bytes(setup).gradient;
+    return setup->settings.time_factor * link_ms(link, 2.0 * (holders - 1) / holders * bytes);
+}
+
 double stage_update_ms(const Setup *setup, const Placement *placement, const Load *load)
 {
     /* It reads the gradients, and reads and writes the weights and its own state. */

@@ -69,6 +69,9 @@ Transfer stage_transfer(const Setup *setup, Link link, Traffic traffic);
 double stage_add_sharding(const Setup *setup, const Placement *placement, Load *load, bool piped);
 /* The sum of its gradients, and the gathering of updated weights, once in a step. */
 double stage_sync_ms(const Setup *setup, const Placement *placement, const Load *load, bool piped);
+/* The sum of a shared weight's gradients among the ranks that hold it, with the next of them. */
+double stage_tie_ms(const Setup *setup, SharedWeight weight, int holders,
+                    const Placement *placement, const Placement *peer);
 /* The optimizer's step. */
 double stage_update_ms(const Setup *setup, const Placement *placement, const Load *load);
 
