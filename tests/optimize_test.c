@@ -67,8 +67,7 @@ static void says_when_time_ran_out(void **state)
         "example:resnet18 --gpus 1048576 --schedule pipedream --optimize --time-limit 0";
     assert_int_equal(at(run_json("%s", flags), "optimizer.timed_out")->type, JSON_TRUE);
     assert_contains(run("%s --report", flags).out, "time ran out");
-    Run swept = run("%s -c 'sweep gpus 4096'", flags);
-    assert_contains(keep(text_format("%s%s", swept.out, swept.err)), "time ran out at 1 of");
+    assert_contains(run("%s -c 'sweep gpus 1048576'", flags).out, "Time ran out");
 }
 
 static void explains_a_long_step_within_the_limit(void **state)

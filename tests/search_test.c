@@ -1,6 +1,8 @@
 /* What the optimizer chooses beside the cuts, and the search over settings. */
 #include "support/support.h"
 
+#include "optimize/shortlist.h"
+
 static const char TINY[] =
     "{\"model_type\": \"llama\", \"num_hidden_layers\": 4, \"hidden_size\": 1024, "
     "\"num_attention_heads\": 2, \"intermediate_size\": 4096, \"vocab_size\": 8000}";
@@ -70,7 +72,7 @@ static const char *list_with_threads(const char *job, const char *threads)
     setenv("STAGECUT_THREADS", threads, 1);
     Run result = run("%s --time-limit 3600 -c search", job);
     unsetenv("STAGECUT_THREADS");
-    assert_null(strstr(result.err, "ran out"));
+    assert_null(strstr(result.out, "ran out"));
     return result.out;
 }
 
@@ -105,19 +107,37 @@ static void the_list_has_unlike_plans_that_leave_the_headroom(void **state)
     strings_free(&layouts);
 }
 
-/* With free links and so many micro-batches, a pipeline of zbv is a little quicker than one rank's
- * update of all the weights. */
+static Trial trial_with(Model *model, double merit, int tp, int stages, double peak_bytes)
+{
+    Trial trial = {.model = model,
+                   .settings = settings_default(),
+                   .plan = {.stage_count = stages},
+                   .ranks = stages,
+                   .merit = merit,
+                   .peak_bytes = peak_bytes,
+                   .capacity_bytes = 100,
+                   .fits = true};
+    trial.settings.tp = tp;
+    trial.settings.chunks = 1;
+    return trial;
+}
+
+static bool prefers(Trial slower, Trial faster)
+{
+    Trial both[] = {faster, slower};
+    return shortlist_first(&(Trials){.items = both, .count = 2}) == &both[1];
+}
+
 static void of_nearly_equal_plans_it_takes_the_simpler(void **state)
 {
-    const char *job =
-        keep(text_format("%s --gpus 2 --global-batch 512 --microbatch-size 1 --tp 1 --cp 1 "
-                         "--time-limit 3600",
-                         scratch("tiny.json", TINY)));
-    const Json *found = run_json("%s --schedule 1f1b --search", job);
-    double simplest = number_at(found, "prediction.samples_per_s");
-    double sharded = merit_of(keep(text_format("%s --stages 1 --zero 2 --optimize", job)));
-    assert_true(simplest < sharded && simplest >= 0.99 * sharded);
-    assert_true(number_at(found, "settings.zero") <= 1);
+    Model *model = model_new();
+    Trial best = trial_with(model, 100, 2, 16, 90);
+    assert_true(prefers(trial_with(model, 99.1, 1, 16, 94), best));  /* without tp */
+    assert_true(prefers(trial_with(model, 99.1, 2, 8, 94), best));   /* half the stages */
+    assert_true(prefers(trial_with(model, 99.1, 2, 16, 70), best));  /* more room */
+    assert_false(prefers(trial_with(model, 99.1, 2, 15, 94), best)); /* hardly simpler */
+    assert_false(prefers(trial_with(model, 98.9, 1, 2, 10), best));  /* too slow */
+    model_release(model);
 }
 
 /* With four stages given, it once offered the gain of another count. */
@@ -134,8 +154,8 @@ static void a_time_out_is_not_called_impossible(void **state)
 {
     Run late = run("example:llama3-70b --gpus 4 --schedule 1f1b --optimize --time-limit 0");
     assert_contains(late.err, "time ran out before a remedy was found");
-    assert_contains(run("example:llama3-70b --gpus 4 -c search --time-limit 0").err,
-                    "before time ran out");
+    assert_contains(run("example:llama3-70b --gpus 4 -c search --time-limit 0").out,
+                    "Time ran out");
 }
 
 static void a_search_says_that_time_ran_out(void **state)

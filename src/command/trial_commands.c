@@ -137,15 +137,6 @@ bool command_compare(Shell *shell, const char *argument, Error *error)
     return true;
 }
 
-static void tell_timed_out(Shell *shell, const Trials *trials)
-{
-    int late = 0;
-    for (int i = 0; i < trials->count; i++)
-        late += trials->items[i].outcome.timed_out;
-    if (late)
-        shell_say(shell, "time ran out at %d of the values; time-limit gives it more", late);
-}
-
 bool command_sweep(Shell *shell, const char *argument, Error *error)
 {
     char *name = shell_word(&argument);
@@ -167,7 +158,8 @@ bool command_sweep(Shell *shell, const char *argument, Error *error)
               (trials->count || fail_usage(error, "no plan can run at any of these values"));
     if (ok) {
         trials_free(&before);
-        tell_timed_out(shell, trials);
+        if (trials->cut_short)
+            shell_say(shell, "time ran out at some values; time-limit gives it more");
         show_table(shell, TABLE_SWEEP);
     } else {
         trials_free(trials);

@@ -64,6 +64,8 @@ void trials_print(const Trials *trials, double samples_per_s, Buffer *out)
         free(name);
         free(plan);
     }
+    if (trials->cut_short)
+        buffer_puts(out, "Time ran out, so there may be better plans; time-limit gives it more.\n");
 }
 
 void trials_print_frontier(const Trials *trials, Buffer *out)

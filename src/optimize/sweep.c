@@ -52,8 +52,10 @@ static bool add_point(Trials *trials, Request point, const Trial *now, SettingId
         return false;
     point.settings = &settings;
     Trial trial;
-    if (trial_optimize(&trial, &point, NULL))
-        trials_add(trials, &trial, "%s", value);
+    if (!trial_optimize(&trial, &point, NULL))
+        return true;
+    trials->cut_short |= trial.outcome.timed_out;
+    trials_add(trials, &trial, "%s", value);
     return true;
 }
 
