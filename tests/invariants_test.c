@@ -34,7 +34,7 @@ static RandomJob draw_job(uint64_t seed)
     int ranks = random_between(&seed, 1, 3), replicas = random_between(&seed, 1, 2);
     Buffer job = {0};
     buffer_printf(
-        &job, "%s --gpus %d --headroom 0 --time-limit 3600 --schedule %s",
+        &job, "%s --gpus %d --time-limit 3600 --schedule %s",
         is_config ? scratch("small.json", CONFIG) : scratch("small.csv", TABLE), ranks * replicas,
         one_of(&seed, "pipedream 2bw gpipe 1f1b interleaved interleaved-zb zbv dualpipev serve"));
     for (int i = 0; i < COUNT_OF(optional); i++)

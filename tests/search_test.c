@@ -150,6 +150,20 @@ static void new_cuts_gain_nothing_on_a_proven_plan(void **state)
     assert_contains(out, "as it is                 no change                no change\n");
 }
 
+/* A batch that is not given follows from the flags, and so would change with them. */
+static void a_remedy_names_the_batch_that_it_was_found_for(void **state)
+{
+    const char *job = "example:resnet18 --schedule gpipe --stages 2 --gpus 4 --memory 4GB "
+                      "--recompute full --optimize --time-limit 60";
+    const Json *json = run_json("%s", job);
+    const char *flags = strstr(at(json, "prediction.misfit")->string, "(--") + 1;
+    assert_contains(flags, "--global-batch");
+    const Json *cured = run_json("%s %.*s", job, (int)strcspn(flags, ")"), flags);
+    assert_true(json_flag(at(cured, "prediction"), "fits", false));
+    assert_close(number_at(cured, "settings.global_batch"),
+                 number_at(json, "settings.global_batch"));
+}
+
 static void a_time_out_is_not_called_impossible(void **state)
 {
     Run late = run("example:llama3-70b --gpus 4 --schedule 1f1b --optimize --time-limit 0");
@@ -174,6 +188,7 @@ int main(void)
         cmocka_unit_test(the_list_has_unlike_plans_that_leave_the_headroom),
         cmocka_unit_test(of_nearly_equal_plans_it_takes_the_simpler),
         cmocka_unit_test(new_cuts_gain_nothing_on_a_proven_plan),
+        cmocka_unit_test(a_remedy_names_the_batch_that_it_was_found_for),
         cmocka_unit_test(a_time_out_is_not_called_impossible),
         cmocka_unit_test(a_search_says_that_time_ran_out),
     };

@@ -214,6 +214,26 @@ static void the_optimizer_leaves_the_headroom(void **state)
     assert_contains(tight.out, "tight");
 }
 
+static void a_tight_plan_gives_way_only_to_a_given_headroom(void **state)
+{
+    const char *job = "example:llama3-8b --stages 4 --gpus 4 --tp 1 --recompute none "
+                      "--schedule 1f1b --time-limit 60";
+    const Json *best = run_json("%s --optimize --memory 900GB", job);
+    job = keep(text_format("%s --memory %.0fB --split %s", job,
+                           1.02 * number_at(best, "ranks.0.memory.total"),
+                           at(best, "settings.split")->string));
+    const Json *start = run_json("%s", job), *roomy = run_json("%s --optimize --headroom 5", job);
+    assert_true(json_flag(at(start, "prediction"), "tight", false));
+    assert_close(step_ms(run_json("%s --optimize", job)), step_ms(start));
+    assert_contains(run("%s --optimize", job).out, "kept, as using the headroom gains +");
+    assert_true(step_ms(roomy) > step_ms(start));
+    assert_false(json_flag(at(roomy, "prediction"), "tight", true));
+
+    job = keep(text_format("%s --microbatch-size 1 --global-batch 16", job));
+    assert_close(step_ms(run_json("%s --search", job)), step_ms(start));
+    assert_close(step_ms(run_json("%s --search --headroom 5", job)), step_ms(roomy));
+}
+
 static void the_search_shards_and_divides_long_sequences(void **state)
 {
     const Json *json = run_json("example:llama3-8b --gpu H100 --gpus 16 --tp 1 --stages 1 "
@@ -307,6 +327,7 @@ int main(void)
         cmocka_unit_test(engines_differ_in_recomputation_and_loss),
         cmocka_unit_test(a_reserve_that_is_given_is_exact),
         cmocka_unit_test(the_optimizer_leaves_the_headroom),
+        cmocka_unit_test(a_tight_plan_gives_way_only_to_a_given_headroom),
         cmocka_unit_test(the_search_shards_and_divides_long_sequences),
         cmocka_unit_test(the_search_is_no_worse_than_the_optimizer),
         cmocka_unit_test(an_nvlink_domain_is_as_fast_as_a_node),

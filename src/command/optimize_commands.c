@@ -55,6 +55,9 @@ static void tell_outcome(Shell *shell, double before_merit, bool changed)
     char *misfit = prediction->fits || shell->yields ? NULL : shell_misfit(shell);
     if (!prediction->fits)
         shell_say(shell, "%s", misfit ? misfit : summary_outcome(outcome, prediction).text);
+    else if (outcome->headroom_price)
+        shell_say(shell, "%s (:set headroom %g leaves it free)",
+                  summary_outcome(outcome, prediction).text, study.setup->settings.headroom);
     else if (!changed || is_default)
         shell_say(shell, "%s is already the best%s%s",
                   is_default ? "the framework's default" : "this plan",
@@ -90,6 +93,7 @@ static bool run_optimizer(Shell *shell, Request request, Error *error)
     request.settings = &start.settings;
     request.start = &start.plan;
     request.time_limit_s = start.settings.time_limit_s;
+    request.keeps_tight = session->prediction.tight && may_be_tight(&start.settings);
     request.progress = session->progress;
     request.watch = shell->context ? show_best : NULL;
     request.watch_context = shell;

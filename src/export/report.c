@@ -57,7 +57,8 @@ static void put_latency(const Serving *serving, Buffer *out)
 static void put_outcome(const Study *study, Buffer *out)
 {
     const Outcome *outcome = study->outcome;
-    char *text = text_format("%s%s", summary_outcome(outcome, study->prediction).text,
+    char *text = text_format("%s%s%s", summary_outcome(outcome, study->prediction).text,
+                             outcome->headroom_price ? "; give --headroom to leave it free" : "",
                              outcome->timed_out && study->prediction->fits
                                  ? "; time ran out, and time-limit gives it more"
                                  : "");

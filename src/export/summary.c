@@ -72,6 +72,9 @@ Label summary_outcome(const Outcome *outcome, const Prediction *prediction)
                         : outcome->proven    ? "no plan fits"
                         : outcome->timed_out ? "no plan that fits was found in time"
                                              : "no plan that fits was found");
+    if (outcome->headroom_price)
+        return label_of("kept, as using the headroom gains %s",
+                        format_gain(outcome->headroom_price).text);
     if (prediction->tight)
         return label_of(outcome->proven ? "nothing leaves the headroom"
                                         : "nothing found leaves the headroom");

@@ -5,6 +5,9 @@
 
 #include <math.h>
 
+/* It shares the machine with the search, and must get at least as far as it would alone. */
+static const double MOST_GRACE_S = 0.2;
+
 static void run_optimizer(void *context, int index, const Progress *progress)
 {
     Current *current = context;
@@ -34,8 +37,12 @@ static void open_space(Current *current, const Trial *now)
     bool has_batch = setting_given(settings, SET_GLOBAL_BATCH);
     for (int id = 0; id < SETTING_COUNT; id++)
         current->held[id] = true;
+    current->loose = *now;
+    if (may_be_tight(&now->settings))
+        setting_give(&current->loose.settings, SET_HEADROOM, 0);
     if ((has_batch || !problem.setup.schedule->order) && !settings->lists[SET_GPU])
-        space_open(&current->space, now, current->held, has_batch ? settings->global_batch : 1);
+        space_open(&current->space, &current->loose, current->held,
+                   has_batch ? settings->global_batch : 1);
     problem_free(&problem);
 }
 
@@ -46,7 +53,9 @@ void current_start(Current *current, const Request *request, const Trial *now,
                                      .settings = request->settings,
                                      .start = request->start,
                                      .time_limit_s = request->time_limit_s,
-                                     .orders_gpus = true},
+                                     .grace_s = fmin(MOST_GRACE_S, 2 * request->time_limit_s),
+                                     .orders_gpus = true,
+                                     .keeps_tight = now->tight && may_be_tight(&now->settings)},
                          .began_s = clock_seconds()};
     go_on_if(current, now->fits);
     open_space(current, now);

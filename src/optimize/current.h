@@ -10,6 +10,7 @@ typedef struct {
     Request request;
     double began_s;
     bool held[SETTING_COUNT];
+    Trial loose; /* borrows the current plan, with no headroom if the answer may be tight */
     Space space; /* of its shapes, if it has bounds */
     bool ruled_out;
     Workers *workers; /* while it runs */

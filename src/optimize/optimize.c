@@ -71,15 +71,16 @@ static void join_outcomes(Outcome *all, Outcome more)
 
 /* Each order gets an equal share of the time that is left. Of equal ones, the earlier stays. */
 static bool solve_orders(const Request *request, const GpuOrders *orders, Answer *answer,
-                         Error *error)
+                         Score *best, Error *error)
 {
     double began_s = clock_seconds();
     Request own = *request;
     ProgressPart part;
     own.time_limit_s /= orders->count;
+    own.grace_s = 0;
     own.progress = progress_part(&part, request->progress, NULL, 0, 1.0 / orders->count);
-    Score best, score;
-    if (!solve(&own, answer, &best, error))
+    Score score;
+    if (!solve(&own, answer, best, error))
         return false;
     Outcome outcome = answer->outcome;
     int done = 1;
@@ -99,11 +100,11 @@ static bool solve_orders(const Request *request, const GpuOrders *orders, Answer
         if (!solve(&own, &other, &score, NULL))
             continue;
         join_outcomes(&outcome, other.outcome);
-        score.spread = best.spread;
-        if (score_better(score, best)) {
+        score.spread = best->spread;
+        if (score_better(score, *best)) {
             answer_free(answer);
             *answer = other;
-            best = score;
+            *best = score;
             if (request->watch)
                 request->watch(request->watch_context, &answer->plan, &answer->settings);
         } else {
@@ -119,13 +120,35 @@ static bool solve_orders(const Request *request, const GpuOrders *orders, Answer
     return true;
 }
 
+/* `best` is the score of the answer. */
+static void keep_start_if_faster(const Request *request, Answer *answer, Score best)
+{
+    Problem problem;
+    if (!problem_begin(&problem, request, NULL))
+        return;
+    double cost = problem_offer(&problem, request->start).cost;
+    if (problem.best.stage_count && cost > 0 && cost < best.cost * (1 - TOLERANCE)) {
+        Outcome outcome = answer->outcome;
+        outcome.headroom_price = best.cost / cost;
+        outcome.proven = false;
+        outcome.lower_bound_ms = NAN;
+        outcome.cost_ms = INFINITY;
+        answer_free(answer);
+        *answer = (Answer){plan_copy(request->start), problem_settings(&problem, request->start),
+                           outcome};
+    }
+    problem_free(&problem);
+}
+
 bool optimize(const Request *request, Answer *answer, Error *error)
 {
     Score score;
     GpuOrders orders = request->orders_gpus ? gpu_orders_list(request->settings) : (GpuOrders){0};
-    bool ok = orders.count > 1 ? solve_orders(request, &orders, answer, error)
+    bool ok = orders.count > 1 ? solve_orders(request, &orders, answer, &score, error)
                                : solve(request, answer, &score, error);
     gpu_orders_free(&orders);
+    if (ok && request->keeps_tight)
+        keep_start_if_faster(request, answer, score);
     return ok;
 }
 

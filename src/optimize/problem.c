@@ -159,7 +159,8 @@ bool problem_spend(Problem *problem, long work)
 
 void problem_allow(Problem *problem, double share)
 {
-    problem->deadline_s = problem->began_s + share * problem->request->time_limit_s;
+    problem->deadline_s =
+        problem->began_s + share * problem->request->time_limit_s + problem->request->grace_s;
     problem->late = problem_now_s(problem) > problem->deadline_s;
     problem->ran_late |= problem->late;
 }

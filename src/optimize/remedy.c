@@ -49,6 +49,18 @@ static char *value_to_tell(const Trial *now, const Trial *trial, SettingId id)
     return setting_given(&trial->settings, id) ? setting_text(&trial->settings, id) : NULL;
 }
 
+/* Whether the flags might lead to another batch than the trial's, unless they name it. */
+static bool needs_batch(const Trial *now, const Trial *trial)
+{
+    const Settings *before = &now->settings, *after = &trial->settings;
+    if (!schedule_table[after->schedule].order || trial->traits & DECODES)
+        return false;
+    return before->origin[SET_GLOBAL_BATCH] == ORIGIN_OPTIMIZER ||
+           (!setting_given(before, SET_GLOBAL_BATCH) &&
+            (after->gpus != before->gpus || trial->ranks != now->ranks ||
+             trial->plan.replicas[0] != now->plan.replicas[0]));
+}
+
 /* Takes over the trial, and names it with all the flags that lead from the current plan to it. */
 static void add_remedy(RemedyFinder *finder, Trial *trial, const char *words)
 {
@@ -58,7 +70,9 @@ static void add_remedy(RemedyFinder *finder, Trial *trial, const char *words)
         char *value = value_to_tell(now, trial, id), *before = setting_text(&now->settings, id);
         /* GPUs that were not given follow the shape, so with a new shape they must be. */
         bool follows = id == SET_GPUS && !setting_given(&now->settings, id);
-        if (id == SET_RECOMPUTE_LAYERS && !value && setting_given(&now->settings, id))
+        if (id == SET_GLOBAL_BATCH && needs_batch(now, trial))
+            buffer_printf(&flags, " --%s %ld", setting_table[id].name, trial_batch(trial));
+        else if (id == SET_RECOMPUTE_LAYERS && !value && setting_given(&now->settings, id))
             buffer_printf(&flags, " --unset %s", setting_table[id].name);
         else if (value && (follows || !text_equal(value, before)))
             buffer_printf(&flags, " --%s %s", setting_table[id].name, value);

@@ -13,6 +13,9 @@ typedef struct {
     bool kept_shape; /* the limits held the ranks and replicas */
     bool piped;      /* they ruled out a single rank */
     bool timed_out;
+    /* If not 0, the answer is the tight start, and the best other plan found costs so many times as
+     * much. */
+    double headroom_price;
     /* On prediction_cost_ms(), for every plan that fits; NAN for the objective capacity. */
     double lower_bound_ms;
     double cost_ms; /* of the answer; INFINITY unless it fits with the headroom */
@@ -26,12 +29,14 @@ typedef struct {
      * cuts and, unless the settings do, the global batch. */
     const Plan *start;
     double time_limit_s;
+    double grace_s; /* added to each deadline, without changing what is done before it */
     /* Its seconds are those that the counted work should take, so no clock sways the answer. */
     bool counts_work;
     bool quick;          /* cut only the listed order, and attempt no proof */
     bool keeps_shape;    /* the ranks and replicas stay those of `start` */
     bool orders_gpus;    /* those of a list for each rank may change places */
     bool needs_pipeline; /* one rank will not do */
+    bool keeps_tight;    /* the start is tight, but stays unless another plan is as fast */
     /* If not 0, a step this long is of no use. An answer that is no shorter then means only that
      * none is, unless it timed out. */
     double cutoff_ms;
@@ -40,6 +45,12 @@ typedef struct {
     void (*watch)(void *context, const Plan *plan, const Settings *settings);
     void *watch_context;
 } Request;
+
+/* The usual headroom never makes a plan that fits give way to a slower one; a given one does. */
+static inline bool may_be_tight(const Settings *settings)
+{
+    return !setting_given(settings, SET_HEADROOM);
+}
 
 /* The caller owns it. */
 typedef struct {

@@ -378,14 +378,15 @@ Trials trials_search(const Request *request, const Trial *now, const bool held[S
     space_open(&searcher.space, now, held, choose_batch(now));
     double most_merit = search_space(&searcher);
 
-    searcher.until_share = 1;
+    searcher.until_share = 1 + searcher.current.request.grace_s / fmax(request->time_limit_s, 1e-9);
     current_weigh(&searcher.current, chosen_merit(&searcher), &searcher.progress);
     Trial current = current_finish(&searcher.current, &searcher.progress);
-    double least_merit = roomy_merit(&current);
+    double least_merit =
+        may_be_tight(&now->settings) ? trial_merit(&current) : roomy_merit(&current);
     searcher.timed_out |= current.outcome.timed_out;
-    if (least_merit > chosen_merit(&searcher))
+    if (least_merit > chosen_merit(&searcher) && !current.tight)
         keep(&searcher, &current);
-    if (least_merit > most_merit) /* with a batch or an order of its own */
+    if (least_merit > most_merit && !current.tight) /* with a batch or an order of its own */
         most_merit = NAN;
 
     Trials shown = shortlist_take(&searcher.found, least_merit);
@@ -395,6 +396,13 @@ Trials trials_search(const Request *request, const Trial *now, const bool held[S
         current.outcome.timed_out = searcher.timed_out;
         current.outcome.proven &= !searcher.timed_out && most_merit == 0;
         trials_add(&shown, &current, "as it is set");
+    } else if (current.tight && least_merit > trial_merit(shown.items)) {
+        current.outcome = (Outcome){.ran = true,
+                                    .timed_out = searcher.timed_out,
+                                    .headroom_price = least_merit / trial_merit(shown.items),
+                                    .lower_bound_ms = NAN};
+        trials_add(&shown, &current, "as set, tight");
+        trials_promote_last(&shown, 0);
     }
     add_unsplit(&searcher, &shown, most_merit);
     shown.cut_short = searcher.timed_out;
