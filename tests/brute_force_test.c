@@ -296,6 +296,40 @@ static double refute_alone(Problem *problem, double poor_ms, bool boxes)
     return fmin(least_ms, problem->score.cost);
 }
 
+static int allotted_cases;
+
+/* Likewise by the ranks' portions, or NAN if they do not apply to every shape. */
+static double allot_alone(Problem *problem, double poor_ms)
+{
+    problem->score = (Score){.cost = poor_ms, .gpus = INT_MAX};
+    problem->deadline_s = INFINITY;
+    Contenders all = contenders_list(problem, problem->base.layer_count);
+    bool applies = true;
+    for (Contender *own = all.items; own < all.items + all.count; own++) {
+        Pipeline pipeline;
+        if (!pipeline_build(&pipeline, problem, own->ranks, own->replicas))
+            continue;
+        if (pipeline.stage_count > 1 && (applies &= allotment_begin(&own->allotment, &pipeline)))
+            assert_true(isinf(allotment_go_on(&own->allotment, &pipeline, 0, INFINITY)));
+        pipeline_free(&pipeline);
+    }
+    contenders_free(&all);
+    allotted_cases += applies;
+    return applies ? problem->score.cost : NAN;
+}
+
+static void check_allotment(Case *c, Request request, int number)
+{
+    Problem problem;
+    assert_true(problem_begin(&problem, &request, NULL));
+    double ms =
+        allot_alone(&problem, pick(c, 0, 3) ? c->best_ms * (1 + pick(c, 1, 20) / 20.0) : INFINITY);
+    if (fabs(ms - c->best_ms) > 1e-8 * c->best_ms)
+        fail_test("case %d: allotted in %.9g ms, but the best plan takes %.9g", number, ms,
+                  c->best_ms);
+    problem_free(&problem);
+}
+
 static void check_bounds(Case *c, Request request, int number)
 {
     for (int boxes = 0; boxes <= 1; boxes++) {
@@ -343,8 +377,10 @@ static bool check_case(Case *c, int number)
         assert_true(plan_check_order(&answer.plan, c->model, NULL));
         assert_near(answer.outcome.lower_bound_ms, ms, 1e-8);
     }
-    if (fits && setup.schedule->order && found.stage_count > 1)
+    if (fits && setup.schedule->order && found.stage_count > 1) {
         check_bounds(c, request, number);
+        check_allotment(c, request, number);
+    }
     prediction_free(&found);
     answer_free(&answer);
     predictor_free(&c->predictor);
@@ -412,7 +448,9 @@ static void check_every_schedule(int cases, unsigned with)
 
 static void plans_for_transformers_are_the_best(void **state)
 {
+    allotted_cases = 0;
     check_every_schedule(225, TRANSFORMERS);
+    assert_true(allotted_cases > more_cases(40));
 }
 
 static void plans_with_what_ifs_are_the_best(void **state)

@@ -61,6 +61,21 @@ static void bounds_graphs_with_too_many_cuts(void **state)
     assert_near(number_at(json, "optimizer.lower_bound_ms"), 41.1435625, 1e-6);
 }
 
+/* A hand layout like one published for this job once beat the optimizer. */
+static void proves_a_transformers_chunks(void **state)
+{
+    const char *job = "example:llama3-70b --gpu H100 --gpus 64 --tp 4 --stages 8 --replicas 2 "
+                      "--seq-len 8192 --global-batch 32 --zero 1 --target megatron "
+                      "--schedule interleaved --time-limit 3600";
+    const Json *json = run_json("%s --memory 1000GB --optimize", job);
+    const Json *by_hand = run_json("%s --memory 1000GB --layout 'Et*5|(t*5|)*14,t*5L'", job);
+    assert_int_equal(at(json, "optimizer.proven")->type, JSON_TRUE);
+    assert_true(number_at(json, "prediction.step_ms") <= number_at(by_hand, "prediction.step_ms"));
+    json = run_json("%s --memory 40GB --optimize", job);
+    assert_int_equal(at(json, "optimizer.proven")->type, JSON_TRUE);
+    assert_int_equal(at(json, "prediction.fits")->type, JSON_FALSE);
+}
+
 static void says_when_time_ran_out(void **state)
 {
     const char *flags =
@@ -245,6 +260,7 @@ int main(void)
         cmocka_unit_test(reproduces_known_optima),
         cmocka_unit_test(finds_the_examples_optima),
         cmocka_unit_test(bounds_graphs_with_too_many_cuts),
+        cmocka_unit_test(proves_a_transformers_chunks),
         cmocka_unit_test(says_when_time_ran_out),
         cmocka_unit_test(explains_a_long_step_within_the_limit),
         cmocka_unit_test(bounds_a_vast_cluster_by_its_syncs),

@@ -93,6 +93,7 @@ static bool run_optimizer(Shell *shell, Request request, Error *error)
     request.settings = &start.settings;
     request.start = &start.plan;
     request.time_limit_s = start.settings.time_limit_s;
+    request.repeatable = true;
     request.keeps_tight = session->prediction.tight && may_be_tight(&start.settings);
     request.progress = session->progress;
     request.watch = shell->context ? show_best : NULL;

@@ -275,10 +275,9 @@ void pipeline_anneal(const Pipeline *pipeline, const CutPoints *points, const in
 {
     Problem *problem = pipeline->problem;
     int count = pipeline->stage_count;
-    Surcharges none = {0};
     Annealer annealer = {.problem = problem,
                          .model = points,
-                         .paths = paths_new(pipeline, points->whole, &none),
+                         .paths = paths_new(pipeline, points->whole),
                          .mover = {.stage_count = count,
                                    .ranks = pipeline->shape.ranks,
                                    .v_shaped = problem->setup.schedule->v_shaped,

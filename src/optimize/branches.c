@@ -76,7 +76,7 @@ bool branches_take(Branches *branches, Branch *branch)
         return true;
     copy_state(branch, &branches->root);
     for (int i = 0; i < branch->fork_count; i++)
-        if (!domains_keep(&branch->domains, branch->relaxation.points, branch->forks[i]))
+        if (!domains_keep(&branch->domains, branches->points, branch->forks[i]))
             return false;
     return true;
 }
@@ -87,7 +87,7 @@ static void add_side(Branches *branches, Branch side, const Branch *whole, Fork 
     for (int i = 0; i < whole->fork_count; i++)
         side.forks[i] = whole->forks[i];
     side.forks[side.fork_count++] = fork;
-    domains_keep(&side.domains, side.relaxation.points, fork);
+    domains_keep(&side.domains, branches->points, fork);
     branches_add(branches, side);
 }
 

@@ -15,6 +15,7 @@ typedef struct {
 } Branch;
 
 typedef struct {
+    const CutPoints *points;
     Branch root;  /* as it was when first split */
     Branch *heap; /* the lowest bound first */
     int count;

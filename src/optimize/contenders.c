@@ -44,6 +44,7 @@ void contenders_free(Contenders *contenders)
 {
     for (int i = 0; i < contenders->count; i++) {
         free(contenders->items[i].first);
+        allotment_free(&contenders->items[i].allotment);
         refutation_free(&contenders->items[i].refutation);
     }
     free(contenders->items);

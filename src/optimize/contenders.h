@@ -2,6 +2,7 @@
 #ifndef STAGECUT_CONTENDERS_H
 #define STAGECUT_CONTENDERS_H
 
+#include "optimize/allot.h"
 #include "optimize/refute.h"
 
 typedef struct {
@@ -9,7 +10,8 @@ typedef struct {
     double bound; /* on the cost of any plan that fits */
     int *first;   /* the cuts of its first plan, or NULL */
     Score score;  /* of that plan */
-    Refutation refutation;
+    Allotment allotment;
+    Refutation refutation; /* where that does not apply */
 } Contender;
 
 typedef struct {

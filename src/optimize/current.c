@@ -5,9 +5,6 @@
 
 #include <math.h>
 
-/* It shares the machine with the search, and must get at least as far as it would alone. */
-static const double MOST_GRACE_S = 0.2;
-
 static void run_optimizer(void *context, int index, const Progress *progress)
 {
     Current *current = context;
@@ -53,7 +50,7 @@ void current_start(Current *current, const Request *request, const Trial *now,
                                      .settings = request->settings,
                                      .start = request->start,
                                      .time_limit_s = request->time_limit_s,
-                                     .grace_s = fmin(MOST_GRACE_S, 2 * request->time_limit_s),
+                                     .repeatable = true,
                                      .orders_gpus = true,
                                      .keeps_tight = now->tight && may_be_tight(&now->settings)},
                          .began_s = clock_seconds()};

@@ -18,6 +18,20 @@ Domains domains_new(int point_count, int stage_count)
     return domains;
 }
 
+Domains domains_of(const Counts *lists, int stage_count)
+{
+    int longest = 0;
+    for (int s = 1; s < stage_count; s++)
+        longest = MAX(longest, lists[s].count);
+    Domains domains = domains_new(longest, stage_count);
+    for (int s = 1; s < stage_count; s++) {
+        for (int i = 0; i < lists[s].count; i++)
+            domains.items[domains.first[s] + i] = lists[s].items[i];
+        domains.first[s + 1] = domains.first[s] + lists[s].count;
+    }
+    return domains;
+}
+
 static bool is_upper(const CutPoints *points, Fork fork, int point)
 {
     return fork.kind == FORK_HEAVY ? (points->items[point].heavy & fork.heavy) != 0
@@ -46,6 +60,18 @@ Domains domains_copy(const Domains *domains)
     return copy;
 }
 
+void domains_sift(Domains *domains, int stage, const bool *flags, bool wanted)
+{
+    int *items = domains->items, first = domains->first[stage], end = domains->first[stage + 1];
+    int kept = first;
+    for (int i = first; i < end; i++)
+        if (flags[i - first] == wanted)
+            items[kept++] = items[i];
+    memmove(items + kept, items + end, (domains_size(domains) - end) * sizeof *items);
+    for (int s = stage + 1; s <= domains->stage_count; s++)
+        domains->first[s] -= end - kept;
+}
+
 bool domains_keep(Domains *domains, const CutPoints *points, Fork fork)
 {
     if (fork.kind == FORK_WORK && fork.upper)
@@ -54,15 +80,13 @@ bool domains_keep(Domains *domains, const CutPoints *points, Fork fork)
         domains->windows[fork.stage].most_ms = fork.gap.least_ms;
     if (fork.kind == FORK_WORK)
         return true;
-    int *items = domains->items, end = domains->first[fork.stage + 1];
-    int kept = domains->first[fork.stage];
-    for (int i = kept; i < end; i++)
-        if (is_upper(points, fork, items[i]) == fork.upper)
-            items[kept++] = items[i];
-    memmove(items + kept, items + end, (domains_size(domains) - end) * sizeof *items);
-    for (int s = fork.stage + 1; s <= domains->stage_count; s++)
-        domains->first[s] -= end - kept;
-    return kept > domains->first[fork.stage];
+    int first = domains->first[fork.stage], count = domains->first[fork.stage + 1] - first;
+    bool *upper = NEW(bool, count);
+    for (int i = 0; i < count; i++)
+        upper[i] = is_upper(points, fork, domains->items[first + i]);
+    domains_sift(domains, fork.stage, upper, fork.upper);
+    free(upper);
+    return domains->first[fork.stage + 1] > first;
 }
 
 /* What a cut may hold, given the next; or what it must, given the one before. */

@@ -1,4 +1,5 @@
-/* The points at which each cut may still lie. */
+/* The points at which each cut may still lie; or, in an allotment, the portions that each rank may
+ * still have. */
 #ifndef STAGECUT_DOMAINS_H
 #define STAGECUT_DOMAINS_H
 
@@ -18,6 +19,8 @@ typedef struct {
 
 /* Every cut anywhere. */
 Domains domains_new(int point_count, int stage_count);
+/* With these ascending points, from lists[1] on. */
+Domains domains_of(const Counts *lists, int stage_count);
 Domains domains_copy(const Domains *domains);
 void domains_free(Domains *domains);
 
@@ -37,6 +40,8 @@ typedef struct {
 
 /* Whether it leaves less on each side. */
 bool domains_can_fork(const Domains *domains, const CutPoints *points, Fork fork);
+/* Keeps those of a cut's points whose flag is as wanted. */
+void domains_sift(Domains *domains, int stage, const bool *flags, bool wanted);
 /* Keeps the fork's side. False if that leaves its cut no point. */
 bool domains_keep(Domains *domains, const CutPoints *points, Fork fork);
 /* A cut holds the heavy layers of the one before, and more layers in all. Drops the points that

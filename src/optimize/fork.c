@@ -1,5 +1,7 @@
 #include "optimize/fork.h"
 
+#include "optimize/paths.h"
+
 #include <math.h>
 
 /* What each kind of gain counts for, beside the work of a layer that is cut in two. They were
@@ -9,6 +11,7 @@ static const double BLEND = 0.1, TRAFFIC = 2, TAKEN_BACK = 8, STAGE = 30;
 static const double LEAST_SHARE = 1e-6;
 
 typedef struct {
+    const CutPoints *points;
     const Relaxation *relaxation;
     const Domains *domains;
     Slopes *position, *mean;
@@ -20,7 +23,7 @@ typedef struct {
 
 static const CutPoint *point_at(const Chooser *chooser, int index)
 {
-    return &chooser->relaxation->points->items[index];
+    return &chooser->points->items[index];
 }
 
 static double work_at(const Chooser *chooser, int index)
@@ -30,8 +33,7 @@ static double work_at(const Chooser *chooser, int index)
 
 static void consider(Chooser *chooser, Fork fork, double gain_ms)
 {
-    if (gain_ms > chooser->gain_ms &&
-        domains_can_fork(chooser->domains, chooser->relaxation->points, fork)) {
+    if (gain_ms > chooser->gain_ms && domains_can_fork(chooser->domains, chooser->points, fork)) {
         chooser->best = fork;
         chooser->gain_ms = gain_ms;
     }
@@ -42,7 +44,7 @@ static double leverage_of(const Relaxation *relaxation, int stage)
     double sum = 0.1;
     for (int row = 0; row < relaxation->row_count; row++)
         sum += relaxation_weight(relaxation, row) *
-               fabs(relaxation->rows[row * relaxation->count + stage].by[AXIS_WORK]);
+               fabs(relaxation_row(relaxation, row)[stage * AXIS_COUNT + AXIS_WORK]);
     return sum;
 }
 
@@ -52,7 +54,7 @@ static double blend_ms(const Chooser *chooser, int stage)
     const Relaxation *relaxation = chooser->relaxation;
     double ms = 0, mean_ms = chooser->position[stage].by[AXIS_WORK];
     for (int place = 1; place < relaxation->size; place++)
-        if (relaxation->basis[place].stage == stage)
+        if (relaxation->basis[place].group == stage)
             ms += relaxation->values[place] *
                   fabs(work_at(chooser, relaxation->basis[place].index) - mean_ms);
     return ms;
@@ -107,7 +109,7 @@ static Window gap_around(const Chooser *chooser, int stage, double work_ms)
 /* Like blocks can shift from stage to stage at no cost, which no fork of one cut would stop. */
 static void consider_stage(Chooser *chooser, int stage)
 {
-    double rounding_ms = TOLERANCE * chooser->relaxation->points->whole.at[AXIS_WORK];
+    double rounding_ms = TOLERANCE * chooser->points->whole.at[AXIS_WORK];
     double work_ms =
         chooser->position[stage + 1].by[AXIS_WORK] - chooser->position[stage].by[AXIS_WORK];
     Window gap = gap_around(chooser, stage, work_ms);
@@ -123,13 +125,13 @@ static void consider_stage(Chooser *chooser, int stage)
 static void consider_heavy_layer(Chooser *chooser, int index)
 {
     const Relaxation *relaxation = chooser->relaxation;
-    const CutPoints *points = relaxation->points;
+    const CutPoints *points = chooser->points;
     uint64_t bit = (uint64_t)1 << index;
     double *shares = NEW(double, relaxation->count); /* of it, before each cut */
     for (int place = 1; place < relaxation->size; place++) {
         Column column = relaxation->basis[place];
-        if (column.stage && points->items[column.index].heavy & bit)
-            shares[column.stage] += relaxation->values[place];
+        if (column.group && points->items[column.index].heavy & bit)
+            shares[column.group] += relaxation->values[place];
     }
     for (int s = 1; s + 1 < relaxation->count; s++) {
         double taken = shares[s] - shares[s + 1];
@@ -140,23 +142,24 @@ static void consider_heavy_layer(Chooser *chooser, int index)
     free(shares);
 }
 
-Fork fork_choose(const Relaxation *relaxation, const Domains *domains)
+Fork fork_choose(const CutPoints *points, const Relaxation *relaxation, const Domains *domains)
 {
-    Chooser chooser = {.relaxation = relaxation,
+    Chooser chooser = {.points = points,
+                       .relaxation = relaxation,
                        .domains = domains,
                        .position = NEW(Slopes, relaxation->count),
                        .mean = NEW(Slopes, relaxation->count),
-                       .least_ms = LEAST_SHARE * relaxation->points->whole.at[AXIS_WORK],
+                       .least_ms = LEAST_SHARE * points->whole.at[AXIS_WORK],
                        .leverage = NEW(double, relaxation->count)};
-    relaxation_position(relaxation, chooser.position);
-    relaxation_mean_path(relaxation, chooser.mean);
+    relaxation_position(relaxation, (double *)chooser.position);
+    relaxation_mean_path(relaxation, (double *)chooser.mean);
     for (int s = 1; s < domains->stage_count; s++) {
         chooser.leverage[s] = leverage_of(relaxation, s);
         consider_cut(&chooser, s);
     }
-    for (int s = 1; relaxation->points->lattice && s + 1 < domains->stage_count; s++)
+    for (int s = 1; points->lattice && s + 1 < domains->stage_count; s++)
         consider_stage(&chooser, s);
-    for (int i = 0; i < relaxation->points->heavy_count; i++)
+    for (int i = 0; i < points->heavy_count; i++)
         consider_heavy_layer(&chooser, i);
     bool found = chooser.best.kind != FORK_NONE;
     for (int s = 1; !found && s < domains->stage_count; s++) {

@@ -10,6 +10,8 @@
 enum { MOST_POINTS = 4000 };
 /* Branch and bound can use far fewer of a graph's cuts than a sweep can. */
 static const double LISTED_SHARE = 0.05;
+/* Of annealing's usual work, beside an allotment, which finds good plans by itself. */
+static const double ALLOTTED_SHARE = 0.2;
 
 /* Stage by stage, which knows all of memory, and of unlike GPUs. */
 static void exhaust_contenders(Contenders *all, const Lattice *lattice, double work)
@@ -18,7 +20,7 @@ static void exhaust_contenders(Contenders *all, const Lattice *lattice, double w
     for (int i = 0; i < all->count && work > 0 && !problem_spend(problem, 1); i++) {
         Contender *contender = &all->items[i];
         Pipeline pipeline;
-        if (!contender_may_win(all->problem, contender) ||
+        if (!contender_may_win(all->problem, contender) || contender->allotment.applies ||
             !pipeline_build(&pipeline, problem, contender->ranks, contender->replicas))
             continue;
         if (pipeline.simulated && pipeline_exhaust(&pipeline, lattice, &work) &&
@@ -29,6 +31,28 @@ static void exhaust_contenders(Contenders *all, const Lattice *lattice, double w
     }
 }
 
+/* The portions are listed anew once there is a plan to beat, as they are then far fewer. */
+static void allot_any_fit(Contenders *all)
+{
+    const double turn = 1e4;
+    Problem *problem = all->problem;
+    for (Contender *own = all->items; own < all->items + all->count; own++) {
+        Pipeline pipeline;
+        if (isfinite(problem_target(problem)) || problem_spend(problem, 1) ||
+            !contender_may_win(problem, own) ||
+            !pipeline_build(&pipeline, problem, own->ranks, own->replicas))
+            continue;
+        bool applies = pipeline.simulated && pipeline.shape.chunks > 1 &&
+                       allotment_begin(&own->allotment, &pipeline);
+        while (applies && isinf(problem_target(problem)) && contender_may_win(problem, own) &&
+               !problem_spend(problem, 1))
+            own->bound = allotment_go_on(&own->allotment, &pipeline, own->bound, turn);
+        allotment_free(&own->allotment);
+        pipeline_free(&pipeline);
+    }
+    contenders_gather_bound(all);
+}
+
 /* In the listed order first, then among the cuts near the best plan's, and then among all. */
 void gap_find_any_fit(Contenders *all)
 {
@@ -36,6 +60,7 @@ void gap_find_any_fit(Contenders *all)
     const double work = 1e6;
     const Reach reach = {.share = 1};
     Problem *problem = all->problem;
+    allot_any_fit(all);
     for (int w = problem->is_chain ? COUNT_OF(windows) - 1 : 0;
          w < COUNT_OF(windows) && isinf(problem_target(problem)) && contenders_are_open(all); w++) {
         const Plan *around = problem->best.stage_count ? &problem->best : &problem->base;
@@ -66,11 +91,16 @@ static void raise_bound(Contenders *all, Contender *contender, const CutPoints *
         contender->bound = INFINITY;
     } else if (pipeline.simulated && pipeline.stage_count <= MOST_REFUTED_STAGES) {
         contender->bound =
-            pipeline_refute(&pipeline, points, &contender->refutation, contender->bound, work);
+            allotment_begin(&contender->allotment, &pipeline)
+                ? allotment_go_on(&contender->allotment, &pipeline, contender->bound, work)
+                : pipeline_refute(&pipeline, points, &contender->refutation, contender->bound,
+                                  work);
     }
     pipeline_free(&pipeline);
-    if (!contender_may_win(all->problem, contender))
-        refutation_free(&contender->refutation);
+    if (contender_may_win(all->problem, contender))
+        return;
+    allotment_free(&contender->allotment);
+    refutation_free(&contender->refutation);
 }
 
 /* In a few turns, each for the lowest. One that settles a contender is not counted. */
@@ -107,33 +137,40 @@ static void open_boxes(Contenders *all, CutPoints *points, const Lattice *lattic
     cut_points_list(points, lattice);
 }
 
-/* Hands over where the bounds of a shape have led, if a better plan may lie there. */
-static int *take_lead(Contenders *all, int ranks, int replicas)
+/* That of the best plan, if it may yet have a better one. */
+static Contender *open_leader(const Contenders *all)
 {
-    for (Contender *own = all->items; own < all->items + all->count; own++) {
-        int *lead = own->refutation.lead;
-        if (own->ranks != ranks || own->replicas != replicas || !lead ||
-            own->refutation.lead_ms >= problem_target(all->problem))
-            continue;
-        own->refutation.lead = NULL;
-        return lead;
-    }
+    const Problem *problem = all->problem;
+    for (Contender *own = all->items; own < all->items + all->count; own++)
+        if (own->ranks * problem->setup.settings.chunks == problem->best.stage_count &&
+            own->replicas == problem->best.replicas[0] && contender_may_win(problem, own))
+            return own;
     return NULL;
+}
+
+/* Hands over where the bounds have led, if a better plan may lie there. */
+static int *take_lead(const Problem *problem, Refutation *refutation)
+{
+    int *lead = refutation->lead;
+    if (refutation->lead_ms >= problem_target(problem) || problem->pin_count ||
+        problem->has_forbidden)
+        return NULL;
+    refutation->lead = NULL;
+    return lead;
 }
 
 static void improve_best(Contenders *all, const CutPoints *points, int round, double work)
 {
     Problem *problem = all->problem;
-    int ranks = problem->best.stage_count / problem->setup.settings.chunks;
+    Contender *leader = open_leader(all);
     Pipeline pipeline;
-    if (problem->best.stage_count == 1 ||
-        !pipeline_build(&pipeline, problem, ranks, problem->best.replicas[0]))
+    if (!leader || problem->best.stage_count == 1 ||
+        !pipeline_build(&pipeline, problem, leader->ranks, leader->replicas))
         return;
-    int *lead = round % 2 || problem->pin_count || problem->has_forbidden
-                    ? NULL
-                    : take_lead(all, ranks, pipeline.replicas);
+    int *lead = round % 2 ? NULL : take_lead(problem, &leader->refutation);
     if (pipeline.simulated)
-        pipeline_anneal(&pipeline, points, lead, round, work);
+        pipeline_anneal(&pipeline, points, lead, round,
+                        leader->allotment.applies ? ALLOTTED_SHARE * work : work);
     free(lead);
     pipeline_free(&pipeline);
 }

@@ -54,7 +54,8 @@ static bool solve(const Request *request, Answer *answer, Score *score, Error *e
                             .timed_out = problem.ran_late && !proven,
                             .lower_bound_ms = capacity || !fits ? NAN : bound_ms,
                             .cost_ms = problem_target(&problem),
-                            .seconds = problem_now_s(&problem) - problem.began_s}};
+                            .seconds = request->counts_work ? problem_now_s(&problem)
+                                                            : clock_seconds() - problem.began_s}};
     }
     *score = problem.score;
     problem_free(&problem);
@@ -77,7 +78,7 @@ static bool solve_orders(const Request *request, const GpuOrders *orders, Answer
     Request own = *request;
     ProgressPart part;
     own.time_limit_s /= orders->count;
-    own.grace_s = 0;
+    own.repeatable = false;
     own.progress = progress_part(&part, request->progress, NULL, 0, 1.0 / orders->count);
     Score score;
     if (!solve(&own, answer, best, error))

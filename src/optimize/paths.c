@@ -55,14 +55,12 @@ static Ending ending_of(const Pipeline *pipeline, int rank)
     return ending;
 }
 
-Paths paths_new(const Pipeline *pipeline, CutPoint whole, const Surcharges *surcharges)
+Paths paths_new(const Pipeline *pipeline, CutPoint whole)
 {
     const Problem *problem = pipeline->problem;
     Paths paths = {
         .pipeline = pipeline,
         .whole = whole,
-        .surcharges = surcharges,
-        .pieces = NEW(Piece, pipeline->shape.ranks),
         .finder = path_finder_new(&problem->predictor.timetable, problem->setup.settings.overlap),
         .links = NEW(Link, pipeline->stage_count),
         .endings = NEW(Ending, pipeline->shape.ranks),
@@ -85,7 +83,6 @@ void paths_free(Paths *paths)
     free(paths->links);
     free(paths->endings);
     free(paths->times);
-    free(paths->pieces);
 }
 
 static double in_stage(const Paths *paths, const Slopes *position, int stage, Axis axis)
@@ -95,30 +92,12 @@ static double in_stage(const Paths *paths, const Slopes *position, int stage, Ax
            (stage ? position[stage].by[axis] : 0);
 }
 
-static int stage_of(const Paths *paths, int rank, int chunk)
-{
-    const Pipeline *pipeline = paths->pipeline;
-    return schedule_stage_of(pipeline->problem->setup.schedule, pipeline->shape.ranks, rank, chunk);
-}
-
 static double in_rank(const Paths *paths, const Slopes *position, int rank, Axis axis)
 {
     double sum = 0;
     for (int chunk = 0; chunk < paths->pipeline->shape.chunks; chunk++)
-        sum += in_stage(paths, position, stage_of(paths, rank, chunk), axis);
+        sum += in_stage(paths, position, pipeline_stage_of(paths->pipeline, rank, chunk), axis);
     return sum;
-}
-
-static void add_surcharges(Paths *paths, const Slopes *position)
-{
-    int chunks = paths->pipeline->shape.chunks;
-    for (int r = 0; r < paths->surcharges->count; r++) {
-        double work_ms = in_rank(paths, position, r, AXIS_WORK);
-        Piece piece = paths->pieces[r] = surcharges_piece(paths->surcharges, r, work_ms);
-        for (int chunk = 0; chunk < chunks; chunk++)
-            paths->times[stage_of(paths, r, chunk)].backward_ms +=
-                (piece.ms + piece.per_work * work_ms) / chunks;
-    }
 }
 
 static void find_times(Paths *paths, const Slopes *position)
@@ -142,7 +121,6 @@ static void find_times(Paths *paths, const Slopes *position)
         paths->times[s] = stage_times(&load, in, out, share);
         in = out;
     }
-    add_surcharges(paths, position);
 }
 
 /* Adds each rank's ending to its time. One that has either user of the shared weight without the
@@ -165,32 +143,18 @@ static int find_last_rank(Paths *paths, const Slopes *position)
     return last;
 }
 
-/* Any of a rank's chunks may bear its surcharge, so that counts as often as the one that the path
- * meets least. */
-static void count_surcharges(Paths *paths)
-{
-    for (int r = 0; r < paths->surcharges->count; r++) {
-        double count = INFINITY;
-        for (int chunk = 0; chunk < paths->pipeline->shape.chunks; chunk++)
-            count = fmin(count, paths->times[stage_of(paths, r, chunk)].backward_ms);
-        paths->pieces[r].ms *= count;
-        paths->pieces[r].per_work *= count;
-    }
-}
-
 /* What a stage's layers add to the path, for each unit of an axis. */
 static Slopes stage_slopes(const Paths *paths, int stage, int last_rank)
 {
     const StageTimes *count = &paths->times[stage];
     Ending ending =
         paths->pipeline->rank_of[stage] == last_rank ? paths->endings[last_rank] : (Ending){0};
-    return (Slopes){
-        {[AXIS_WORK] = count->backward_ms + paths->pieces[paths->pipeline->rank_of[stage]].per_work,
-         [AXIS_FORWARD] = count->forward_ms - count->backward_ms,
-         [AXIS_WEIGHT] = count->weight_ms,
-         [AXIS_DENSE_PARAMETERS] = ending.dense_ms,
-         [AXIS_EXPERT_PARAMETERS] = ending.expert_ms,
-         [AXIS_TIED] = ending.tied_ms}};
+    return (Slopes){{[AXIS_WORK] = count->backward_ms,
+                     [AXIS_FORWARD] = count->forward_ms - count->backward_ms,
+                     [AXIS_WEIGHT] = count->weight_ms,
+                     [AXIS_DENSE_PARAMETERS] = ending.dense_ms,
+                     [AXIS_EXPERT_PARAMETERS] = ending.expert_ms,
+                     [AXIS_TIED] = ending.tied_ms}};
 }
 
 /* Of the cut before `stage`. */
@@ -221,7 +185,6 @@ double paths_longest(Paths *paths, const Slopes *position, Slopes *path)
     path_finder_run(&paths->finder, paths->times);
     int rank = find_last_rank(paths, position);
     path_finder_count(&paths->finder, rank, paths->times);
-    count_surcharges(paths);
     Slopes before = stage_slopes(paths, 0, rank);
     for (int s = 1; s < paths->pipeline->stage_count; s++) {
         Slopes own = stage_slopes(paths, s, rank);
@@ -233,8 +196,6 @@ double paths_longest(Paths *paths, const Slopes *position, Slopes *path)
     path[0] = (Slopes){{paths->endings[rank].ms}};
     for (Axis axis = 0; axis < SUMMED_AXES; axis++)
         path[0].by[0] += before.by[axis] * paths->whole.at[axis];
-    for (int r = 0; r < paths->surcharges->count; r++)
-        path[0].by[0] += paths->pieces[r].ms;
     return path[0].by[0] + dot((double *)&path[1], (const double *)&position[1],
                                (paths->pipeline->stage_count - 1) * AXIS_COUNT);
 }

@@ -5,7 +5,7 @@
 
 #include "base/vector.h"
 #include "optimize/cut_points.h"
-#include "optimize/surcharge.h"
+#include "optimize/pipeline.h"
 #include "predict/critical_path.h"
 
 /* A path has one of these for each stage: for the first its constant, in by[0], and for the others
@@ -37,8 +37,6 @@ typedef struct {
 typedef struct {
     const Pipeline *pipeline;
     CutPoint whole;
-    const Surcharges *surcharges;
-    Piece *pieces; /* by rank: its surcharge at the last position */
     PathFinder finder;
     Link *links;     /* by stage, to the next: for the bytes of a whole cut */
     Ending *endings; /* by rank */
@@ -46,13 +44,12 @@ typedef struct {
 } Paths;
 
 /* The pipeline must be simulated, and be the one last built. */
-Paths paths_new(const Pipeline *pipeline, CutPoint whole, const Surcharges *surcharges);
+Paths paths_new(const Pipeline *pipeline, CutPoint whole);
 void paths_free(Paths *paths);
-/* About the length of the longest path with the cuts at `position`, which may lie between plans:
- * a rank's surcharge is taken to be spread over its chunks. O(actions). */
+/* The length of the longest path with the cuts at `position`, which may lie between plans.
+ * O(actions). */
 double paths_step_ms(Paths *paths, const Slopes *position);
-/* Fills in that path, with only as much of each surcharge as it is sure to meet, and returns its
- * length. This takes longer. */
+/* Fills in that path too, which takes longer. */
 double paths_longest(Paths *paths, const Slopes *position, Slopes *path);
 
 #endif

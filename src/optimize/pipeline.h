@@ -39,6 +39,11 @@ bool pipeline_build(Pipeline *pipeline, Problem *problem, int ranks, int replica
 bool pipeline_sketch(Pipeline *pipeline, Problem *problem, int ranks, int replicas);
 void pipeline_free(Pipeline *pipeline);
 
+static inline int pipeline_stage_of(const Pipeline *pipeline, int rank, int chunk)
+{
+    return schedule_stage_of(pipeline->problem->setup.schedule, pipeline->shape.ranks, rank, chunk);
+}
+
 /* Whether the plan cuts only at these places, and at each that it must. */
 bool pipeline_keeps_places(const Places *places, const Plan *plan);
 /* Some layers, and how to find their load. */

@@ -134,10 +134,13 @@ static void report(Problem *problem, double now_s)
 
 double problem_now_s(const Problem *problem)
 {
-    const double unit_s = 50e-9;
-    return problem->request->counts_work
-               ? problem->began_s + unit_s * (problem->earlier_work + (double)problem->work)
-               : clock_seconds();
+    const double unit_s = 50e-9, quick_unit_s = 25e-9;
+    const Request *request = problem->request;
+    double work = problem->earlier_work + (double)problem->work;
+    if (request->counts_work)
+        return unit_s * work;
+    return fmax(clock_seconds() - request_grace_s(request),
+                problem->began_s + request->repeatable * quick_unit_s * work);
 }
 
 bool problem_spend(Problem *problem, long work)
@@ -157,10 +160,15 @@ bool problem_spend(Problem *problem, long work)
     return (problem->late || problem->cancelled) && problem->best.stage_count;
 }
 
+bool problem_spend_prediction(Problem *problem, const Plan *plan)
+{
+    return problem_spend(problem, 20 + 10L * plan->stage_count + plan->layer_count / 50 +
+                                      problem->predictor.timetable.actions.count / 4);
+}
+
 void problem_allow(Problem *problem, double share)
 {
-    problem->deadline_s =
-        problem->began_s + share * problem->request->time_limit_s + problem->request->grace_s;
+    problem->deadline_s = problem->began_s + share * problem->request->time_limit_s;
     problem->late = problem_now_s(problem) > problem->deadline_s;
     problem->ran_late |= problem->late;
 }
@@ -185,8 +193,7 @@ Score problem_score(Problem *problem, const Plan *plan)
     Prediction *prediction = &problem->prediction;
     if (!predict(&problem->predictor, plan, prediction, &problem->refusal))
         return UNUSABLE;
-    problem_spend(problem, 20 + 10L * plan->stage_count + plan->layer_count / 50 +
-                               problem->predictor.timetable.actions.count / 4);
+    problem_spend_prediction(problem, plan);
     bool capacity = problem->setup.settings.objective == OBJECTIVE_CAPACITY;
     Score score = {prediction->shortfall_bytes,
                    capacity ? -fmax(0, prediction->kv_tokens) : prediction_cost_ms(prediction),

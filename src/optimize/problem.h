@@ -63,6 +63,7 @@ Settings problem_settings(const Problem *problem, const Plan *plan);
 double problem_now_s(const Problem *problem);
 /* Counts work, in units of about 50 ns, and tells whether to stop. */
 bool problem_spend(Problem *problem, long work);
+bool problem_spend_prediction(Problem *problem, const Plan *plan);
 /* Lets work go on until this share of the time limit has passed. */
 void problem_allow(Problem *problem, double share);
 

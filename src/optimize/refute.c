@@ -55,7 +55,7 @@ static bool is_refuted(const Refuter *refuter, const Branch *branch)
 
 static void narrow_by_mean(Refuter *refuter, Branch *branch)
 {
-    relaxation_mean_path(&branch->relaxation, refuter->path);
+    relaxation_mean_path(&branch->relaxation, (double *)refuter->path);
     double least_ms = narrow(refuter, branch, refuter->path);
     branch->loss_ms = fmax(0, relaxation_ms(&branch->relaxation) - least_ms);
 }
@@ -65,7 +65,7 @@ static void narrow_by_each(Refuter *refuter, Branch *branch)
     const Relaxation *relaxation = &branch->relaxation;
     for (int row = 0; row < relaxation->row_count && !is_refuted(refuter, branch); row++)
         if (relaxation_weight(relaxation, row) > 0)
-            narrow(refuter, branch, &relaxation->rows[row * refuter->count]);
+            narrow(refuter, branch, (const Slopes *)relaxation_row(relaxation, row));
 }
 
 /* Fills in the longest path at the position. */
@@ -103,13 +103,13 @@ static bool find_outlier(Refuter *refuter, const Domains *domains)
 static bool add_row(Refuter *refuter, Branch *branch)
 {
     Relaxation *relaxation = &branch->relaxation;
-    relaxation_position(relaxation, refuter->position);
+    relaxation_position(relaxation, (double *)refuter->position);
     if (find_outlier(refuter, &branch->domains))
-        return relaxation_add(relaxation, refuter->path, false);
+        return relaxation_add(relaxation, (double *)refuter->path, false);
     double known_ms = relaxation_ms(relaxation);
     return find_path(refuter) >
                known_ms + CLOSE * fabs(limit_ms(refuter) - known_ms) + TOLERANCE * known_ms &&
-           relaxation_add(relaxation, refuter->path, true);
+           relaxation_add(relaxation, (double *)refuter->path, true);
 }
 
 static Verdict verdict_on(const Refuter *refuter, const Branch *branch)
@@ -129,8 +129,7 @@ static Verdict relax(Refuter *refuter, Branch *branch)
                               ROUGH * (limit_ms(refuter) - branch->bound_ms)) &&
             !add_row(refuter, branch))
             break;
-        tired = spend(refuter, domains_size(&branch->domains) / 12 +
-                                   relaxation->size * relaxation->size / 40);
+        tired = spend(refuter, relaxation_pivot_work(relaxation, &branch->domains));
         if (relaxation_ms(relaxation) - branch->loss_ms < refuter->goal_ms && step % 64)
             continue;
         narrow_by_mean(refuter, branch);
@@ -151,7 +150,7 @@ static bool round_position(Refuter *refuter, const Branch *branch)
     const CutPoint *items = refuter->points->items;
     bool nested = true;
     uint64_t heavy = 0;
-    relaxation_position(&branch->relaxation, refuter->position);
+    relaxation_position(&branch->relaxation, (double *)refuter->position);
     for (int s = 1, before = -1; s < refuter->count; s++) {
         double wanted_ms = refuter->position[s].by[AXIS_WORK], least_ms = INFINITY;
         int best = domains->items[domains->first[s + 1] - 1];
@@ -230,7 +229,7 @@ static Verdict examine(Refuter *refuter, Refutation *refutation, Branch *branch,
     Verdict verdict = tighten(refuter, branch);
     if (verdict != OPEN)
         return verdict;
-    *fork = fork_choose(&branch->relaxation, &branch->domains);
+    *fork = fork_choose(refuter->points, &branch->relaxation, &branch->domains);
     if (round_position(refuter, branch)) {
         double step_ms = find_path(refuter);
         note_lead(refuter, refutation, step_ms);
@@ -251,8 +250,10 @@ static Branch all_plans(Refuter *refuter, double known_ms)
     find_path(refuter);
     Branch all = {.bound_ms = known_ms,
                   .domains = domains_new(refuter->points->count, refuter->count)};
-    all.relaxation =
-        relaxation_new(refuter->points, &all.domains, refuter->path, limit_ms(refuter));
+    Coordinates points = {refuter->points->items->at, sizeof(CutPoint) / sizeof(double),
+                          AXIS_COUNT};
+    all.relaxation = relaxation_new(points, &all.domains, 2 * refuter->count,
+                                    (double *)refuter->path, limit_ms(refuter));
     return all;
 }
 
@@ -285,11 +286,9 @@ double pipeline_refute(const Pipeline *pipeline, const CutPoints *points, Refuta
     int count = pipeline->stage_count;
     if (!points->count)
         return INFINITY;
-    if (!refutation->begun)
-        refutation->surcharges = surcharges_find(pipeline);
     Refuter refuter = {.pipeline = pipeline,
                        .points = points,
-                       .paths = paths_new(pipeline, points->whole, &refutation->surcharges),
+                       .paths = paths_new(pipeline, points->whole),
                        .sieve = sieve_new(points, count),
                        .count = count,
                        .work_left = work,
@@ -300,6 +299,7 @@ double pipeline_refute(const Pipeline *pipeline, const CutPoints *points, Refuta
                        .replicas = NEW(int, count)};
     for (int s = 0; s < count; s++)
         refuter.replicas[s] = pipeline->replicas;
+    refutation->open.points = points;
     if (!refutation->begun)
         branches_add(&refutation->open, all_plans(&refuter, known_ms));
     refutation->begun = true;
@@ -317,7 +317,6 @@ double pipeline_refute(const Pipeline *pipeline, const CutPoints *points, Refuta
 void refutation_free(Refutation *refutation)
 {
     branches_free(&refutation->open);
-    surcharges_free(&refutation->surcharges);
     free(refutation->lead);
     *refutation = (Refutation){0};
 }

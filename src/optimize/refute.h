@@ -4,6 +4,7 @@
 #define STAGECUT_REFUTE_H
 
 #include "optimize/branches.h"
+#include "optimize/pipeline.h"
 
 /* The relaxation grows with the square of the stages. */
 enum { MOST_REFUTED_STAGES = 160 };
@@ -11,7 +12,6 @@ enum { MOST_REFUTED_STAGES = 160 };
 /* How far the refutation of one pipeline has come. It starts as {0}. */
 typedef struct {
     Branches open;
-    Surcharges surcharges;
     bool begun;
     /* Of the items that it has tried for the cuts, those with the shortest step; or NULL. */
     int *lead;

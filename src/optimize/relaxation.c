@@ -5,6 +5,7 @@
 #include <math.h>
 #include <string.h>
 
+enum { SPARE_ROWS = 8 };
 static const double SMALL = 1e-10, LEAST_PIVOT = 1e-6;
 
 static double *inverse_row(const Relaxation *lp, int place)
@@ -12,23 +13,45 @@ static double *inverse_row(const Relaxation *lp, int place)
     return &lp->inverse[(size_t)place * lp->size];
 }
 
+static const double *point_at(const Relaxation *lp, int index)
+{
+    return &lp->points.items[(size_t)index * lp->points.stride];
+}
+
+/* Of a path or a position. */
+static int length_of(const Relaxation *lp)
+{
+    return lp->count * lp->points.axes;
+}
+
+const double *relaxation_row(const Relaxation *relaxation, int row)
+{
+    return &relaxation->rows[(size_t)row * length_of(relaxation)];
+}
+
+/* What one point of a group adds to a path. */
+static double term_of(const Relaxation *lp, const double *path, Column column)
+{
+    int axes = lp->points.axes;
+    return dot(&path[column.group * axes], point_at(lp, column.index), axes);
+}
+
 static double coefficient(const Relaxation *lp, int row, Column column)
 {
-    if (!column.stage)
+    if (!column.group)
         return column.index == row;
-    return slopes_at(&lp->rows[row * lp->count + column.stage], &lp->points->items[column.index]) /
-           lp->unit_ms;
+    return term_of(lp, relaxation_row(lp, row), column) / lp->unit_ms;
 }
 
 /* Expresses the column at `place`, which only that row has, by the others. */
-static void set_row(Relaxation *lp, int place, int row, const Slopes *slopes, bool timed)
+static void set_row(Relaxation *lp, int place, int row, const double *path, bool timed)
 {
-    memcpy(&lp->rows[row * lp->count], slopes, lp->count * sizeof *slopes);
+    memcpy(&lp->rows[(size_t)row * length_of(lp)], path, length_of(lp) * sizeof *path);
     lp->timed[row] = timed;
     double *own = inverse_row(lp, place), sign = place == lp->count ? -1 : 1;
     memset(own, 0, lp->size * sizeof *own);
     own[lp->count + row] = sign;
-    lp->values[place] = -sign * slopes[0].by[0] / lp->unit_ms;
+    lp->values[place] = -sign * path[0] / lp->unit_ms;
     for (int other = 1; other < lp->size; other++) {
         if (other == place)
             continue;
@@ -39,27 +62,28 @@ static void set_row(Relaxation *lp, int place, int row, const Slopes *slopes, bo
     }
 }
 
-static int least_point(const CutPoints *points, const Domains *domains, int stage,
-                       const Slopes *slopes)
+static Column least_point(const Relaxation *lp, const Domains *domains, int group,
+                          const double *path)
 {
-    int best = domains->items[domains->first[stage]];
-    for (int i = domains->first[stage]; i < domains->first[stage + 1]; i++)
-        if (slopes_at(slopes, &points->items[domains->items[i]]) <
-            slopes_at(slopes, &points->items[best]))
-            best = domains->items[i];
+    Column best = {group, domains->items[domains->first[group]]};
+    for (int i = domains->first[group]; i < domains->first[group + 1]; i++) {
+        Column column = {group, domains->items[i]};
+        if (term_of(lp, path, column) < term_of(lp, path, best))
+            best = column;
+    }
     return best;
 }
 
-Relaxation relaxation_new(const CutPoints *points, const Domains *domains, const Slopes *path,
-                          double unit_ms)
+Relaxation relaxation_new(Coordinates points, const Domains *domains, int most_tight,
+                          const double *path, double unit_ms)
 {
-    int count = domains->stage_count, row_count = 2 * count + 8, size = count + row_count;
+    int count = domains->stage_count, row_count = most_tight + SPARE_ROWS, size = count + row_count;
     Relaxation lp = {.points = points,
                      .count = count,
                      .row_count = row_count,
                      .size = size,
                      .unit_ms = unit_ms,
-                     .rows = NEW(Slopes, (size_t)row_count * count),
+                     .rows = NEW(double, (size_t)row_count *count *points.axes),
                      .timed = NEW(bool, row_count),
                      .basis = NEW(Column, size),
                      .inverse = NEW(double, (size_t)size *size),
@@ -67,9 +91,8 @@ Relaxation relaxation_new(const CutPoints *points, const Domains *domains, const
     for (int place = 1; place < size; place++) {
         inverse_row(&lp, place)[place] = 1;
         lp.values[place] = place < count ? 1 : 1e9;
-        lp.basis[place] = place < count
-                              ? (Column){place, least_point(points, domains, place, &path[place])}
-                              : (Column){0, place - count};
+        lp.basis[place] =
+            place < count ? least_point(&lp, domains, place, path) : (Column){0, place - count};
     }
     set_row(&lp, count, 0, path, true);
     lp.basis[count].index = -1;
@@ -79,7 +102,7 @@ Relaxation relaxation_new(const CutPoints *points, const Domains *domains, const
 Relaxation relaxation_copy(const Relaxation *relaxation)
 {
     Relaxation copy = *relaxation;
-    copy.rows = COPY(copy.rows, (size_t)copy.row_count * copy.count);
+    copy.rows = COPY(copy.rows, (size_t)copy.row_count * length_of(relaxation));
     copy.timed = COPY(copy.timed, copy.row_count);
     copy.basis = COPY(copy.basis, copy.size);
     copy.inverse = COPY(copy.inverse, (size_t)copy.size * copy.size);
@@ -98,15 +121,15 @@ void relaxation_free(Relaxation *relaxation)
 
 size_t relaxation_bytes(const Relaxation *relaxation)
 {
-    return sizeof(Slopes) * relaxation->row_count * relaxation->count +
+    return sizeof(double) * relaxation->row_count * length_of(relaxation) +
            sizeof(double) * relaxation->size * relaxation->size;
 }
 
-bool relaxation_add(Relaxation *relaxation, const Slopes *row, bool timed)
+bool relaxation_add(Relaxation *relaxation, const double *row, bool timed)
 {
     int loosest = 0;
     for (int place = 1; place < relaxation->size; place++)
-        if (place != relaxation->count && !relaxation->basis[place].stage &&
+        if (place != relaxation->count && !relaxation->basis[place].group &&
             (!loosest || relaxation->values[place] > relaxation->values[loosest]))
             loosest = place;
     if (loosest)
@@ -123,7 +146,7 @@ static int choose_leaving(const Relaxation *lp, const Domains *domains)
         Column column = lp->basis[place];
         double value = lp->values[place];
         bool dropped =
-            value > SMALL && column.stage && !domains_has(domains, column.stage, column.index);
+            value > SMALL && column.group && !domains_has(domains, column.group, column.index);
         if (place == lp->count || (value > -SMALL && !dropped))
             continue;
         const double *own = inverse_row(lp, place);
@@ -136,14 +159,13 @@ static int choose_leaving(const Relaxation *lp, const Domains *domains)
     return leaving;
 }
 
-static void add_path(const Relaxation *lp, Slopes *sum, int row, double factor)
+static void add_path(const Relaxation *lp, double *sum, int row, double factor)
 {
-    add_multiple((double *)sum, (double *)&lp->rows[row * lp->count], factor,
-                 lp->count * AXIS_COUNT);
+    add_multiple(sum, relaxation_row(lp, row), factor, length_of(lp));
 }
 
-/* Adds what a row of the inverse makes of each cut's points, without the cut's own equation. */
-static void add_through(const Relaxation *lp, Slopes *sum, const double *inverse, double sign)
+/* Adds what a row of the inverse makes of each group's points, without the group's own equation. */
+static void add_through(const Relaxation *lp, double *sum, const double *inverse, double sign)
 {
     for (int row = 0; row < lp->row_count; row++)
         if (inverse[lp->count + row] != 0)
@@ -165,39 +187,34 @@ static void consider(Entrant *best, Column column, double reduced_cost, double p
     }
 }
 
-/* A function of a cut's points. */
+/* A function of a group's points. */
 typedef struct {
-    Slopes slopes;
-    double constant;
+    double *slopes, constant;
 } Affine;
 
-static double affine_at(const Affine *affine, const CutPoint *point)
+/* Makes it one that is below 0 at any point that beats the best. */
+static void find_margin(Affine *margin, const Entrant *best, Affine cost, Affine pivot, int axes)
 {
-    return affine->constant + slopes_at(&affine->slopes, point);
-}
-
-/* Below 0 at any point that beats the best. */
-static Affine margin_over(const Entrant *best, Affine cost, const Affine *pivot)
-{
-    if (isinf(best->ratio))
-        return (Affine){.constant = -1};
-    add_multiple(cost.slopes.by, pivot->slopes.by, -best->ratio, AXIS_COUNT);
-    cost.constant += best->tolerance - best->ratio * pivot->constant;
-    return cost;
+    bool any = isinf(best->ratio);
+    for (int i = 0; i < axes; i++)
+        margin->slopes[i] = any ? 0 : cost.slopes[i] - best->ratio * pivot.slopes[i];
+    margin->constant = any ? -1 : cost.constant + best->tolerance - best->ratio * pivot.constant;
 }
 
 /* This takes most of the time, so it rules out a point by one product instead of two. */
-static void consider_points(Entrant *best, const CutPoints *points, const Domains *domains,
-                            int stage, Affine cost, Affine pivot)
+static void consider_points(Entrant *best, const Relaxation *lp, const Domains *domains, int group,
+                            Affine cost, Affine pivot, Affine margin)
 {
-    Affine margin = margin_over(best, cost, &pivot);
-    for (int i = domains->first[stage]; i < domains->first[stage + 1]; i++) {
-        const CutPoint *point = &points->items[domains->items[i]];
-        if (affine_at(&margin, point) >= 0)
+    int axes = lp->points.axes;
+    find_margin(&margin, best, cost, pivot, axes);
+    for (int i = domains->first[group]; i < domains->first[group + 1]; i++) {
+        const double *point = point_at(lp, domains->items[i]);
+        if (margin.constant + dot(margin.slopes, point, axes) >= 0)
             continue;
-        consider(best, (Column){stage, domains->items[i]}, affine_at(&cost, point),
-                 affine_at(&pivot, point));
-        margin = margin_over(best, cost, &pivot);
+        consider(best, (Column){group, domains->items[i]},
+                 cost.constant + dot(cost.slopes, point, axes),
+                 pivot.constant + dot(pivot.slopes, point, axes));
+        find_margin(&margin, best, cost, pivot, axes);
     }
 }
 
@@ -209,12 +226,13 @@ static Entrant choose_entering(const Relaxation *lp, const Domains *domains, int
     Entrant best = {.ratio = INFINITY, .tolerance = fmax(SMALL, tolerance_ms / lp->unit_ms)};
     for (int row = 0; row < lp->row_count; row++)
         consider(&best, (Column){0, row}, -duals[lp->count + row], sign * own[lp->count + row]);
-    Slopes *costs = NEW(Slopes, 2 * (size_t)lp->count), *pivots = costs + lp->count;
+    int axes = lp->points.axes;
+    double *costs = NEW(double, 2 * (size_t)length_of(lp)), *pivots = costs + length_of(lp);
     add_through(lp, costs, duals, -1);
     add_through(lp, pivots, own, sign);
-    for (int s = 1; s < lp->count; s++)
-        consider_points(&best, lp->points, domains, s, (Affine){costs[s], -duals[s]},
-                        (Affine){pivots[s], sign * own[s]});
+    for (int g = 1; g < lp->count; g++) /* the first slopes of the costs are free for the margin */
+        consider_points(&best, lp, domains, g, (Affine){&costs[g * axes], -duals[g]},
+                        (Affine){&pivots[g * axes], sign * own[g]}, (Affine){costs});
     free(costs);
     return best;
 }
@@ -227,7 +245,7 @@ static double *express(const Relaxation *lp, Column column)
         entries[row] = coefficient(lp, row, column);
     for (int place = 1; place < lp->size; place++) {
         const double *own = inverse_row(lp, place);
-        shares[place] = own[column.stage] + dot(own + lp->count, entries, lp->row_count);
+        shares[place] = own[column.group] + dot(own + lp->count, entries, lp->row_count);
     }
     return shares;
 }
@@ -253,34 +271,52 @@ bool relaxation_pivot(Relaxation *relaxation, const Domains *domains, double tol
     return true;
 }
 
+long relaxation_pivot_work(const Relaxation *relaxation, const Domains *domains)
+{
+    return domains_size(domains) / 12 + relaxation->size * relaxation->size / 40;
+}
+
 double relaxation_ms(const Relaxation *relaxation)
 {
     return relaxation->values[relaxation->count] * relaxation->unit_ms;
 }
 
+static double dual_of(const Relaxation *lp, int row)
+{
+    return -inverse_row(lp, lp->count)[lp->count + row];
+}
+
 double relaxation_weight(const Relaxation *relaxation, int row)
 {
-    double weight = -inverse_row(relaxation, relaxation->count)[relaxation->count + row];
+    double weight = dual_of(relaxation, row);
     return relaxation->timed[row] && weight > SMALL && weight < 2 ? weight : 0;
 }
 
-void relaxation_mean_path(const Relaxation *relaxation, Slopes *path)
+void relaxation_mean_path(const Relaxation *relaxation, double *path)
 {
     double total = 0;
     for (int row = 0; row < relaxation->row_count; row++)
         total += relaxation_weight(relaxation, row);
-    memset(path, 0, relaxation->count * sizeof *path);
+    memset(path, 0, length_of(relaxation) * sizeof *path);
     for (int row = 0; total > 0 && row < relaxation->row_count; row++)
         add_path(relaxation, path, row, relaxation_weight(relaxation, row) / total);
 }
 
-void relaxation_position(const Relaxation *relaxation, Slopes *position)
+void relaxation_add_limits(const Relaxation *relaxation, double *path)
 {
-    memset(position, 0, relaxation->count * sizeof *position);
+    for (int row = 0; row < relaxation->row_count; row++)
+        if (!relaxation->timed[row])
+            add_path(relaxation, path, row, CLAMP(dual_of(relaxation, row), 0, 100));
+}
+
+void relaxation_position(const Relaxation *relaxation, double *position)
+{
+    int axes = relaxation->points.axes;
+    memset(position, 0, length_of(relaxation) * sizeof *position);
     for (int place = 1; place < relaxation->size; place++) {
         Column column = relaxation->basis[place];
-        if (column.stage)
-            add_multiple(position[column.stage].by, relaxation->points->items[column.index].at,
-                         relaxation->values[place], AXIS_COUNT);
+        if (column.group)
+            add_multiple(&position[column.group * axes], point_at(relaxation, column.index),
+                         relaxation->values[place], axes);
     }
 }

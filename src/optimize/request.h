@@ -2,6 +2,7 @@
 #ifndef STAGECUT_REQUEST_H
 #define STAGECUT_REQUEST_H
 
+#include "base/alloc.h"
 #include "base/progress.h"
 #include "predict/predict.h"
 
@@ -29,7 +30,9 @@ typedef struct {
      * cuts and, unless the settings do, the global batch. */
     const Plan *start;
     double time_limit_s;
-    double grace_s; /* added to each deadline, without changing what is done before it */
+    /* It stops by the work that a quick machine would do, or else by the clock with some grace; so
+     * runs that time out mostly agree. */
+    bool repeatable;
     /* Its seconds are those that the counted work should take, so no clock sways the answer. */
     bool counts_work;
     bool quick;          /* cut only the listed order, and attempt no proof */
@@ -45,6 +48,12 @@ typedef struct {
     void (*watch)(void *context, const Plan *plan, const Settings *settings);
     void *watch_context;
 } Request;
+
+static inline double request_grace_s(const Request *request)
+{
+    const double most_s = 0.2;
+    return request->repeatable ? MIN(most_s, 2 * request->time_limit_s) : 0;
+}
 
 /* The usual headroom never makes a plan that fits give way to a slower one; a given one does. */
 static inline bool may_be_tight(const Settings *settings)

@@ -378,7 +378,8 @@ Trials trials_search(const Request *request, const Trial *now, const bool held[S
     space_open(&searcher.space, now, held, choose_batch(now));
     double most_merit = search_space(&searcher);
 
-    searcher.until_share = 1 + searcher.current.request.grace_s / fmax(request->time_limit_s, 1e-9);
+    searcher.until_share =
+        1 + request_grace_s(&searcher.current.request) / fmax(request->time_limit_s, 1e-9);
     current_weigh(&searcher.current, chosen_merit(&searcher), &searcher.progress);
     Trial current = current_finish(&searcher.current, &searcher.progress);
     double least_merit =

@@ -42,11 +42,11 @@ static inline void fewest_note(Fewest *fewest, bool fits)
 
 /* Fills in the loads and the memory of a prediction, with so many blocks recomputed in each stage.
  */
-typedef void LoadStages(const Predictor *predictor, const Plan *plan, const int *recomputed,
+typedef void LoadStages(const Predictor *predictor, StageRanges ranges, const int *recomputed,
                         Prediction *prediction);
 
 /* Calls `load` O(log blocks) times, and last with its choice. */
-void auto_recompute_choose(const Predictor *predictor, const Plan *plan, LoadStages *load,
+void auto_recompute_choose(const Predictor *predictor, StageRanges ranges, LoadStages *load,
                            Prediction *prediction);
 /* A copy in which auto has given way to what it chose. The caller frees it. */
 Settings auto_recompute_settings(const Setup *setup, const Prediction *prediction);

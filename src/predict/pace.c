@@ -47,15 +47,19 @@ static void pace_asynchronous(const Setup *setup, Prediction *prediction)
     prediction->step_ms = NAN;
 }
 
+StageTimes pace_stage_times(const Setup *setup, const Prediction *prediction, int stage)
+{
+    const StagePrediction *own = &prediction->stages[stage];
+    Transfer in = stage ? own[-1].transfer : (Transfer){0};
+    return stage_times(&own->load, in, own->transfer, stage_interference(setup));
+}
+
 void pace_simulate(const Predictor *predictor, const Prediction *prediction, double *end_ms,
                    Spans *spans)
 {
     StageTimes *times = NEW(StageTimes, prediction->stage_count);
-    for (int s = 0; s < prediction->stage_count; s++) {
-        const StagePrediction *stage = &prediction->stages[s];
-        Transfer in = s ? stage[-1].transfer : (Transfer){0}, out = stage->transfer;
-        times[s] = stage_times(&stage->load, in, out, stage_interference(predictor->setup));
-    }
+    for (int s = 0; s < prediction->stage_count; s++)
+        times[s] = pace_stage_times(predictor->setup, prediction, s);
     simulate(&predictor->timetable, times, predictor->setup->settings.overlap, end_ms, spans);
     free(times);
 }

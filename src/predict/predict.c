@@ -78,12 +78,13 @@ static bool prepare(Predictor *predictor, const Plan *plan, Shape shape, Error *
     return timetable_build(&predictor->timetable, predictor->setup->schedule, shape, error);
 }
 
-static void load_stage(const Predictor *predictor, const Plan *plan, int s, Prediction *prediction)
+static void load_stage(const Predictor *predictor, StageRanges ranges, int s,
+                       Prediction *prediction)
 {
     const Setup *setup = predictor->setup;
     const PrefixSums *sums = &predictor->sums;
     StagePrediction *stage = &prediction->stages[s];
-    int first = plan->first[s], end = plan->first[s + 1];
+    int first = ranges.plan->first[s], end = ranges.ends[s];
     stage->rank = predictor->timetable.rank_of[s];
     RankPrediction *rank = &prediction->ranks[stage->rank];
     stage->pricing = placement_pricing(setup, &rank->placement, s);
@@ -105,7 +106,7 @@ static void load_stage(const Predictor *predictor, const Plan *plan, int s, Pred
     rank->piped |= stage->footprint.piped;
     stage->footprint.remade_bytes += prefix_sums_recomputed_bytes(sums, stage->pricing, first, end);
     load_add(&rank->load, &stage->load);
-    int next = s + 1 < plan->stage_count ? predictor->timetable.rank_of[s + 1] : stage->rank;
+    int next = s + 1 < prediction->stage_count ? predictor->timetable.rank_of[s + 1] : stage->rank;
     if (next == stage->rank)
         return;
     Link link = hardware_cut_link(&setup->hardware, s + 1, placement_gpus(&rank->placement),
@@ -114,15 +115,15 @@ static void load_stage(const Predictor *predictor, const Plan *plan, int s, Pred
     stage->transfer = stage_transfer(setup, link, stage->traffic);
 }
 
-static void load_stages(const Predictor *predictor, const Plan *plan, Prediction *prediction)
+static void load_stages(const Predictor *predictor, StageRanges ranges, Prediction *prediction)
 {
     for (int r = 0; r < prediction->rank_count; r++) {
         Placement *placement = &prediction->ranks[r].placement;
-        *placement = placement_at(predictor->setup, r, prediction->gpus, plan->replicas[r]);
+        *placement = placement_at(predictor->setup, r, prediction->gpus, ranges.plan->replicas[r]);
         prediction->gpus += placement->gpus.count;
     }
-    for (int s = 0; s < plan->stage_count; s++)
-        load_stage(predictor, plan, s, prediction);
+    for (int s = 0; s < prediction->stage_count; s++)
+        load_stage(predictor, ranges, s, prediction);
 }
 
 /* Settles one shared weight, whose users lie in these stages: a rank holds it once, and ranks that
@@ -222,7 +223,7 @@ static void fill_memory(const Predictor *predictor, Prediction *prediction)
     free(peaks);
 }
 
-static void load_all(const Predictor *predictor, const Plan *plan, const int *recomputed,
+static void load_all(const Predictor *predictor, StageRanges ranges, const int *recomputed,
                      Prediction *prediction)
 {
     for (int s = 0; recomputed && s < prediction->stage_count; s++) {
@@ -231,13 +232,15 @@ static void load_all(const Predictor *predictor, const Plan *plan, const int *re
     }
     prediction->gpus = 0;
     prediction->shortfall_bytes = 0;
-    load_stages(predictor, plan, prediction);
-    share_weights(predictor, plan, prediction);
+    load_stages(predictor, ranges, prediction);
+    share_weights(predictor, ranges.plan, prediction);
     fill_memory(predictor, prediction);
 }
 
-bool predict(Predictor *predictor, const Plan *plan, Prediction *prediction, Error *error)
+bool predict_apart(Predictor *predictor, StageRanges ranges, const int *recomputed,
+                   Prediction *prediction, Error *error)
 {
+    const Plan *plan = ranges.plan;
     const Setup *setup = predictor->setup;
     Shape shape;
     if (!check_plan(setup, plan, error) || !find_shape(setup, plan, &shape, error) ||
@@ -248,10 +251,10 @@ bool predict(Predictor *predictor, const Plan *plan, Prediction *prediction, Err
                         .stage_count = plan->stage_count,
                         .rank_count = shape.ranks,
                         .microbatches = shape.microbatches};
-    if (setup->variants.chooses)
-        auto_recompute_choose(predictor, plan, load_all, &fresh);
+    if (setup->variants.chooses && !recomputed)
+        auto_recompute_choose(predictor, ranges, load_all, &fresh);
     else
-        load_all(predictor, plan, NULL, &fresh);
+        load_all(predictor, ranges, recomputed, &fresh);
     fresh.serving = NO_SERVING;
     if (setup->traits & DECODES)
         serving_predict(setup, plan, &fresh);
@@ -259,4 +262,9 @@ bool predict(Predictor *predictor, const Plan *plan, Prediction *prediction, Err
     prediction_free(prediction);
     *prediction = fresh;
     return true;
+}
+
+bool predict(Predictor *predictor, const Plan *plan, Prediction *prediction, Error *error)
+{
+    return predict_apart(predictor, (StageRanges){plan, plan->first + 1}, NULL, prediction, error);
 }

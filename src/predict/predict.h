@@ -10,6 +10,12 @@
  * in memory is still predicted. *prediction is {0} or an earlier one, which is replaced. */
 bool predict(Predictor *predictor, const Plan *plan, Prediction *prediction, Error *error);
 
+/* Likewise for stages that need not adjoin, so that one call weighs a choice for every rank. What
+ * it says of a rank holds if all cuts carry the same, and only the first and the last layer share a
+ * weight. `recomputed`, by stage, stands in for the choice of recompute auto, or is NULL. */
+bool predict_apart(Predictor *predictor, StageRanges ranges, const int *recomputed,
+                   Prediction *prediction, Error *error);
+
 /* The GPUs that a plan needs with these settings. */
 long plan_gpus(const Settings *settings, const Plan *plan);
 

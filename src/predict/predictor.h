@@ -13,6 +13,12 @@ typedef struct {
     Timetable timetable;
 } Predictor;
 
+/* A stage has the positions from the plan's first[s] to just before ends[s]. */
+typedef struct {
+    const Plan *plan;
+    const int *ends;
+} StageRanges;
+
 static inline void predictor_free(Predictor *predictor)
 {
     prefix_sums_free(&predictor->sums);
