@@ -12,10 +12,13 @@
 #include <math.h>
 
 /* Shares of the time limit: by when the meshes must be priced, the likely combinations listed, the
- * open ones listed, and all must end. */
-static const double PRICED_SHARE = 0.3, LIKELY_SHARE = 0.55, OPEN_SHARE = 0.75, END_SHARE = 0.9;
-/* And in work: for improving the leaders, and then for all that are still open. */
-static const double LEADERS_SHARE = 0.025, DEEPENING_SHARE = 0.05;
+ * open ones listed and tried, and all must end. */
+static const double PRICED_SHARE = 0.3, LIKELY_SHARE = 0.55, OPEN_SHARE = 0.7, TRIED_SHARE = 0.8,
+                    END_SHARE = 0.9;
+/* And in work: for improving the leaders, for all that are still open, and for the winner, which
+ * needs less if it has blocks. */
+static const double LEADERS_SHARE = 0.025, DEEPENING_SHARE = 0.05, WINNER_SHARE = 0.4,
+                    BLOCKS_SHARE = 0.1;
 
 enum { AT_ONCE = 8, LEADERS = 2 };
 
@@ -50,6 +53,7 @@ typedef struct {
     int run_count;
     double spent_s; /* of work */
     Progress progress;
+    double runs_share; /* by when the runs at hand must end */
     double began_s, until_share, watched_merit;
     bool cancelled, timed_out;
 } Searcher;
@@ -116,7 +120,7 @@ static Crew allow(Searcher *searcher, double share)
 
 static bool goes_on(Searcher *searcher)
 {
-    searcher->until_share = END_SHARE;
+    searcher->until_share = searcher->runs_share;
     bool in_time = report(searcher, "", NAN);
     searcher->timed_out |= !in_time;
     return in_time;
@@ -190,7 +194,7 @@ static void take_run(Searcher *searcher, Attempt *run)
 /* Does the runs that were asked for. Of one that was stopped, only the plan counts. */
 static void flush(Searcher *searcher)
 {
-    Crew crew = allow(searcher, END_SHARE);
+    Crew crew = allow(searcher, searcher->runs_share);
     bool whole = workers_wait(workers_start(crew.threads, searcher->run_count, do_run, searcher),
                               crew.progress);
     searcher->timed_out |= !whole;
@@ -308,6 +312,26 @@ static void deepen_in_rounds(Searcher *searcher, Entrants *open)
         deepen(searcher, open, round_s / LEADERS / pow(GROWTH, round), round_s);
 }
 
+static Entrant *best_of(const Entrants *entrants, Entrant *best)
+{
+    for (Entrant *own = entrants->items; own < entrants->items + entrants->count; own++)
+        best = !best || own->merit > best->merit ? own : best;
+    return best;
+}
+
+/* It has time of its own, as it may have been found last. */
+static void finish_winner(Searcher *searcher, Entrant *winner)
+{
+    double share = searcher->space.setup.has_blocks ? BLOCKS_SHARE : WINNER_SHARE;
+    searcher->runs_share = END_SHARE;
+    if (!winner || winner->merit == 0 || !is_open(searcher, winner) || !goes_on(searcher))
+        return;
+    ask(searcher, (Attempt){.entrant = winner,
+                            .needed = best_merit(searcher),
+                            .limit_s = share * searcher->request->time_limit_s});
+    flush(searcher);
+}
+
 /* Returns the most merit that any plan of the space can have, or NAN. */
 static double search_space(Searcher *searcher)
 {
@@ -328,6 +352,7 @@ static double search_space(Searcher *searcher)
     searcher->timed_out |= crew.stopped;
     try_each(searcher, &open);
     deepen_in_rounds(searcher, &open);
+    finish_winner(searcher, best_of(&likely, best_of(&open, NULL)));
     double most = crew.stopped && meshes.count ? meshes.items->prospect.most_merit : 0;
     for (int i = 0; i < open.count; i++)
         most = fmax(most, open.items[i].c.prospect.most_merit);
@@ -373,6 +398,7 @@ Trials trials_search(const Request *request, const Trial *now, const bool held[S
     Searcher searcher = {.request = request,
                          .progress = {report, &searcher},
                          .began_s = clock_seconds(),
+                         .runs_share = TRIED_SHARE,
                          .until_share = PRICED_SHARE};
     current_start(&searcher.current, request, now, &searcher.progress);
     space_open(&searcher.space, now, held, choose_batch(now));
