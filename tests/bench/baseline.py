@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from explorer import Explorer
-from measure import run_once, write_chain
+from measure import run_median, run_once, write_chain
 from optimizer import CASES, COMMON, STRAIGHT
 
 RUNS = 7
@@ -39,7 +39,7 @@ def compare_optimizing(programs: list[str], file: str, flags: str) -> None:
 
 def compare_searching(programs: list[str], file: str, flags: str) -> None:
     arguments = [file, *f"--gpu H100 --target megatron --search --json {flags}".split()]
-    runs = [run_once([program, *arguments]) for program in programs]
+    runs = [run_median([program, *arguments]) for program in programs]
     ms = [1000 * run.seconds for run in runs]
     report(Path(file).stem, ms, [run.peak_megabytes for run in runs], flags)
 
