@@ -29,6 +29,37 @@ static void only_what_differs_changes(void **state)
                  "size 4 \\\n    --pipeline-model-parallel-layout 'Et*8|t*7|t*7|t*2L' \\\n"));
 }
 
+static void overlap_follows_a_new_schedule(void **state)
+{
+    const char *interleave = "-c 'set schedule interleaved' --export job";
+    Run result = run("%s %s", megatron_script(""), interleave);
+    assert_int_equal(result.status, 0);
+    assert_null(strstr(result.out, "no-overlap-p2p"));
+    assert_string_equal(run("%s --schedule interleaved --export job", megatron_script("")).out,
+                        result.out);
+    assert_close(number_at(predict_json("%s", scratch("new.sh", result.out)), "settings.chunks"),
+                 2);
+
+    const char *chunked = "--num-layers-per-virtual-pipeline-stage 3";
+    const Json *json = predict_json("%s", megatron_script(chunked));
+    assert_string_equal(at(json, "settings.overlap")->string, "on");
+    json = predict_json("%s -c 'set schedule 1f1b'", megatron_script(chunked));
+    assert_string_equal(at(json, "settings.overlap")->string, "off");
+    json = predict_json(
+        "%s", megatron_script(keep(text_format("%s --no-overlap-p2p-communication", chunked))));
+    assert_string_equal(at(json, "settings.overlap")->string, "off");
+}
+
+static void the_search_frees_the_jobs_recomputed_blocks(void **state)
+{
+    const char *script = megatron_script(
+        "--recompute-granularity full --recompute-method block --recompute-num-layers 2");
+    assert_contains(run("%s --report", script).out, "first=2");
+    Run result = run("%s --memory 900GB --tp 2 --time-limit 600 -c search", script);
+    assert_contains(result.out, "no pipeline");
+    assert_null(strstr(result.out, "first="));
+}
+
 static void a_script_with_too_few_gpus_gets_those_of_its_new_replicas(void **state)
 {
     const char *script = megatron_script("--context-parallel-size 4");
@@ -222,6 +253,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_what_differs_changes),
+        cmocka_unit_test(overlap_follows_a_new_schedule),
+        cmocka_unit_test(the_search_frees_the_jobs_recomputed_blocks),
         cmocka_unit_test(a_script_with_too_few_gpus_gets_those_of_its_new_replicas),
         cmocka_unit_test(automatic_recomputation_is_written_as_it_chose),
         cmocka_unit_test(line_ends_are_kept_however_the_job_comes),

@@ -227,6 +227,9 @@ static bool commit_job(Session *session, const State *state)
         return true;
     Strings *warnings = &state->model->warnings;
     copy = state_copy(state);
+    if (!setting_given(&copy.settings, SET_OVERLAP) &&
+        target_overlaps(copy.settings.target, copy.settings.chunks))
+        setting_give(&copy.settings, SET_OVERLAP, 1);
     setting_unset(&copy.settings, SET_TARGET);
     strings_add(warnings, "%s; so no target is set", refusal.message);
     if (session_commit(session, &copy, COMMIT_STEP, NULL))

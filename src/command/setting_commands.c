@@ -125,6 +125,22 @@ static bool commit_or_recut(Shell *shell, State *state, SettingId id, bool *recu
     return ok;
 }
 
+/* A job keeps its ranks, and so its GPUs, when each gets another number of chunks. Returns
+ * whether it was cut anew. */
+static bool keep_ranks(State *state, int ranks)
+{
+    const Settings *settings = &state->settings;
+    int chunks = setting_given(settings, SET_CHUNKS)
+                     ? settings->chunks
+                     : schedule_table[settings->schedule].usual_chunks;
+    int replicas = state->plan.replicas[0];
+    if (ranks * chunks == state->plan.stage_count || ranks * chunks > state->plan.layer_count)
+        return false;
+    plan_set_even(&state->plan, state->model, ranks * chunks);
+    plan_set_replicas(&state->plan, replicas);
+    return true;
+}
+
 /* Takes over `state`, in which setting `id` has changed. */
 static bool commit_setting(Shell *shell, State *state, SettingId id, Error *error)
 {
@@ -143,13 +159,15 @@ static bool commit_setting(Shell *shell, State *state, SettingId id, Error *erro
         plan_free(&state->start);
         state->start = state_default_split(state, state->plan.stage_count);
     }
+    bool rechunked = (id == SET_SCHEDULE || id == SET_CHUNKS) && state->settings.run_text &&
+                     keep_ranks(state, shell->session.prediction.rank_count);
     state->outcome.ran = false;
     if (!commit_or_recut(shell, state, id, &recut, error))
         return false;
     tell_value(shell, id);
     bool automatic = shell->session.now.settings.auto_optimize;
     int unused = shell->session.now.settings.gpus - shell->session.prediction.gpus;
-    if (recut && !automatic)
+    if ((recut || rechunked) && !automatic)
         shell_say(shell, "the plan could not run with that, so it is now an even split");
     if (unused && (id == SET_GPUS || id == SET_HARDWARE) && !automatic)
         shell_say(shell, "the plan leaves %d unused until it is optimized or changed", unused);

@@ -11,7 +11,8 @@ void state_drop_rivals(State *state, SettingId id)
     for (const SettingId *rival = setting_table[id].rivals; rival && *rival != SETTING_COUNT;
          rival++)
         setting_unset(settings, *rival);
-    if (id == SET_SCHEDULE && schedule_table[settings->schedule].fixed_chunks)
+    bool unchunked = settings->chunks == 1 && settings->origin[SET_CHUNKS] >= ORIGIN_SEARCH;
+    if (id == SET_SCHEDULE && (schedule_table[settings->schedule].fixed_chunks || unchunked))
         setting_unset(settings, SET_CHUNKS);
     if (id == SET_SCHEDULE && settings->schedule != SCHEDULE_SERVE)
         setting_unset(settings, SET_OBJECTIVE);

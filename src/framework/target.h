@@ -29,4 +29,10 @@ bool target_check_settings(const Settings *settings, const Model *model, const P
 bool target_default_split(int target, const Model *model, int stage_count, Plan *plan,
                           Error *error);
 
+/* Whether its synchronous schedules overlap transfers, unless told otherwise. */
+static inline bool target_overlaps(int target, int chunks)
+{
+    return target == TARGET_MEGATRON && chunks > 1;
+}
+
 #endif

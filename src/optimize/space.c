@@ -38,6 +38,8 @@ void space_open(Space *space, const Trial *now, const bool *held, int global_bat
         setting_give(&space->settings, SET_GLOBAL_BATCH, global_batch);
         space->settings.origin[SET_GLOBAL_BATCH] = ORIGIN_OPTIMIZER;
     }
+    if (!held[SET_RECOMPUTE] && !held[SET_RECOMPUTE_LAYERS]) /* auto chooses the blocks */
+        setting_forget(&space->settings, SET_RECOMPUTE_LAYERS);
     for (int id = 0; id < SETTING_COUNT && space->varied_count < MOST_VARIED; id++)
         if (setting_table[id].searched_to && !held[id] && trial_setting_limit(now, id))
             space->varied[space->varied_count++] = id;

@@ -4,6 +4,7 @@
 #include "cost/host.h"
 #include "cost/quantize.h"
 #include "framework/framework.h"
+#include "framework/target.h"
 #include "hardware/device_name.h"
 #include "predict/serving_setup.h"
 
@@ -62,8 +63,7 @@ void setup_reschedule(Setup *setup, int schedule, int chunks)
     settings->chunks = chunks;
     setup->schedule = &schedule_table[schedule];
     if (!setting_given(settings, SET_OVERLAP))
-        settings->overlap =
-            !setup->schedule->order || (settings->target == TARGET_MEGATRON && chunks > 1);
+        settings->overlap = !setup->schedule->order || target_overlaps(settings->target, chunks);
 }
 
 static void resolve_defaults(Setup *setup, const Setup *like)

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "framework/layout.h"
 #include "framework/option_names.h"
+#include "framework/target.h"
 #include "hardware/device_name.h"
 #include "hardware/gpu.h"
 #include "read/job/job_cuts.h"
@@ -48,8 +49,10 @@ static void preset_given(Import *import, const Settings *given, const Model *mod
     }
     free(replicas.items);
     bool one_chunk = given->schedule == SCHEDULE_GPIPE || given->schedule == SCHEDULE_1F1B;
-    if (!only_open && one_chunk && !setting_given(given, SET_CHUNKS))
-        import_preset(import, "chunks", 1);
+    bool interleaves =
+        given->schedule == SCHEDULE_INTERLEAVED && !(import_value(alone, "chunks") > 1);
+    if (!only_open && (one_chunk || interleaves) && !setting_given(given, SET_CHUNKS))
+        import_preset(import, "chunks", interleaves ? 2 : 1);
 }
 
 static void give(Settings *settings, SettingId id, const char *text)
@@ -77,6 +80,16 @@ static bool take_variables(const Import *import, const Settings *given, Settings
         settings->origin[id] = ORIGIN_IMPORTED;
     }
     return true;
+}
+
+/* What only follows from the job's schedule must change with that. */
+static void free_overlap(const JobSources *job, const Import *import, const Settings *given,
+                         Settings *settings)
+{
+    int chunks = (int)fmax(1, import_value(import, "chunks"));
+    if (settings->origin[SET_OVERLAP] == ORIGIN_IMPORTED && !setting_given(given, SET_TARGET) &&
+        settings->overlap == target_overlaps(job->target, chunks))
+        setting_forget(settings, SET_OVERLAP);
 }
 
 static void take_gpus(const JobSources *job, const Import *import, const Settings *given,
@@ -180,6 +193,7 @@ bool job_plan_apply(const JobSources *job, const Settings *given, Document *docu
         give(settings, SET_RUN_TEXT, run);
         if (job->text)
             give(settings, SET_JOB_TEXT, job->text);
+        free_overlap(job, &import, given, settings);
         take_gpus(job, &import, given, document);
         take_gpu_kind(job, given, document);
         job_warn(job, &import, given, &model->warnings);
