@@ -55,9 +55,30 @@ static void the_search_frees_the_jobs_recomputed_blocks(void **state)
     const char *script = megatron_script(
         "--recompute-granularity full --recompute-method block --recompute-num-layers 2");
     assert_contains(run("%s --report", script).out, "first=2");
-    Run result = run("%s --memory 900GB --tp 2 --time-limit 600 -c search", script);
+    Run result = run("%s --memory 900GB --tp 2 --time-limit 20 -c search", script);
     assert_contains(result.out, "no pipeline");
     assert_null(strstr(result.out, "first="));
+}
+
+/* Megatron cannot overlap the experts' collectives under 1f1b, though that would be faster. */
+static void every_listed_change_can_be_adopted(void **state)
+{
+    const char *job = keep(text_format(
+        "%s --memory 900GB --time-limit 600",
+        megatron_script("--num-experts 4 --expert-model-parallel-size 2 --moe-grouped-gemm")));
+    const char *list = strstr(run("%s -c explain", job).out, "Changes to this job");
+    assert_non_null(list);
+    int row = 1;
+    for (; strstr(list, label_of("\n   %d  ", row).text); row++)
+        assert_int_equal(run("%s -c explain -c 'adopt %d' --export job", job, row).status, 0);
+    assert_true(row > 2);
+    assert_null(strstr(list, "comm-overlap"));
+}
+
+static void an_export_names_the_order_of_unlike_gpus(void **state)
+{
+    Run result = run("example:llama3-8b --target vllm --gpu L40S,H100 --export vllm");
+    assert_contains(result.err, "must come in the order L40S,H100");
 }
 
 static void a_script_with_too_few_gpus_gets_those_of_its_new_replicas(void **state)
@@ -255,6 +276,8 @@ int main(void)
         cmocka_unit_test(only_what_differs_changes),
         cmocka_unit_test(overlap_follows_a_new_schedule),
         cmocka_unit_test(the_search_frees_the_jobs_recomputed_blocks),
+        cmocka_unit_test(every_listed_change_can_be_adopted),
+        cmocka_unit_test(an_export_names_the_order_of_unlike_gpus),
         cmocka_unit_test(a_script_with_too_few_gpus_gets_those_of_its_new_replicas),
         cmocka_unit_test(automatic_recomputation_is_written_as_it_chose),
         cmocka_unit_test(line_ends_are_kept_however_the_job_comes),

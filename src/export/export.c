@@ -8,6 +8,7 @@
 #include "framework/options.h"
 #include "framework/target.h"
 #include "predict/auto_recompute.h"
+#include "settings/per_stage.h"
 
 const Exporter export_table[] = {
     {"report", "the plan and its prediction, for people", export_report},
@@ -74,6 +75,9 @@ static bool write_for_framework(const Exporter *exporter, const Study *study, Bu
         setup.settings = auto_recompute_settings(study->setup, study->prediction);
     bool ok = exporter->launch ? exporter->launch(&chosen, out, notes, error)
                                : write_for_target(exporter, &chosen, out, notes, error);
+    if (ok && per_stage_varies(&setup.settings, SET_GPU)) /* the optimizer may have changed it */
+        strings_add(notes, "the GPUs must come in the order %s, as by CUDA_VISIBLE_DEVICES",
+                    setup.settings.lists[SET_GPU]);
     if (setup.variants.chooses)
         settings_free(&setup.settings);
     return ok;

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "framework/target.h"
 #include "model/blocks.h"
 
 #include <math.h>
@@ -25,7 +26,9 @@ static void offer(ChangeFinder *finder, Trial *trial, const char *name)
     bool same_batch =
         !(now->traits & TRAINS) || (trial->model && trial_batch(trial) == trial_batch(now));
     if (trial->fits && same_batch && trial->gpus <= now->settings.gpus &&
-        trial_merit(trial) > LEAST_GAIN * trial_merit(now))
+        trial_merit(trial) > LEAST_GAIN * trial_merit(now) &&
+        target_check(trial->settings.target, trial->model, &trial->settings, &trial->plan,
+                     trial->microbatches, NULL))
         trials_add(&finder->found, trial, "%s", name);
     trial_free(trial);
 }
