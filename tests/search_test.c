@@ -164,6 +164,13 @@ static void a_remedy_names_the_batch_that_it_was_found_for(void **state)
                  number_at(json, "settings.global_batch"));
 }
 
+/* The target refuses replicas whatever the cuts, and each of those was once tried. */
+static void a_shape_that_the_target_refuses_is_passed_over(void **state)
+{
+    const char *job = "example:llama3-70b --target device-map --gpu H100 --gpus 64 --time-limit 20";
+    assert_close(number_at(run_json("%s --search", job), "settings.replicas"), 1);
+}
+
 static void a_time_out_is_not_called_impossible(void **state)
 {
     Run late = run("example:llama3-70b --gpus 4 --schedule 1f1b --optimize --time-limit 0");
@@ -189,6 +196,7 @@ int main(void)
         cmocka_unit_test(of_nearly_equal_plans_it_takes_the_simpler),
         cmocka_unit_test(new_cuts_gain_nothing_on_a_proven_plan),
         cmocka_unit_test(a_remedy_names_the_batch_that_it_was_found_for),
+        cmocka_unit_test(a_shape_that_the_target_refuses_is_passed_over),
         cmocka_unit_test(a_time_out_is_not_called_impossible),
         cmocka_unit_test(a_search_says_that_time_ran_out),
     };

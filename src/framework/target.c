@@ -89,10 +89,14 @@ static bool check_features(const Framework *framework, const Launch *launch, Err
     return !framework->check || framework->check(launch, error);
 }
 
-bool target_check_settings(const Settings *settings, const Model *model, const Plan *unsplit,
-                           int ranks, Error *error)
+bool target_check_settings(const Settings *settings, const Model *model, const Plan *plan,
+                           int ranks, int replicas, Error *error)
 {
-    Launch launch = {.model = model, .settings = settings, .plan = unsplit, .ranks = ranks};
+    Plan unsplit = *plan;
+    unsplit.stage_count = 1;
+    unsplit.first = (int[]){0, plan->layer_count};
+    unsplit.replicas = &replicas;
+    Launch launch = {.model = model, .settings = settings, .plan = &unsplit, .ranks = ranks};
     return check_features(framework_of(settings->target), &launch, error);
 }
 

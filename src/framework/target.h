@@ -20,9 +20,10 @@ bool target_check_schedule(int target, const Settings *settings, int ranks, int 
                            Error *error);
 
 bool target_has_schedule(int target, int schedule);
-/* And the part that concerns only the other settings and the ranks. `unsplit` has one stage. */
-bool target_check_settings(const Settings *settings, const Model *model, const Plan *unsplit,
-                           int ranks, Error *error);
+/* And the part that concerns only the other settings, the ranks and the replicas. The plan's cuts
+ * do not matter. */
+bool target_check_settings(const Settings *settings, const Model *model, const Plan *plan,
+                           int ranks, int replicas, Error *error);
 
 /* Cuts `plan`, which is in the model's order, as the framework does when it is told nothing, but
  * only where the model allows. TARGET_NONE cuts any order into equal counts. */

@@ -119,6 +119,7 @@ double min_cut_bytes(const Model *model, unsigned char *sides, const double *byt
     for (int layer = 0; layer < model->layer_count; layer++)
         if (vertices[layer] != SINK)
             add_output(&network, model, vertices, layer, bytes[layer]);
+    add_arc(&network, SOURCE, SINK, 0); /* so that there is one */
     double flow = 0;
     while (find_levels(&network))
         flow += block(&network);

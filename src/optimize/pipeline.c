@@ -15,6 +15,8 @@ static bool build(Pipeline *pipeline, Problem *problem, int ranks, int replicas,
     Timetable timetable;
     if (!target_check_schedule(settings->target, settings, ranks, shape.microbatches,
                                &problem->refusal) ||
+        !target_check_settings(settings, setup->model, &problem->base, ranks, replicas,
+                               &problem->refusal) ||
         !timetable_build(&timetable, setup->schedule, listed, &problem->refusal))
         return false;
     int stages = ranks * shape.chunks;

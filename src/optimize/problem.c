@@ -145,7 +145,7 @@ double problem_now_s(const Problem *problem)
 
 bool problem_spend(Problem *problem, long work)
 {
-    enum { BETWEEN_LOOKS = 4000 };
+    enum { BETWEEN_LOOKS = 4000, MOST_OVERTIME = 2000000, LAYER_OVERTIME = 1000 };
     if ((problem->work += work) >= BETWEEN_LOOKS) {
         double now_s = problem_now_s(problem);
         problem->earlier_work += (double)problem->work;
@@ -156,8 +156,12 @@ bool problem_spend(Problem *problem, long work)
             !problem->cancelled)
             report(problem, now_s);
     }
-    /* However short the time, there must be an answer. */
-    return (problem->late || problem->cancelled) && problem->best.stage_count;
+    if (!problem->late && !problem->cancelled)
+        return false;
+    /* However short the time, there should be an answer; but perhaps every plan is refused. */
+    problem->overtime += (double)work;
+    return problem->best.stage_count ||
+           problem->overtime > MOST_OVERTIME + (double)LAYER_OVERTIME * problem->base.layer_count;
 }
 
 bool problem_spend_prediction(Problem *problem, const Plan *plan)

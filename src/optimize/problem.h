@@ -48,8 +48,8 @@ typedef struct {
     bool none_fits; /* proven */
 
     double began_s, deadline_s, reported_s, watched_s;
-    long work; /* since the last look at the time */
-    double earlier_work;
+    long work;                     /* since the last look at the time */
+    double earlier_work, overtime; /* the latter since time ran out */
     bool late, ran_late, cancelled, unwatched;
 } Problem;
 

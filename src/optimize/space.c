@@ -341,7 +341,7 @@ static bool takes_auto(const Space *space, const Combination *c)
     Settings settings = space_settings(space, c);
     setting_give(&settings, SET_RECOMPUTE, RECOMPUTE_AUTO);
     return schedule_table[c->schedule].order && !space->held[SET_RECOMPUTE_LAYERS] &&
-           target_check_settings(&settings, space->now->model, &space->unsplit, 1, NULL);
+           target_check_settings(&settings, space->now->model, &space->unsplit, 1, 1, NULL);
 }
 
 static bool takes_saving(const Space *space, const Combination *c, SettingId id, int value,
@@ -402,5 +402,5 @@ Plan space_start(const Space *space, const Combination *c)
 bool space_target_allows(const Space *space, const Setup *setup, const Combination *c)
 {
     return target_check_settings(&setup->settings, setup->model, &space->unsplit, MAX(1, c->ranks),
-                                 NULL);
+                                 MAX(1, c->replicas), NULL);
 }
