@@ -124,6 +124,14 @@ static void a_scripts_model_is_told_in_full_by_its_flags(void **state)
                     "plain GPT");
 }
 
+static void a_misspelt_recomputation_is_refused(void **state)
+{
+    const char *text = "[parallelism]\npipeline_parallel_degree = 2\n"
+                       "[activation_checkpoint]\nmode = \"ful\"\n";
+    assert_refused(run("example:llama3-8b --job %s", scratch("titan.toml", text)), 1,
+                   "line 4: activation_checkpoint.mode: 'ful'");
+}
+
 static void a_config_keeps_its_form(void **state)
 {
     const char *text = "model:\r\n  tensor_model_parallel_size: 2  # fits\r\n"
@@ -282,6 +290,7 @@ int main(void)
         cmocka_unit_test(automatic_recomputation_is_written_as_it_chose),
         cmocka_unit_test(line_ends_are_kept_however_the_job_comes),
         cmocka_unit_test(a_scripts_model_is_told_in_full_by_its_flags),
+        cmocka_unit_test(a_misspelt_recomputation_is_refused),
         cmocka_unit_test(a_config_keeps_its_form),
         cmocka_unit_test(the_original_is_replaced_only_when_asked_twice),
         cmocka_unit_test(an_export_reads_back_as_its_plan),

@@ -133,7 +133,8 @@ static const FrameworkOption options[] = {
     {"activation_checkpoint", .when = "recompute.full", .text = "FullAC.Config()", .only = IN(PLAIN),
         .gives = ""},
     {"activation_checkpoint.mode", .write = write_recomputation, FORMERLY,
-        .gives = "recompute = .it is 'none' ? none : .it is 'full' ? full : selective"},
+        .gives = "recompute = .it is 'none' ? none : .it is 'full' ? full : "
+            ".it is 'selective memory_budget' ? selective : it"},
     {"model.converters", ONLY_READ, .gives = "matmul = .it is 'mx' ? mxfp8 : .it is 'float8' ? fp8 : missing"},
     {"float8.enable_float8_linear", ONLY_READ, .gives = "matmul = fp8"},
     {"training.dtype", ONLY_READ,
