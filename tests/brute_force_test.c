@@ -4,6 +4,7 @@
 #include "model/topological_sort.h"
 #include "optimize/boxes.h"
 #include "optimize/contenders.h"
+#include "optimize/lattice_graph.h"
 #include "optimize/optimize.h"
 #include "read/read.h"
 

@@ -20,6 +20,12 @@ folders_include_only_from_above() {
         END { exit wrong }' folders edges
 }
 
+types_have_names_of_their_own() {
+    grep -r -h --include='*.[ch]' '^} [A-Z][A-Za-z]*;' "$source_folder/src" | sort >types
+    test -s types
+    uniq -d types | awk '{ print } END { exit NR }'
+}
+
 # tsort names the modules of each loop.
 modules_include_in_no_circle() {
     includes | tsort >/dev/null
@@ -27,4 +33,5 @@ modules_include_in_no_circle() {
 
 check folders folders_include_only_from_above
 check modules modules_include_in_no_circle
+check types types_have_names_of_their_own
 finish

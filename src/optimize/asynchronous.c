@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "framework/target.h"
 #include "optimize/even_out.h"
+#include "optimize/lattice_graph.h"
 #include "optimize/least_period.h"
 #include "optimize/pack.h"
 #include "optimize/relist.h"

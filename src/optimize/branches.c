@@ -26,7 +26,7 @@ static void strip(Branch *branch)
 }
 
 /* Those late in the heap are seldom taken soon. */
-static void make_room(Branches *branches)
+static void make_room(OpenBranches *branches)
 {
     for (int i = branches->count - 1; i > 0 && branches->bytes > 0.9 * MOST_BYTES; i--) {
         branches->bytes -= bytes_of(&branches->heap[i]);
@@ -34,7 +34,7 @@ static void make_room(Branches *branches)
     }
 }
 
-void branches_add(Branches *branches, Branch branch)
+void branches_add(OpenBranches *branches, Branch branch)
 {
     if (branches->bytes > MOST_BYTES)
         make_room(branches);
@@ -46,7 +46,7 @@ void branches_add(Branches *branches, Branch branch)
     branches->bytes += bytes_of(&branch);
 }
 
-static Branch pop(Branches *branches)
+static Branch pop(OpenBranches *branches)
 {
     Branch *heap = branches->heap, first = heap[0], last = heap[--branches->count];
     int place = 0;
@@ -69,7 +69,7 @@ static void copy_state(Branch *to, const Branch *from)
     to->loss_ms = from->loss_ms;
 }
 
-bool branches_take(Branches *branches, Branch *branch)
+bool branches_take(OpenBranches *branches, Branch *branch)
 {
     *branch = pop(branches);
     if (branch->domains.items)
@@ -81,7 +81,7 @@ bool branches_take(Branches *branches, Branch *branch)
     return true;
 }
 
-static void add_side(Branches *branches, Branch side, const Branch *whole, Fork fork)
+static void add_side(OpenBranches *branches, Branch side, const Branch *whole, Fork fork)
 {
     side.forks = NEW(Fork, whole->fork_count + 1);
     for (int i = 0; i < whole->fork_count; i++)
@@ -91,7 +91,7 @@ static void add_side(Branches *branches, Branch side, const Branch *whole, Fork 
     branches_add(branches, side);
 }
 
-void branches_split(Branches *branches, Branch branch, Fork fork)
+void branches_split(OpenBranches *branches, Branch branch, Fork fork)
 {
     if (!branch.fork_count)
         copy_state(&branches->root, &branch);
@@ -103,7 +103,7 @@ void branches_split(Branches *branches, Branch branch, Fork fork)
     free(branch.forks);
 }
 
-bool branches_are_full(const Branches *branches)
+bool branches_are_full(const OpenBranches *branches)
 {
     return branches->count >= MOST_BRANCHES;
 }
@@ -114,11 +114,11 @@ void branch_free(Branch *branch)
     free(branch->forks);
 }
 
-void branches_free(Branches *branches)
+void branches_free(OpenBranches *branches)
 {
     for (int i = 0; i < branches->count; i++)
         branch_free(&branches->heap[i]);
     branch_free(&branches->root);
     free(branches->heap);
-    *branches = (Branches){0};
+    *branches = (OpenBranches){0};
 }

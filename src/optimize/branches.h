@@ -20,17 +20,17 @@ typedef struct {
     Branch *heap; /* the lowest bound first */
     int count;
     double bytes;
-} Branches;
+} OpenBranches;
 
 /* Takes ownership. */
-void branches_add(Branches *branches, Branch branch);
+void branches_add(OpenBranches *branches, Branch branch);
 /* Hands over the lowest, with its domains and relaxation. False if they prove to be empty. */
-bool branches_take(Branches *branches, Branch *branch);
+bool branches_take(OpenBranches *branches, Branch *branch);
 /* Adds both sides of a branch that was taken. Of equals, the fork's own is taken first. */
-void branches_split(Branches *branches, Branch branch, Fork fork);
+void branches_split(OpenBranches *branches, Branch branch, Fork fork);
 /* Whether there are so many that memory allows no more. */
-bool branches_are_full(const Branches *branches);
+bool branches_are_full(const OpenBranches *branches);
 void branch_free(Branch *branch);
-void branches_free(Branches *branches);
+void branches_free(OpenBranches *branches);
 
 #endif

@@ -37,18 +37,18 @@ static void sort(Combinations *list)
 typedef struct {
     const Space *space;
     Combinations meshes;
-} Pricer;
+} MeshPricer;
 
 static void price_mesh(void *context, int index, const Progress *progress)
 {
-    const Pricer *pricer = context;
+    const MeshPricer *pricer = context;
     Combination *mesh = &pricer->meshes.items[index];
     mesh->prospect.merit = mesh->prospect.most_merit = space_most_merit(pricer->space, mesh);
 }
 
 Combinations candidates_meshes(const Space *space, Crew *crew)
 {
-    Pricer pricer = {space, space_meshes(space)};
+    MeshPricer pricer = {space, space_meshes(space)};
     Combinations *meshes = &pricer.meshes;
     run_tasks(crew, meshes->count, price_mesh, &pricer);
     sort(meshes);

@@ -3,6 +3,7 @@
 #include "optimize/anneal.h"
 #include "optimize/boxes.h"
 #include "optimize/branch.h"
+#include "optimize/lattice_graph.h"
 
 #include <math.h>
 

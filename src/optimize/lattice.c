@@ -1,16 +1,10 @@
 #include "optimize/lattice.h"
 
 #include "base/alloc.h"
+#include "base/scramble.h"
 #include "optimize/places.h"
 
 #include <math.h>
-
-uint64_t scramble(uint64_t number)
-{
-    number = (number + 0x9e3779b97f4a7c15u) * 0xbf58476d1ce4e5b9u;
-    number = (number ^ number >> 29) * 0x94d049bb133111ebu;
-    return number ^ number >> 32;
-}
 
 void lattice_free(Lattice *lattice)
 {

@@ -38,17 +38,6 @@ typedef struct {
 
 /* The cuts of one order of all the layers: all of them, or about `most` cheap ones. */
 void lattice_of_order(Lattice *lattice, const Problem *problem, const int *order, int most);
-typedef struct {
-    bool lean;    /* layers that cost nothing wherever they go are left out */
-    double share; /* of as many cuts as a sweep can search within the time limit */
-} Reach;
-
-/* The cuts that take no layer from `window` or more positions after one that they leave out. False,
- * with nothing to free, if there are too many or time runs out. */
-bool lattice_of_graph(Lattice *lattice, Problem *problem, const int *order, int window,
-                      Reach reach);
-/* All the cuts, under the same conditions. */
-bool lattice_of_all(Lattice *lattice, Problem *problem, Reach reach);
 void lattice_free(Lattice *lattice);
 
 bool lattice_holds(const Lattice *lattice, int node, int position);
@@ -71,8 +60,5 @@ Load lattice_partial_load(const Lattice *lattice, Pricing pricing, int from, int
 /* Offers the plan whose stage s ends at ends[s]. */
 Score lattice_offer(const Lattice *lattice, Problem *problem, const int *ends, const int *replicas,
                     int stage_count);
-
-/* Spreads the bits of a number. */
-uint64_t scramble(uint64_t number);
 
 #endif

@@ -1,7 +1,7 @@
-/* Lists the cuts of a graph, level by level from the empty set. */
-#include "optimize/lattice.h"
+#include "optimize/lattice_graph.h"
 
 #include "base/alloc.h"
+#include "base/scramble.h"
 
 #include <math.h>
 #include <string.h>

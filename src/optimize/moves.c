@@ -1,5 +1,7 @@
 #include "optimize/moves.h"
 
+#include "base/scramble.h"
+
 #include <string.h>
 
 int mover_draw(Mover *mover, int count)

@@ -1,6 +1,7 @@
 #include "optimize/pack.h"
 
 #include "base/alloc.h"
+#include "base/scramble.h"
 
 #include <math.h>
 

@@ -260,7 +260,7 @@ static Branch all_plans(Refuter *refuter, double known_ms)
 /* The lowest bound first, so that no work goes to those that the end result leaves behind. */
 static double explore(Refuter *refuter, Refutation *refutation)
 {
-    Branches *open = &refutation->open;
+    OpenBranches *open = &refutation->open;
     while (open->count && !is_refuted(refuter, open->heap)) {
         if (refutation->stuck ||
             spend(refuter, (long)relaxation_bytes(&open->root.relaxation) / 300))

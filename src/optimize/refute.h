@@ -11,7 +11,7 @@ enum { MOST_REFUTED_STAGES = 160 };
 
 /* How far the refutation of one pipeline has come. It starts as {0}. */
 typedef struct {
-    Branches open;
+    OpenBranches open;
     bool begun;
     /* Of the items that it has tried for the cuts, those with the shortest step; or NULL. */
     int *lead;

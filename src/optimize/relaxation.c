@@ -175,10 +175,10 @@ static void add_through(const Relaxation *lp, double *sum, const double *inverse
 typedef struct {
     Column column;
     double ratio, tolerance;
-} Entrant;
+} Entering;
 
 /* The tolerance settles near ties for the largest pivot, as small ones ruin the inverse. */
-static void consider(Entrant *best, Column column, double reduced_cost, double pivot)
+static void consider(Entering *best, Column column, double reduced_cost, double pivot)
 {
     double cost = MAX(0, reduced_cost) + best->tolerance;
     if (pivot > LEAST_PIVOT && cost < best->ratio * pivot) {
@@ -193,7 +193,7 @@ typedef struct {
 } Affine;
 
 /* Makes it one that is below 0 at any point that beats the best. */
-static void find_margin(Affine *margin, const Entrant *best, Affine cost, Affine pivot, int axes)
+static void find_margin(Affine *margin, const Entering *best, Affine cost, Affine pivot, int axes)
 {
     bool any = isinf(best->ratio);
     for (int i = 0; i < axes; i++)
@@ -202,7 +202,7 @@ static void find_margin(Affine *margin, const Entrant *best, Affine cost, Affine
 }
 
 /* This takes most of the time, so it rules out a point by one product instead of two. */
-static void consider_points(Entrant *best, const Relaxation *lp, const Domains *domains, int group,
+static void consider_points(Entering *best, const Relaxation *lp, const Domains *domains, int group,
                             Affine cost, Affine pivot, Affine margin)
 {
     int axes = lp->points.axes;
@@ -218,12 +218,12 @@ static void consider_points(Entrant *best, const Relaxation *lp, const Domains *
     }
 }
 
-static Entrant choose_entering(const Relaxation *lp, const Domains *domains, int leaving,
-                               double tolerance_ms)
+static Entering choose_entering(const Relaxation *lp, const Domains *domains, int leaving,
+                                double tolerance_ms)
 {
     const double *duals = inverse_row(lp, lp->count), *own = inverse_row(lp, leaving);
     double sign = lp->values[leaving] < 0 ? -1 : 1;
-    Entrant best = {.ratio = INFINITY, .tolerance = fmax(SMALL, tolerance_ms / lp->unit_ms)};
+    Entering best = {.ratio = INFINITY, .tolerance = fmax(SMALL, tolerance_ms / lp->unit_ms)};
     for (int row = 0; row < lp->row_count; row++)
         consider(&best, (Column){0, row}, -duals[lp->count + row], sign * own[lp->count + row]);
     int axes = lp->points.axes;
@@ -253,8 +253,8 @@ static double *express(const Relaxation *lp, Column column)
 bool relaxation_pivot(Relaxation *relaxation, const Domains *domains, double tolerance_ms)
 {
     int leaving = choose_leaving(relaxation, domains), size = relaxation->size;
-    Entrant entrant = leaving ? choose_entering(relaxation, domains, leaving, tolerance_ms)
-                              : (Entrant){.ratio = INFINITY};
+    Entering entrant = leaving ? choose_entering(relaxation, domains, leaving, tolerance_ms)
+                               : (Entering){.ratio = INFINITY};
     if (isinf(entrant.ratio))
         return false;
     double *shares = express(relaxation, entrant.column), *own = inverse_row(relaxation, leaving);

@@ -1,6 +1,7 @@
 #include "optimize/relist.h"
 
-#include "optimize/lattice.h"
+#include "base/alloc.h"
+#include "base/scramble.h"
 
 int *relist_order(const Plan *plan, const Model *model, uint64_t seed)
 {

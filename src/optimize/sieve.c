@@ -36,12 +36,12 @@ static void weigh_cut(Sieve *sieve, const Domains *domains, int stage, Slopes sl
 /* The items of one cut, taken up or down. */
 typedef struct {
     int next, end, step;
-} Walk;
+} ItemWalk;
 
-static Walk walk_of(const Domains *domains, int stage, int step)
+static ItemWalk walk_of(const Domains *domains, int stage, int step)
 {
     int first = domains->first[stage], end = domains->first[stage + 1];
-    return step > 0 ? (Walk){first, end, 1} : (Walk){end - 1, first - 1, -1};
+    return step > 0 ? (ItemWalk){first, end, 1} : (ItemWalk){end - 1, first - 1, -1};
 }
 
 static double work_of(const Sieve *sieve, const Domains *domains, int item)
@@ -55,11 +55,11 @@ static void sweep(Sieve *sieve, const Domains *domains, int stage, int step, dou
 {
     const double *own_ms = sieve->own_ms;
     Window window = domains->windows[step > 0 ? stage - 1 : stage];
-    Walk other = walk_of(domains, stage - step, step);
+    ItemWalk other = walk_of(domains, stage - step, step);
     int gap =
         sieve->points->lattice != NULL; /* two cuts may lie in one box, but not at one point */
     int *queue = sieve->queue, head = 0, tail = 0;
-    for (Walk own = walk_of(domains, stage, step); own.next != own.end; own.next += step) {
+    for (ItemWalk own = walk_of(domains, stage, step); own.next != own.end; own.next += step) {
         double work_ms = work_of(sieve, domains, own.next);
         for (int i = other.next;
              i != other.end && step * (domains->items[own.next] - domains->items[i]) >= gap &&

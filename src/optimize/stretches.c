@@ -1,5 +1,7 @@
 #include "optimize/stretches.h"
 
+#include "base/scramble.h"
+
 #include <string.h>
 
 static uint64_t hash_figures(uint64_t hash, const void *figures, size_t bytes)

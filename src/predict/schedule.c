@@ -124,18 +124,19 @@ static Rounds rounds_of(Shape shape)
 
 typedef struct {
     int round, chunk, place;
-} Slot;
+} ChunkSlot;
 
 /* And moves on to the next. A backward takes the chunks from the last to the first. */
-static inline bool add_slot(Writer *writer, Rounds rounds, ActionKind kind, Slot *slot)
+static inline bool add_slot(Writer *writer, Rounds rounds, ActionKind kind, ChunkSlot *slot)
 {
     int chunks = writer->shape.chunks;
     bool empty = slot->place == rounds.size - 1 && slot->round >= rounds.full;
     bool added = !empty &&
                  add(writer, kind, kind == ACTION_FORWARD ? slot->chunk : chunks - 1 - slot->chunk);
     if (++slot->place == rounds.size)
-        *slot = slot->chunk + 1 < chunks ? (Slot){.round = slot->round, .chunk = slot->chunk + 1}
-                                         : (Slot){.round = slot->round + 1};
+        *slot = slot->chunk + 1 < chunks
+                    ? (ChunkSlot){.round = slot->round, .chunk = slot->chunk + 1}
+                    : (ChunkSlot){.round = slot->round + 1};
     return added;
 }
 
@@ -171,7 +172,7 @@ static void interleave(Shape shape, int rank, bool zero_bubble, Actions *actions
 {
     Writer writer = writer_start(shape, rank, false, actions);
     Rounds rounds = rounds_of(shape);
-    Slot forward = {0}, backward = {0};
+    ChunkSlot forward = {0}, backward = {0};
     int slots = rounds.count * rounds.size * shape.chunks, backwards = 0;
     int warmup = warmup_slots(shape, rounds, rank, zero_bubble);
     ActionKind kind = zero_bubble ? ACTION_INPUT_GRADIENT : ACTION_BACKWARD;

@@ -38,41 +38,41 @@ static void estimate(const Timetable *timetable, const StageTimes *stages, bool 
 typedef struct {
     double receive_ms, duration_ms, send_ms;
     int rank, link;
-} Pass;
+} ActionCost;
 
 enum { KINDS = ACTION_WEIGHT_GRADIENT + 1 };
 
 /* By stage, and then by kind. Each kind of pass that sends has its own link, but for the two forms
  * of backward; the others have one on which nothing takes time. */
-static Pass *list_passes(const Timetable *timetable, const StageTimes *stages, bool overlap)
+static ActionCost *list_passes(const Timetable *timetable, const StageTimes *stages, bool overlap)
 {
     int count = timetable->shape.ranks * timetable->shape.chunks;
-    Pass *passes = alloc_resize(NULL, count, KINDS * sizeof(Pass)), *own = passes;
+    ActionCost *passes = alloc_resize(NULL, count, KINDS * sizeof(ActionCost)), *own = passes;
     for (int s = 0; s < count; s++, own += KINDS) {
         StageTimes stage = stages[s], before = s ? stages[s - 1] : (StageTimes){0};
         if (s == count - 1)
             stage.send_ms = stage.return_ms = 0;
         int rank = timetable->rank_of[s];
-        own[ACTION_FORWARD] = (Pass){.receive_ms = overlap ? 0 : before.send_ms,
-                                     .duration_ms = stage.forward_ms,
-                                     .send_ms = stage.send_ms,
-                                     .rank = rank,
-                                     .link = 3 * s};
-        own[ACTION_BACKWARD] = (Pass){.receive_ms = overlap ? 0 : stage.return_ms,
-                                      .duration_ms = stage.backward_ms,
-                                      .send_ms = before.return_ms,
-                                      .rank = rank,
-                                      .link = 3 * s + 1};
+        own[ACTION_FORWARD] = (ActionCost){.receive_ms = overlap ? 0 : before.send_ms,
+                                           .duration_ms = stage.forward_ms,
+                                           .send_ms = stage.send_ms,
+                                           .rank = rank,
+                                           .link = 3 * s};
+        own[ACTION_BACKWARD] = (ActionCost){.receive_ms = overlap ? 0 : stage.return_ms,
+                                            .duration_ms = stage.backward_ms,
+                                            .send_ms = before.return_ms,
+                                            .rank = rank,
+                                            .link = 3 * s + 1};
         own[ACTION_INPUT_GRADIENT] = own[ACTION_BACKWARD];
         own[ACTION_INPUT_GRADIENT].duration_ms -= stage.weight_ms;
         own[ACTION_WEIGHT_GRADIENT] =
-            (Pass){.duration_ms = stage.weight_ms, .rank = rank, .link = 3 * s + 2};
+            (ActionCost){.duration_ms = stage.weight_ms, .rank = rank, .link = 3 * s + 2};
     }
     return passes;
 }
 
 /* Inline, so that a caller with constant arguments gets a loop without branches. */
-static inline void run_actions(const Timetable *timetable, const Pass *passes, bool overlap,
+static inline void run_actions(const Timetable *timetable, const ActionCost *passes, bool overlap,
                                double *end_ms, ActionTimes *times)
 {
     /* When a message has arrived or, without overlap, when its receiver can start to take it. */
@@ -81,7 +81,7 @@ static inline void run_actions(const Timetable *timetable, const Pass *passes, b
     double *link_free_ms = ready_ms + timetable->mailboxes;
     for (int i = 0; i < timetable->actions.count; i++) {
         const Action *action = &timetable->actions.items[i];
-        const Pass *pass = &passes[KINDS * action->stage + action->kind];
+        const ActionCost *pass = &passes[KINDS * action->stage + action->kind];
         Mail mail = timetable->mail[i];
         double woken_ms = MAX(end_ms[pass->rank], ready_ms[mail.in]);
         double start_ms = overlap ? woken_ms : woken_ms + pass->receive_ms;
@@ -106,7 +106,7 @@ static inline void run_actions(const Timetable *timetable, const Pass *passes, b
 void simulate_actions(const Timetable *timetable, const StageTimes *stages, bool overlap,
                       double *end_ms, ActionTimes *times)
 {
-    Pass *passes = list_passes(timetable, stages, overlap);
+    ActionCost *passes = list_passes(timetable, stages, overlap);
     for (int rank = 0; rank < timetable->shape.ranks; rank++)
         end_ms[rank] = 0;
     if (times)

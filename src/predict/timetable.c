@@ -56,7 +56,7 @@ static int post_send(Post *post, int channel)
 typedef struct {
     const Action *next, *end;
     int awaited; /* the channel, or -1 while the rank is in the queue */
-} Cursor;
+} RankCursor;
 
 /* The ranks take turns, an action each, and leave the queue while they wait for a message. So
  * neighbours in the list seldom depend on each other, and a CPU simulates several at once. */
@@ -64,11 +64,12 @@ static bool merge_orders(Timetable *timetable, const Actions *orders)
 {
     int ranks = timetable->shape.ranks, stages = ranks * timetable->shape.chunks;
     int total = 0, count = 0, queued = ranks, *queue = NEW(int, 2 * ranks);
-    Cursor *cursors = NEW(Cursor, ranks);
+    RankCursor *cursors = NEW(RankCursor, ranks);
     Post post = {.channels = alloc_zeroed(2L * stages, sizeof *post.channels)};
     APPEND(post.next, post.count, 0);
     for (int rank = 0; rank < ranks; rank++) {
-        cursors[rank] = (Cursor){orders[rank].items, orders[rank].items + orders[rank].count, -1};
+        cursors[rank] =
+            (RankCursor){orders[rank].items, orders[rank].items + orders[rank].count, -1};
         queue[rank] = rank;
         total += orders[rank].count;
     }
@@ -78,7 +79,7 @@ static bool merge_orders(Timetable *timetable, const Actions *orders)
         const int *turn = queue + half, *end = turn + queued;
         int *later = queue + ranks - half;
         for (queued = 0; turn < end; turn++) {
-            Cursor *cursor = &cursors[*turn];
+            RankCursor *cursor = &cursors[*turn];
             Action action = *cursor->next;
             int in = channel_of(stages, action, false), out = channel_of(stages, action, true);
             if (in >= 0 && !post.channels[in].first) {

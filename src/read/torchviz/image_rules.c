@@ -9,7 +9,7 @@ enum { USUAL_STEM_CHANNELS = 64, USUAL_REGIONS = 512, USUAL_REGION_SIDE = 7 };
 
 typedef struct {
     double size, stride, padding, dilation;
-} Window;
+} KernelWindow;
 
 static TensorShape square_image(double batch, double channels, double pixels, int rank)
 {
@@ -29,15 +29,15 @@ static Value as_image(Value value, double channels, int rank)
     return (Value){square_image(shape_dim(shape, 0), channels, pixels, rank), LAYOUT_IMAGE};
 }
 
-static Window stated_window(const GradNode *op, int axis, double size)
+static KernelWindow stated_window(const GradNode *op, int axis, double size)
 {
-    return (Window){.size = size,
-                    .stride = fmax(1, label_number(op->label, "stride", axis, size)),
-                    .padding = label_number(op->label, "padding", axis, 0),
-                    .dilation = label_number(op->label, "dilation", axis, 1)};
+    return (KernelWindow){.size = size,
+                          .stride = fmax(1, label_number(op->label, "stride", axis, size)),
+                          .padding = label_number(op->label, "padding", axis, 0),
+                          .dilation = label_number(op->label, "dilation", axis, 1)};
 }
 
-static double slide(double side, Window window, bool round_up)
+static double slide(double side, KernelWindow window, bool round_up)
 {
     double steps =
         (side + 2 * window.padding - window.dilation * (window.size - 1) - 1) / window.stride;
@@ -46,7 +46,7 @@ static double slide(double side, Window window, bool round_up)
 
 static double stated_side(const GradNode *op, int axis, double side)
 {
-    Window window = stated_window(op, axis, shape_dim(&op->kernel, 2 + axis));
+    KernelWindow window = stated_window(op, axis, shape_dim(&op->kernel, 2 + axis));
     if (!op->transposed)
         return slide(side, window, false);
     return fmax(1, (side - 1) * window.stride - 2 * window.padding +
@@ -62,7 +62,8 @@ static double guessed_side(const Inference *inference, const GradNode *op, int a
     if (op->transposed)
         return side == 1 ? size : side * stride;
     if (inference->unpadded || size == stride || (side == size && fmod(size, 2) == 0))
-        return slide(side, (Window){.size = size, .stride = stride, .padding = 0, .dilation = 1},
+        return slide(side,
+                     (KernelWindow){.size = size, .stride = stride, .padding = 0, .dilation = 1},
                      false);
     return ceil(side / stride);
 }
@@ -136,7 +137,8 @@ Value rule_pool(Inference *inference, GradNode *op)
     }
     int axes = sizes.rank > 1 ? sizes.rank : out.shape.rank - 2;
     for (int axis = 0; axis < axes; axis++) {
-        Window window = {.size = op->stride, .stride = op->stride, .padding = 0, .dilation = 1};
+        KernelWindow window = {
+            .size = op->stride, .stride = op->stride, .padding = 0, .dilation = 1};
         if (sizes.rank)
             window = stated_window(op, axis, label_number(op->label, "kernel_size", axis, 1));
         out.shape = shape_with(out.shape, axis - axes,
