@@ -171,6 +171,16 @@ static void a_shape_that_the_target_refuses_is_passed_over(void **state)
     assert_close(number_at(run_json("%s --search", job), "settings.replicas"), 1);
 }
 
+/* The optimizer was ruled out by an equal plan, which then gave way to a roomier one. */
+static void the_search_keeps_the_speed_that_ruled_the_optimizer_out(void **state)
+{
+    const char *job = keep(text_format("%s --schedule serve --gpus 12 --gpu T4 --memory 900GB "
+                                       "--inter-bandwidth 100GB/s --time-limit 20",
+                                       shared("corpus/pasted/vgg16-torchviz.gv")));
+    assert_true(merit_of(keep(text_format("%s --search", job))) >=
+                merit_of(keep(text_format("%s --optimize", job))));
+}
+
 static void a_time_out_is_not_called_impossible(void **state)
 {
     Run late = run("example:llama3-70b --gpus 4 --schedule 1f1b --optimize --time-limit 0");
@@ -197,6 +207,7 @@ int main(void)
         cmocka_unit_test(new_cuts_gain_nothing_on_a_proven_plan),
         cmocka_unit_test(a_remedy_names_the_batch_that_it_was_found_for),
         cmocka_unit_test(a_shape_that_the_target_refuses_is_passed_over),
+        cmocka_unit_test(the_search_keeps_the_speed_that_ruled_the_optimizer_out),
         cmocka_unit_test(a_time_out_is_not_called_impossible),
         cmocka_unit_test(a_search_says_that_time_ran_out),
     };

@@ -62,13 +62,14 @@ void current_start(Current *current, const Request *request, const Trial *now,
 
 void current_weigh(Current *current, double merit, const Progress *progress)
 {
-    if (current->ruled_out || !current->space.now)
+    if (!current->space.now || (current->most_merit > 0 && merit >= current->most_merit))
         return;
-    current->ruled_out = merit > 0 && !candidates_any_open(&current->space, merit, false, progress);
+    if (merit > 0 && !candidates_any_open(&current->space, merit, false, progress))
+        current->most_merit = merit;
     if (!current->workers)
         current->request.time_limit_s =
             fmax(0, current->request.time_limit_s - (clock_seconds() - current->began_s));
-    go_on_if(current, !current->ruled_out);
+    go_on_if(current, current->most_merit == 0);
 }
 
 bool current_is_running(const Current *current)

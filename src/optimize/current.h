@@ -10,10 +10,10 @@ typedef struct {
     Request request;
     double began_s;
     bool held[SETTING_COUNT];
-    Trial loose; /* borrows the current plan, with no headroom if the answer may be tight */
-    Space space; /* of its shapes, if it has bounds */
-    bool ruled_out;
-    Workers *workers; /* while it runs */
+    Trial loose;       /* borrows the current plan, with no headroom if the answer may be tight */
+    Space space;       /* of its shapes, if it has bounds */
+    double most_merit; /* that it could have, once it is ruled out; else 0 */
+    Workers *workers;  /* while it runs */
     Trial trial;
 } Current;
 

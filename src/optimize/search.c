@@ -416,7 +416,7 @@ Trials trials_search(const Request *request, const Trial *now, const bool held[S
     if (least_merit > most_merit && !current.tight) /* with a batch or an order of its own */
         most_merit = NAN;
 
-    Trials shown = shortlist_take(&searcher.found, least_merit);
+    Trials shown = shortlist_take(&searcher.found, fmax(least_merit, searcher.current.most_merit));
     for (int i = 0; i < shown.count; i++)
         shown.items[i].outcome = outcome_of(&searcher, &shown.items[i], most_merit);
     if (!shown.count && current.model) {
