@@ -12,7 +12,13 @@
 #include <math.h>
 
 enum { MOST_COUNTS = 32768, USUAL_FINENESS = 8 }; /* see list_choices() */
-enum { COARSE_CUTS = 400, MOST_FULL_SLOTS = 128, MOST_STALLS = 6, LARGE_LATTICE = 20000 };
+enum {
+    FEW_CHOICES = 32,
+    COARSE_CUTS = 400,
+    MOST_FULL_SLOTS = 128,
+    MOST_STALLS = 6,
+    LARGE_LATTICE = 20000
+};
 enum { NEARBY_RATIO = 30 };                        /* times fewer nodes than a large lattice has */
 static const double NEARLY = 1e-3, ROUGHLY = 2e-2; /* slacks */
 
@@ -247,11 +253,28 @@ static void search_coarsely(Bisection *search)
     lattice_free(&coarse);
 }
 
+/* Sweeps are slow where both a stage's number and its GPUs matter, so a few cuts give a first plan.
+ */
+static void sketch_plan(Bisection *search)
+{
+    enum { FEW_CUTS = 24, CUTS_PER_RANK = 3 };
+    Problem *problem = search->problem;
+    int cuts = MAX(FEW_CUTS, CUTS_PER_RANK * problem->ranks);
+    if (problem->uniform || !problem->ranks || problem->base.layer_count < 2 * cuts)
+        return;
+    Lattice few;
+    lattice_of_order(&few, problem, problem->base.order, cuts);
+    approach(search, &few, search->choices, ROUGHLY);
+    lattice_free(&few);
+}
+
 static void search_cuts(Bisection *search)
 {
     Problem *problem = search->problem;
     Lattice listed, all = {0};
-    if (problem->base.layer_count > 2 * COARSE_CUTS || search->choices.count > 32)
+    if (search->choices.count <= FEW_CHOICES)
+        sketch_plan(search);
+    if (problem->base.layer_count > 2 * COARSE_CUTS || search->choices.count > FEW_CHOICES)
         search_coarsely(search);
     lattice_of_order(&listed, problem, problem->base.order, MAX_LAYERS + 1);
     bool goes_further = !problem->is_chain && !problem->request->quick;

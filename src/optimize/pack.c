@@ -7,6 +7,8 @@
 
 /* Beyond this much work at one node, the clock is watched there too. */
 enum { LONG_GATHER = 20000 };
+/* Of problem_spend(), for weighing one label. */
+enum { LABEL_WORK = 2 };
 
 enum { FEW_PLACEMENTS = 128, PLACEMENTS_KEPT = 4096 }; /* powers of two */
 enum { MOST_OPENINGS = 4000000, BUCKETS = 256, GUESSED_CLOSERS = 4 };
@@ -467,7 +469,8 @@ static PackResult run(Sweep *sweep, Score *score)
         if (labels->count > first)
             work += cut_here(sweep, node, labels, first);
         work += leave_node(sweep, node, labels, first_opening);
-        if (problem_spend(sweep->problem, work) || sweep->opening_count > MOST_OPENINGS)
+        if (problem_spend(sweep->problem, LABEL_WORK * work) ||
+            sweep->opening_count > MOST_OPENINGS)
             return PACK_GAVE_UP;
     }
 }
