@@ -14,11 +14,6 @@ int contenders_compare_bounds(const void *a, const void *b)
 Contenders contenders_list(Problem *problem, int most_stages)
 {
     Contenders all = {.problem = problem};
-    double work_ms = 0, dearest_ms = 0;
-    for (int i = 0; i < problem->base.layer_count; i++) {
-        work_ms += load_ms(setup_least_load(&problem->setup, i));
-        dearest_ms = fmax(dearest_ms, load_ms(setup_least_load(&problem->setup, i)));
-    }
     int step = mesh_replica_step(problem->setup.mesh);
     int most_ranks = most_stages / problem->setup.settings.chunks;
     for (int replicas = step; replicas <= problem->slots; replicas += step) {
@@ -27,8 +22,9 @@ Contenders contenders_list(Problem *problem, int most_stages)
             continue;
         for (int ranks = 1 + problem->request->needs_pipeline;
              ranks <= MIN(problem->slots / replicas, most_ranks); ranks++) {
-            double bound = fmax(pipeline_work_bound_ms(problem, microbatches, ranks, 0, work_ms),
-                                microbatches * dearest_ms);
+            double bound =
+                fmax(pipeline_work_bound_ms(problem, microbatches, ranks, 0, problem->work_ms),
+                     microbatches * problem->dearest_ms);
             if (!problem->ranks || ranks == problem->ranks)
                 APPEND(all.items, all.count,
                        (Contender){ranks, replicas, is_for_capacity(problem) ? -INFINITY : bound,

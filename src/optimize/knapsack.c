@@ -9,7 +9,7 @@ Knapsack knapsack_new(const Pipeline *pipeline, const Portions *portions)
     int ranks = pipeline->shape.ranks;
     size_t cells = (size_t)(ranks + 2) * portions->places.count;
     return (Knapsack){.portions = portions,
-                      .work_ms = pipeline->least_ms,
+                      .work_ms = pipeline->problem->work_ms,
                       .width = portions->places.count,
                       .own_ms = NEW(double, portions->count),
                       .least_ms = NEW(double, cells),
@@ -169,5 +169,5 @@ bool knapsack_link(const Pipeline *pipeline, const Portions *portions, Domains *
     }
     domains->first[domains->stage_count] = kept;
     free(allowed);
-    return can_add_up(portions, domains, pipeline->least_ms);
+    return can_add_up(portions, domains, pipeline->problem->work_ms);
 }

@@ -6,15 +6,10 @@
 
 double least_period_ms(const Problem *problem, int slots)
 {
-    double total_ms = 0, dearest_ms = 0;
     int widest = problem->replicas.count ? 1 : slots - MAX(0, problem->ranks - 1);
     for (int i = 0; i < problem->replicas.count; i++)
         widest = MAX(widest, problem->replicas.items[i]);
-    for (int i = 0; i < problem->base.layer_count; i++) {
-        total_ms += load_ms(setup_least_load(&problem->setup, i));
-        dearest_ms = fmax(dearest_ms, load_ms(setup_least_load(&problem->setup, i)));
-    }
-    return fmax(total_ms / MAX(1, slots), dearest_ms / MAX(1, widest));
+    return fmax(problem->work_ms / MAX(1, slots), problem->dearest_ms / MAX(1, widest));
 }
 
 /* Of the layers that take at least that long, and have dense weights to train that no other has. */

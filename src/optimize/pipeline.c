@@ -30,8 +30,6 @@ static bool build(Pipeline *pipeline, Problem *problem, int ranks, int replicas,
                            .pricings = NEW(Pricing, stages),
                            .links = NEW(Link, stages),
                            .simulated = 2.0 * stages * shape.microbatches <= MAX_SIMULATED_ACTIONS};
-    for (int i = 0; i < setup->model->layer_count; i++)
-        pipeline->least_ms += load_ms(setup_least_load(setup, i));
     for (int r = 0; r < ranks; r++)
         pipeline->placements[r] =
             placement_at(setup, r, (int)mesh_gpus(setup->mesh, r * replicas), replicas);
@@ -174,7 +172,7 @@ double pipeline_bound_ms(const Pipeline *pipeline, const Slice *slice, Upstream 
     stage_add_sharding(setup, placement, &load, piped);
     double forward_ms = load.forward_ms + spent * (in.send_ms + out.send_ms);
     double backward_ms = load.backward_ms + spent * (in.return_ms + out.return_ms);
-    double after_ms = fmax(0, pipeline->least_ms - load_ms(slice->through));
+    double after_ms = fmax(0, pipeline->problem->work_ms - load_ms(slice->through));
     double own_finish_ms = least_finish_ms(pipeline, placement, load, piped);
 
     Upstream known = upstream ? *upstream : (Upstream){0, slice->before->backward_ms};
@@ -211,7 +209,7 @@ bool pipeline_can_finish(const Pipeline *pipeline, int stage, double before_ms, 
 {
     const Problem *problem = pipeline->problem;
     int microbatches = pipeline->shape.microbatches, left = pipeline->stage_count - stage;
-    double total_ms = pipeline->least_ms, done_ms = before_ms;
+    double total_ms = pipeline->problem->work_ms, done_ms = before_ms;
     if (pipeline_work_bound_ms(problem, microbatches, MIN(left, pipeline->shape.ranks), before_ms,
                                total_ms - before_ms) >= step_ms)
         return false;

@@ -10,7 +10,6 @@ typedef struct {
     Problem *problem;
     Shape shape;
     int replicas, stage_count;
-    double least_ms;       /* of all the layers */
     Placement *placements; /* by rank */
     int *rank_of;          /* by stage */
     int *held;             /* by stage: micro-batches in flight */

@@ -86,15 +86,15 @@ bool portion_paths_wrong_total(PortionPaths *paths, const double *position)
 {
     const double rounding = 1e-7;
     const Pipeline *pipeline = paths->pipeline;
-    double excess_ms = -pipeline->least_ms;
+    double work_ms = pipeline->problem->work_ms, excess_ms = -work_ms;
     for (int rank = 0; rank < pipeline->shape.ranks; rank++)
         excess_ms += position[index_of(paths, rank, PORTION_WORK)];
-    if (fabs(excess_ms) <= rounding * pipeline->least_ms)
+    if (fabs(excess_ms) <= rounding * work_ms)
         return false;
     double slope = copysign(pipeline->shape.microbatches, excess_ms); /* like a path's */
     portion_paths_clear(paths);
     for (int rank = 0; rank < pipeline->shape.ranks; rank++)
         paths->path[index_of(paths, rank, PORTION_WORK)] = slope;
-    paths->path[0] = -slope * pipeline->least_ms;
+    paths->path[0] = -slope * work_ms;
     return true;
 }

@@ -229,12 +229,13 @@ static bool add_sets(PortionLister *lister)
 static bool list_all(Portions *portions, const Pipeline *pipeline, const PrefixSums *sums)
 {
     Shape shape = pipeline->shape;
+    double work_ms = pipeline->problem->work_ms;
     double most_ms = pipeline_target_ms(pipeline->problem, shape.ranks, pipeline->replicas) /
                      shape.microbatches * (1 + TOLERANCE);
     PortionLister lister = {.pipeline = pipeline,
                             .portions = portions,
-                            .least_ms = pipeline->least_ms * (1 - TOLERANCE) -
-                                        (shape.ranks - 1) * fmin(most_ms, pipeline->least_ms),
+                            .least_ms = work_ms * (1 - TOLERANCE) -
+                                        (shape.ranks - 1) * fmin(most_ms, work_ms),
                             .most_ms = most_ms,
                             .choices = NEW(Choices, shape.ranks),
                             .at_hand = NEW(int, shape.chunks)};

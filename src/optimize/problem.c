@@ -87,6 +87,15 @@ static void take_limits(Problem *problem)
         target_needs_model_order(settings->target) || model_has_one_order(problem->setup.model);
 }
 
+static void measure_work(Problem *problem)
+{
+    for (int i = 0; i < problem->base.layer_count; i++) {
+        double ms = load_ms(setup_least_load(&problem->setup, i));
+        problem->work_ms += ms;
+        problem->dearest_ms = fmax(problem->dearest_ms, ms);
+    }
+}
+
 bool problem_begin(Problem *problem, const Request *request, Error *error)
 {
     *problem = (Problem){request, .predictor = {&problem->setup}, .score = UNUSABLE};
@@ -97,6 +106,7 @@ bool problem_begin(Problem *problem, const Request *request, Error *error)
         return false;
     take_limits(problem);
     take_marks(problem);
+    measure_work(problem);
     hold_batch(problem);
     return true;
 }

@@ -42,6 +42,8 @@ typedef struct {
     Counts replicas; /* required: one for all stages, or one each; or none */
     bool uniform;    /* where a stage runs does not matter */
 
+    double work_ms, dearest_ms; /* the least time of all the layers, and of the dearest one */
+
     Plan best;
     Score score;
     double lower_bound_ms;

@@ -5,7 +5,7 @@
 
 static int band_of(const Regions *regions, double work_ms)
 {
-    return band_at(work_ms, regions->whole_ms, regions->band_count);
+    return band_at(work_ms, regions->problem->work_ms, regions->band_count);
 }
 
 static void find_least_cut(Regions *regions, Region *region)
@@ -28,14 +28,12 @@ Regions regions_new(Problem *problem, int band_count)
                        .layer_bytes = NEW(double, count),
                        .band_count = band_count,
                        .found_bytes = NEW(double, band_count)};
-    Region all = {.sides = NEW(unsigned char, count)};
+    Region all = {.sides = NEW(unsigned char, count), .open_ms = problem->work_ms};
     for (int layer = 0; layer < count; layer++) {
         regions.layer_ms[layer] = load_ms(setup_least_load(&problem->setup, layer));
         regions.layer_bytes[layer] = setup_output(&problem->setup, layer).bytes;
         all.sides[layer] = OPEN_AFTER;
-        all.open_ms += regions.layer_ms[layer];
     }
-    regions.whole_ms = all.open_ms;
     for (int band = 0; band < band_count; band++)
         regions.found_bytes[band] = INFINITY;
     APPEND(regions.items, regions.count, all);
@@ -137,8 +135,8 @@ static double vagueness_ms(const Regions *regions, const Region *region)
 void regions_narrow(Regions *regions, int most)
 {
     const double stride = 0.8;
-    double most_ms = regions->whole_ms;
-    while (most_ms > regions->whole_ms / regions->band_count / 2 && regions->count < most) {
+    double whole_ms = regions->problem->work_ms, most_ms = whole_ms;
+    while (most_ms > whole_ms / regions->band_count / 2 && regions->count < most) {
         most_ms *= stride;
         for (int i = 0; i < regions->count; i++)
             while (regions->count < most && regions->items[i].open_ms > most_ms &&

@@ -18,7 +18,6 @@ typedef struct {
     double *layer_ms, *layer_bytes;
     Region *items;
     int count;
-    double whole_ms;
     int band_count;
     double *found_bytes; /* by band: the least of the cuts that have been found in it */
 } Regions;
