@@ -87,9 +87,7 @@ static void try_value(ChangeFinder *finder, SettingId id, double value)
         !in_time(finder))
         return;
     Settings settings = settings_with(&now->settings, id, value);
-    Label name =
-        label_of("%s %s", setting->name,
-                 setting->choices ? setting_choice(id, (int)value) : format_exact(value).text);
+    Label name = label_of("%s %s", setting->name, setting_label(id, value).text);
     Trial trial;
     if (id == SET_TP || id == SET_CP)
         try_shape(finder, &settings, now->ranks, name.text);

@@ -2,13 +2,19 @@
 
 #include <math.h>
 
+int contenders_compare_ranks(const void *a, const void *b)
+{
+    const Contender *left = a, *right = b;
+    return left->ranks != right->ranks ? right->ranks - left->ranks
+                                       : right->replicas - left->replicas;
+}
+
 int contenders_compare_bounds(const void *a, const void *b)
 {
     const Contender *left = a, *right = b;
     if (left->bound != right->bound)
         return left->bound < right->bound ? -1 : 1;
-    return left->ranks != right->ranks ? right->ranks - left->ranks
-                                       : right->replicas - left->replicas;
+    return contenders_compare_ranks(a, b);
 }
 
 Contenders contenders_list(Problem *problem, int most_stages)

@@ -25,17 +25,13 @@ typedef struct {
 Contenders contenders_list(Problem *problem, int most_stages);
 void contenders_free(Contenders *contenders);
 
-/* For qsort(). Of equals, the one with more ranks and replicas comes first. */
+/* For qsort(): the most ranks and replicas first; or the lowest bound, and of equals that. */
+int contenders_compare_ranks(const void *a, const void *b);
 int contenders_compare_bounds(const void *a, const void *b);
 bool contender_may_win(const Problem *problem, const Contender *contender);
 /* Whether any may, and there is time left. */
 bool contenders_are_open(const Contenders *contenders);
 /* Gives the problem their least bound. */
 void contenders_gather_bound(const Contenders *contenders);
-
-static inline bool is_for_capacity(const Problem *problem)
-{
-    return problem->setup.settings.objective == OBJECTIVE_CAPACITY;
-}
 
 #endif

@@ -27,7 +27,7 @@ static bool solve(const Request *request, Answer *answer, Score *score, Error *e
     Problem problem;
     if (!problem_begin(&problem, request, error))
         return false;
-    bool capacity = problem.setup.settings.objective == OBJECTIVE_CAPACITY;
+    bool capacity = is_for_capacity(&problem);
     problem.lower_bound_ms = capacity ? -INFINITY : 0;
     problem_allow(&problem, SEARCH_SHARE);
     if (!problem.ranks ||

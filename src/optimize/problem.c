@@ -208,7 +208,7 @@ Score problem_score(Problem *problem, const Plan *plan)
     if (!predict(&problem->predictor, plan, prediction, &problem->refusal))
         return UNUSABLE;
     problem_spend_prediction(problem, plan);
-    bool capacity = problem->setup.settings.objective == OBJECTIVE_CAPACITY;
+    bool capacity = is_for_capacity(problem);
     Score score = {prediction->shortfall_bytes,
                    capacity ? -fmax(0, prediction->kv_tokens) : prediction_cost_ms(prediction),
                    prediction->gpus};

@@ -69,6 +69,11 @@ bool problem_spend_prediction(Problem *problem, const Plan *plan);
 /* Lets work go on until this share of the time limit has passed. */
 void problem_allow(Problem *problem, double share);
 
+static inline bool is_for_capacity(const Problem *problem)
+{
+    return problem->setup.settings.objective == OBJECTIVE_CAPACITY;
+}
+
 bool score_better(Score a, Score b);
 Score problem_score(Problem *problem, const Plan *plan);
 /* Scores the plan, and keeps a copy if it is within the limits and the best so far. */

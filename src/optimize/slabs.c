@@ -33,11 +33,6 @@ static double count_pairs(int slots, Counts choices)
     return (double)slots * choices.count * choices.count;
 }
 
-static int share_of(const Node *node, double total_ms, int count)
-{
-    return MIN(count - 1, (int)(load_ms(&node->load) / total_ms * count));
-}
-
 static void add_node(Slab *slab, bool is_first, const Node *node)
 {
     /* Only the sum of the passes matters, and it is alike throughout a slab. */
@@ -60,14 +55,14 @@ Slabs slabs_of(const Lattice *lattice, int slots, Counts choices)
     int count = MIN(MOST_SLABS, SLABS_PER_NODE * lattice->node_count);
     int *slab_of = NEW(int, count); /* by share of the time; shares without nodes have none */
     for (int node = 0; node < lattice->node_count; node++)
-        slab_of[share_of(&lattice->nodes[node], total_ms, count)] = 1;
+        slab_of[band_at(load_ms(&lattice->nodes[node].load), total_ms, count)] = 1;
     Slabs slabs = {0};
     for (int share = 0; share < count; share++)
         slab_of[share] = slab_of[share] ? slabs.count++ : -1;
     slabs.items = NEW(Slab, slabs.count);
     bool *used = NEW(bool, slabs.count);
     for (const Node *node = lattice->nodes; node < lattice->nodes + lattice->node_count; node++) {
-        int s = slab_of[share_of(node, total_ms, count)];
+        int s = slab_of[band_at(load_ms(&node->load), total_ms, count)];
         add_node(&slabs.items[s], !used[s], node);
         used[s] = true;
     }

@@ -167,13 +167,6 @@ static void polish_contenders(ShapeSearch *search)
     }
 }
 
-static int compare_ranks(const void *a, const void *b)
-{
-    const Contender *left = a, *right = b;
-    return left->ranks != right->ranks ? right->ranks - left->ranks
-                                       : right->replicas - left->replicas;
-}
-
 static void search_contenders(ShapeSearch *search)
 {
     Problem *problem = search->problem;
@@ -183,7 +176,7 @@ static void search_contenders(ShapeSearch *search)
             seed(search, &search->all.items[i], false);
     if (isinf(problem_target(problem)) &&
         !(problem->request->cutoff_ms > 0)) { /* the longest pipelines hold the least on each GPU */
-        qsort(search->all.items, search->all.count, sizeof(Contender), compare_ranks);
+        qsort(search->all.items, search->all.count, sizeof(Contender), contenders_compare_ranks);
         for (int i = 0; i < MIN(search->all.count, MOST_UNFIT_SHAPES); i++)
             seed(search, &search->all.items[i], true);
     }
