@@ -74,12 +74,13 @@ void domains_sift(Domains *domains, int stage, const bool *flags, bool wanted)
 
 bool domains_keep(Domains *domains, const CutPoints *points, Fork fork)
 {
-    if (fork.kind == FORK_WORK && fork.upper)
-        domains->windows[fork.stage].least_ms = fork.gap.most_ms;
-    else if (fork.kind == FORK_WORK)
-        domains->windows[fork.stage].most_ms = fork.gap.least_ms;
-    if (fork.kind == FORK_WORK)
+    if (fork.kind == FORK_WORK) {
+        if (fork.upper)
+            domains->windows[fork.stage].least_ms = fork.gap.most_ms;
+        else
+            domains->windows[fork.stage].most_ms = fork.gap.least_ms;
         return true;
+    }
     int first = domains->first[fork.stage], count = domains->first[fork.stage + 1] - first;
     bool *upper = NEW(bool, count);
     for (int i = 0; i < count; i++)

@@ -117,8 +117,9 @@ Parting parting_choose(const Pipeline *pipeline, const Portions *portions,
         for (int chunk = shape.chunks; chunk >= (shape.chunks == 1); chunk--, costs += 2) {
             Measure measure = {pipeline, portions, rank, chunk, .sides = {{costs}, {costs + 1}}};
             weigh_blend(&measure, relaxation, domains);
-            if (promise_of(&measure, lack_ms) > most) {
-                most = promise_of(&measure, lack_ms);
+            double promise = promise_of(&measure, lack_ms);
+            if (promise > most) {
+                most = promise;
                 best = measure;
             }
         }

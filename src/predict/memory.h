@@ -31,17 +31,6 @@ typedef struct {
     bool piped;                           /* it is one of several stages */
 } Footprint;
 
-/* Adds a chunk with so many micro-batches in flight to the peak of its rank. */
-static inline void footprint_add(Footprint *peak, Footprint chunk, int in_flight)
-{
-    peak->activation_bytes += in_flight * chunk.activation_bytes;
-    peak->input_bytes += in_flight * chunk.input_bytes;
-    peak->workspace_bytes = MAX(peak->workspace_bytes, chunk.workspace_bytes);
-    peak->remade_bytes = MAX(peak->remade_bytes, chunk.remade_bytes);
-    peak->piped |= chunk.piped;
-    peak->buffer_bytes += chunk.buffer_bytes;
-}
-
 /* `received_bytes` and `sent_bytes` cross the boundaries before and after the stage. */
 Footprint memory_footprint(const Setup *setup, const Load *load, double received_bytes,
                            double sent_bytes);

@@ -191,8 +191,12 @@ static void find_peaks(const Predictor *predictor, Prediction *prediction, Footp
         StagePrediction *stage = &prediction->stages[s];
         Footprint *peak = &peaks[stage->rank];
         stage->in_flight = held[s];
-        footprint_add(peak, stage->footprint, held[s]);
         peak->activation_bytes = peak_bytes[stage->rank];
+        peak->input_bytes += held[s] * stage->footprint.input_bytes;
+        peak->workspace_bytes = MAX(peak->workspace_bytes, stage->footprint.workspace_bytes);
+        peak->remade_bytes = MAX(peak->remade_bytes, stage->footprint.remade_bytes);
+        peak->piped |= stage->footprint.piped;
+        peak->buffer_bytes += stage->footprint.buffer_bytes;
     }
     free(bytes);
     free(peak_bytes);
