@@ -61,7 +61,7 @@ static void bounds_graphs_with_too_many_cuts(void **state)
     assert_near(number_at(json, "optimizer.lower_bound_ms"), 41.1435625, 1e-6);
 }
 
-/* A hand layout like one published for this job once beat the optimizer. */
+/* The hand layout is like one published for this job. */
 static void proves_a_transformers_chunks(void **state)
 {
     const char *job = "example:llama3-70b --gpu H100 --gpus 64 --tp 4 --stages 8 --replicas 2 "

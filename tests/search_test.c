@@ -140,7 +140,7 @@ static void of_nearly_equal_plans_it_takes_the_simpler(void **state)
     model_release(model);
 }
 
-/* With four stages given, it once offered the gain of another count. */
+/* With four stages given, the gain of another count is not on offer. */
 static void new_cuts_gain_nothing_on_a_proven_plan(void **state)
 {
     const char *out = run("%s --gpus 4 --stages 4 --schedule 1f1b --time-limit 3600 --optimize",
@@ -164,14 +164,14 @@ static void a_remedy_names_the_batch_that_it_was_found_for(void **state)
                  number_at(json, "settings.global_batch"));
 }
 
-/* The target refuses replicas whatever the cuts, and each of those was once tried. */
+/* The target refuses replicas whatever the cuts, so no cuts need be tried. */
 static void a_shape_that_the_target_refuses_is_passed_over(void **state)
 {
     const char *job = "example:llama3-70b --target device-map --gpu H100 --gpus 64 --time-limit 20";
     assert_close(number_at(run_json("%s --search", job), "settings.replicas"), 1);
 }
 
-/* The optimizer was ruled out by an equal plan, which then gave way to a roomier one. */
+/* An equal plan rules the optimizer out, and so must not give way to a slower, roomier one. */
 static void the_search_keeps_the_speed_that_ruled_the_optimizer_out(void **state)
 {
     const char *job = keep(text_format("%s --schedule serve --gpus 12 --gpu T4 --memory 900GB "
